@@ -1,0 +1,1 @@
+"""Robust sparse regression estimators. They work with no study at all."""

@@ -1,0 +1,1 @@
+"""The study file, and the resolved study that it describes."""

@@ -3,6 +3,8 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
+from simstudy.measure_names import Measure
+
 
 @dataclass(frozen=True)
 class Method:
@@ -39,14 +41,6 @@ class Scenario:
 
 
 @dataclass(frozen=True)
-class Measure:
-    """A built-in measure, or with `use` a user's function."""
-
-    name: str
-    use: str | None = None
-
-
-@dataclass(frozen=True)
 class Replications:
     """A fixed number (`min` equals `max`, no `mcse`), or a range and target standard errors by measure."""
 
@@ -60,8 +54,8 @@ class Study:
     """All that a study file says, in the file's order.
 
     `factors` maps each factor to its levels, and a level's label to its value. `measures` begins with the six
-    standard ones. `folder` is the absolute path that plug-in files are relative to. `outputs` holds the keys
-    that only shape the presentation (`tables`, `figures` and so on) as checked plain data.
+    standard ones, and `own_measures` maps the name of each of the user's to its `use`. `folder` is the
+    absolute path that plug-in files are relative to. `tables`, `labels` and `figures` are checked plain data.
     """
 
     name: str
@@ -73,7 +67,10 @@ class Study:
     folder: str
     timeout: float | None = None
     aims: str = ""
-    outputs: dict[str, Any] = field(default_factory=dict)
+    own_measures: dict[str, str] = field(default_factory=dict)
+    tables: dict[str, Any] = field(default_factory=dict)
+    labels: dict[str, Any] = field(default_factory=dict)
+    figures: dict[str, Any] = field(default_factory=dict)
 
     @property
     def method_labels(self) -> tuple[str, ...]:

@@ -1,0 +1,1 @@
+"""From stored fits to measures, their Monte Carlo errors and comparisons. Nothing here fits."""

@@ -9,8 +9,6 @@ from simstudy.data.laws import build_law
 from simstudy.data.moments import SecondMoment
 from simstudy.records import Dataset, Floats, Mask
 
-STANDARD_NORMAL: dict[str, Any] = {"normal": {}}
-
 
 class Response:
     """A linear model. `beta` stops at its last non-zero entry, so wide designs cost no more."""
@@ -18,7 +16,7 @@ class Response:
     def __init__(self, spec: dict[str, Any]) -> None:
         self.beta = np.array(spec["beta"], dtype=np.float64)
         self.intercept = float(spec.get("intercept", 0))
-        self.error = build_law(spec.get("error", STANDARD_NORMAL), ())
+        self.error = build_law(spec["error"], ())
 
     def draw(self, rng: Generator, X: Floats) -> tuple[Floats, Mask | None]:
         y, clean = self.error.draw(rng, len(X))
@@ -51,7 +49,7 @@ class Design:
 
     def __init__(self, spec: dict[str, Any]) -> None:
         self.n, self.d = spec["n"], spec["d"]
-        self.x = build_law(spec.get("x", STANDARD_NORMAL), (self.d,))
+        self.x = build_law(spec["x"], (self.d,))
         self.response = Response(spec)
         self.outliers = Outliers(spec["outliers"], self.d) if "outliers" in spec else None
         self.intercept = self.response.intercept

@@ -4,6 +4,8 @@ import hashlib
 import json
 from typing import Any
 
+EXACT_INTEGERS = 2**53
+
 
 def canonical(value: Any) -> Any:
     """Plain data with each whole number as an int, so that 100 and 100.0 read alike."""
@@ -11,7 +13,7 @@ def canonical(value: Any) -> Any:
         return {name: canonical(item) for name, item in value.items()}
     if isinstance(value, list | tuple):
         return [canonical(item) for item in value]
-    if isinstance(value, float) and value.is_integer():
+    if isinstance(value, float) and value.is_integer() and abs(value) <= EXACT_INTEGERS:
         return int(value)
     return value
 

@@ -1,0 +1,1 @@
+"""Works out what is missing and computes it. Knows no statistics."""

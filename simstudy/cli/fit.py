@@ -1,0 +1,109 @@
+"""`simstudy fit`."""
+
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from simstudy.errors import InputError
+
+FIGURE_SUFFIXES = (".png", ".pdf", ".svg")
+Format = StrEnum("Format", ["text", "json"])
+Method = StrEnum("Method", ["mte", "lad_lasso"])
+Mark = StrEnum("Mark", ["point", "comma"])
+
+
+def _option(panel: str, metavar: str | None, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel=panel, show_default=False)
+
+
+def fit(
+    file: Annotated[Path, typer.Argument(help="A CSV, TSV or .xlsx file with a header.")],
+    response: Annotated[str, _option("Columns", "COLUMN", "The column to explain.")],
+    predictors: Annotated[
+        list[str] | None, _option("Columns", "A,B", "Use only these. Default: all others.")
+    ] = None,
+    exclude: Annotated[list[str] | None, _option("Columns", "A,B", "Leave these out.")] = None,
+    categorical: Annotated[
+        list[str] | None, _option("Columns", "A,B", "Make dummies of these, even of numbers.")
+    ] = None,
+    format: Annotated[Format, _option("Output", None, "Default: text.")] = Format.text,
+    figure: Annotated[
+        Path | None, _option("Output", "FILE", "Save diagnostics as .png, .pdf or .svg.")
+    ] = None,
+    weights: Annotated[
+        Path | None, _option("Output", "FILE", "Save each row's residual and weight as CSV.")
+    ] = None,
+    sheet: Annotated[str | None, _option("File", "NAME", "Default: the one that has the response.")] = None,
+    decimal: Annotated[Mark | None, _option("File", None, "Default: what the cells show.")] = None,
+    missing: Annotated[
+        list[str] | None,
+        _option("File", "TEXT", "What marks a missing value, in place of NA and its like. Repeatable."),
+    ] = None,
+    encoding: Annotated[str, _option("File", "NAME", "Default: utf-8.")] = "utf-8",
+    method: Annotated[Method, _option("Estimator", None, "Default: mte.")] = Method.mte,
+    penalty: Annotated[
+        str | None, _option("Estimator", "NAME", "adaptive_lasso (default), lasso, scad, mcp or none.")
+    ] = None,
+    lam: Annotated[str | None, _option("Estimator", "VALUE", "auto (default), log_n or a number.")] = None,
+    scale: Annotated[str | None, _option("Estimator", "VALUE", "auto (default) or a number.")] = None,
+    t: Annotated[
+        str | None, _option("Estimator", "VALUE", "auto (default), min_variance or a number.")
+    ] = None,
+    order: Annotated[int | None, _option("Estimator", "K", "Of the Taylor expansion. Default: 2.")] = None,
+    start: Annotated[str | None, _option("Estimator", "NAME", "auto (default) or lad.")] = None,
+    refit: Annotated[bool | None, _option("Estimator", None, "Default: where lam is auto.")] = None,
+    intercept: Annotated[bool, _option("Estimator", None, "Default: fit one.")] = True,
+) -> None:
+    """Fit a robust sparse regression to your own table of data."""
+    from simstudy.datafile import exports
+    from simstudy.datafile.fitting import analyse
+    from simstudy.datafile.reading import Request, read_data
+
+    if figure and figure.suffix.lower() not in FIGURE_SUFFIXES:
+        raise InputError(f"Cannot write {figure}: a figure's name ends in {', '.join(FIGURE_SUFFIXES)}.")
+    exports.check_destinations(file, filter(None, [figure, weights]))
+    request = Request(
+        response=response,
+        predictors=predictors or (),
+        exclude=exclude or (),
+        categorical=categorical or (),
+        missing=missing or (),
+        decimal=decimal and {Mark.point: ".", Mark.comma: ","}[decimal],
+        sheet=sheet,
+        encoding=encoding,
+    )
+    given = {
+        "t": t,
+        "order": order,
+        "start": start,
+        "refit": refit,
+        "scale": scale,
+        "penalty": penalty,
+        "lam": lam,
+    }
+    parameters = {name: _typed(value) for name, value in given.items() if value is not None}
+    analysis = analyse(read_data(file, request), method.value, parameters, fit_intercept=intercept)
+
+    if weights:
+        exports.write_weights(analysis, weights)
+    if figure:
+        from simstudy.datafile.diagnostics import save_diagnostics
+
+        save_diagnostics(analysis, figure)
+    if format is Format.json:
+        for caution in analysis.summary.cautions():
+            print(caution, file=sys.stderr)
+        print(exports.as_json(analysis))
+    else:
+        print(analysis.summary)
+
+
+def _typed(value: object) -> object:
+    """A number where the text is one."""
+    try:
+        return float(value) if isinstance(value, str) else value
+    except ValueError:
+        return value

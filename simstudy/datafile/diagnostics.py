@@ -1,0 +1,84 @@
+"""The diagnostic figure of a fit."""
+
+from pathlib import Path
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+from scipy.special import ndtri
+
+from simstudy.datafile.fitting import Analysis
+from simstudy.estimators.summary import TITLES
+from simstudy.records import Floats, Mask
+
+MOST_POINTS = 5000
+MOST_LABELS = 10
+_LINEAR_SCALES = 5
+_INLIERS = {"marker": "o", "markerfacecolor": "none", "color": "#0072B2", "label": "other rows"}
+_OUTLIERS = {"marker": "x", "color": "#D55E00", "label": "outliers"}
+_GUIDE = {"color": "0.6", "linewidth": 0.8, "zorder": 0}
+
+
+def save_diagnostics(analysis: Analysis, path: Path) -> None:
+    fit, rows = analysis.summary.estimate, analysis.data.rows
+    flagged, scale = np.asarray(fit.outliers), fit.extras["scale"]
+    z = analysis.residuals / (scale or 1.0)
+    z_label = "residual / scale" if scale else "residual"
+    shown = _thin(z)
+
+    figure = Figure(figsize=(9, 7), layout="constrained")
+    (by_fit, by_row), (quantiles, weights) = figure.subplots(2, 2)
+    for axes, x, y, x_label, y_label in [
+        (by_fit, analysis.fitted, z, "fitted value", z_label),
+        (by_row, rows, z, "data row", z_label),
+        (quantiles, _normal_scores(z, flagged), z, "normal quantile", z_label),
+        (weights, rows, fit.weights, "data row", "weight"),
+    ]:
+        _scatter(axes, x[shown], y[shown], flagged[shown])
+        axes.set(xlabel=x_label, ylabel=y_label)
+    for axes in (by_fit, by_row, quantiles):
+        _residual_axis(axes, z)
+    for axes in (by_row, weights):
+        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
+    quantiles.plot([-2.5, 2.5], [-2.5, 2.5], **_GUIDE)
+    weights.set_ylim(-0.05, 1.05)
+    _label_worst(by_row, rows[flagged], z[flagged])
+
+    thinned = f" ({shown.size:,} drawn)" if shown.size < z.size else ""
+    figure.suptitle(
+        f"{TITLES[analysis.summary.method]}: {flagged.sum():,} of {z.size:,} rows flagged{thinned}"
+    )
+    figure.legend(handles=weights.lines, loc="outside lower center", ncols=2, frameon=False)
+    figure.savefig(path, dpi=150)
+
+
+def _thin(z: Floats) -> np.ndarray:
+    """A sample of the rows that keeps the most extreme ones."""
+    sample = np.random.default_rng(0).permutation(z.size)[:MOST_POINTS]
+    return np.union1d(sample, np.argsort(np.abs(z))[-100:])
+
+
+def _normal_scores(z: Floats, flagged: Mask) -> Floats:
+    """Outliers take no rank, so that the other rows follow the diagonal if they are normal."""
+    others = np.sort(z[~flagged])
+    return ndtri((np.searchsorted(others, z) + 0.5) / (others.size + 1))
+
+
+def _scatter(axes: Axes, x: Floats, y: Floats, flagged: Mask) -> None:
+    size, alpha = (4.5, 1.0) if x.size < 500 else (2.5, 0.5)
+    for part, style in ((~flagged, _INLIERS), (flagged, _OUTLIERS)):
+        axes.plot(x[part], y[part], linestyle="none", markersize=size, alpha=alpha, **style)
+    axes.spines[["top", "right"]].set_visible(False)
+
+
+def _residual_axis(axes: Axes, z: Floats) -> None:
+    axes.axhline(0, **_GUIDE)
+    if np.abs(z).max() > 6 * _LINEAR_SCALES:  # one wild row would flatten all the others
+        axes.set_yscale("symlog", linthresh=_LINEAR_SCALES)
+        axes.set_ylabel(f"{axes.get_ylabel()} (logarithmic beyond {_LINEAR_SCALES})")
+
+
+def _label_worst(axes: Axes, rows: np.ndarray, z: Floats) -> None:
+    for i in np.argsort(-np.abs(z))[:MOST_LABELS]:
+        axes.annotate(str(rows[i]), (rows[i], z[i]), xytext=(4, 2), textcoords="offset points", fontsize=8)

@@ -1,0 +1,74 @@
+"""A fit for other programs: JSON, and a CSV file with a line per row."""
+
+import json
+from collections.abc import Iterable
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+from pyarrow import csv as arrow_csv
+
+from simstudy.datafile.fitting import Analysis
+from simstudy.errors import InputError
+from simstudy.estimators.summary import set_aside_reasons
+
+
+def check_destinations(source: Path, destinations: Iterable[Path]) -> None:
+    """Refuse, before any work, to write over the data or where nothing can be written."""
+    taken = [source]
+    for path in destinations:
+        for other in taken:
+            if path.resolve() == other.resolve() or (
+                path.exists() and other.exists() and path.samefile(other)
+            ):
+                raise InputError(f"Writing {path} would overwrite {other}. Choose another name.")
+        if path.is_dir():
+            raise InputError(f"Cannot write {path}: it is a folder.")
+        if not path.parent.is_dir():
+            raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
+        taken.append(path)
+
+
+def as_json(analysis: Analysis) -> str:
+    summary, fit = analysis.summary, analysis.summary.estimate
+    assert fit.stderr is not None
+    intervals = summary.to_frame()[["lower", "upper"]]
+    record = {
+        "method": summary.method,
+        "response": summary.response,
+        "intercept": float(fit.intercept),
+        "coefficients": dict(zip(summary.names, fit.coef.tolist(), strict=True)),
+        "intercept_stderr": _finite(fit.intercept_stderr),
+        "stderr": dict(zip(summary.names, map(_finite, fit.stderr), strict=True)),
+        "intervals": {
+            term: [_finite(lower), _finite(upper)] for term, lower, upper in intervals.itertuples()
+        },
+        **{name: _finite(fit.extras[name]) for name in ("scale", "t", "lam") if name in fit.extras},
+        "converged": bool(fit.converged),
+        "rows_used": analysis.data.rows.size,
+        "outliers": summary.outliers(),
+        "dropped_rows": analysis.data.dropped.tolist(),
+        "baselines": summary.baselines,
+        "left_out": summary.left_out,
+        "set_aside": set_aside_reasons(fit, summary.names),
+        "notes": summary.notes,
+    }
+    return json.dumps(record, indent=2)
+
+
+def _finite(value: float) -> float | None:
+    return float(value) if np.isfinite(value) else None
+
+
+def write_weights(analysis: Analysis, path: Path) -> None:
+    """Dropped rows keep their line, with empty cells, so that the columns can be pasted beside the data."""
+    data, fit = analysis.data, analysis.summary.estimate
+    rows = np.arange(1, data.rows.size + data.dropped.size + 1)
+    used = pa.array(np.searchsorted(data.rows, rows), mask=np.isin(rows, data.dropped))
+    values = {
+        "fitted": analysis.fitted,
+        "residual": analysis.residuals,
+        "weight": fit.weights,
+        "outlier": np.asarray(fit.outliers, dtype=np.int8),
+    }
+    arrow_csv.write_csv(pa.table(values).take(used).add_column(0, "row", pa.array(rows)), path)

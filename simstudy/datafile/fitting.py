@@ -1,0 +1,53 @@
+"""Fit the data of a file."""
+
+import inspect
+import pkgutil
+from dataclasses import dataclass
+from typing import Any
+
+from simstudy.datafile.reading import Data
+from simstudy.errors import InputError
+from simstudy.estimators.catalog import METHODS
+from simstudy.estimators.compiling import compile_kernels
+from simstudy.estimators.dummies import Encoding
+from simstudy.estimators.parameters import check_parameters
+from simstudy.estimators.summary import Summary
+from simstudy.records import Floats
+
+
+@dataclass(frozen=True)
+class Analysis:
+    data: Data
+    summary: Summary
+    fitted: Floats
+
+    @property
+    def residuals(self) -> Floats:
+        return self.data.y - self.fitted
+
+
+def analyse(data: Data, method: str, parameters: dict[str, Any], *, fit_intercept: bool) -> Analysis:
+    estimator = pkgutil.resolve_name(METHODS[method])
+    for name in parameters.keys() - inspect.signature(estimator).parameters.keys():
+        raise InputError(f"{method} has no parameter {name}.")
+    try:
+        check_parameters(parameters)
+        encoding = Encoding.learn(data.predictors, fit_intercept=fit_intercept)
+        X = encoding.matrix(data.predictors)
+        compile_kernels()
+        estimate = estimator(X, data.y, fit_intercept=fit_intercept, **parameters)
+    except ValueError as error:
+        raise InputError(" ".join([str(error), *data.notes])) from None
+    summary = Summary(
+        method=method,
+        estimate=estimate,
+        response=data.response,
+        names=encoding.names(),
+        fit_intercept=fit_intercept,
+        rows=data.rows,
+        rows_are="data rows, counted from 1",
+        baselines=encoding.baselines(),
+        left_out=data.left_out | encoding.left_out(),
+        notes=data.notes,
+    )
+    return Analysis(data, summary, X @ estimate.coef + estimate.intercept)

@@ -1,0 +1,104 @@
+"""Numbers as people and spreadsheets write them."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from simstudy.errors import InputError
+from simstudy.records import Floats
+
+PADDING = ' \t\n"\0\N{NO-BREAK SPACE}'
+# Among labels, "None", "-" or "Na" may well be a group. Among numbers they can only mean that one is missing.
+MISSING_LABELS = ("", "NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null")
+MISSING_NUMBERS = (
+    *MISSING_LABELS,
+    *("na", "n.a.", "N.A.", "NAN", "None", "none", "missing", "Missing", ".", "?", "-", "--", "\\N"),
+    *("\N{EN DASH}", "\N{EM DASH}", "#DIV/0!", "#VALUE!", "#REF!", "#NUM!", "#NULL!", "#NAME?"),
+)
+_MINUS = "\N{MINUS SIGN}"
+_SPACERS = " '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
+_SYMBOLS = "$€£¥%"
+_OTHER_MARK = {".": ",", ",": "."}
+
+
+def _pattern(mark: str) -> str:
+    grouped = f"[1-9][0-9]{{0,2}}(?:[{_OTHER_MARK[mark]}{_SPACERS}][0-9]{{3}})+"
+    digits = f"(?:(?:[0-9]+|{grouped})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)"
+    return f"^[-+{_MINUS}]?{digits}(?:[eE][-+]?[0-9]+)?$"
+
+
+_PATTERNS = {mark: _pattern(mark) for mark in _OTHER_MARK}
+_EITHER = re.compile("|".join(_PATTERNS.values()))
+_SYMBOL = f"[{_SPACERS}]*[{_SYMBOLS}][{_SPACERS}]*"
+
+
+def is_number(cell: str) -> bool:
+    """Whether a cell is a number under either decimal mark."""
+    return bool(_EITHER.match(cell.strip(PADDING + _SYMBOLS)))
+
+
+def is_missing(cell: str) -> bool:
+    return cell.strip(PADDING) in MISSING_NUMBERS
+
+
+def blank_out(cells: pa.ChunkedArray, missing: Sequence[str]) -> pa.ChunkedArray:
+    """The cells without their padding, and null where missing."""
+    cells = pc.utf8_trim(cells, PADDING)
+    return pc.if_else(pc.is_in(cells, pa.array(missing)), None, cells)
+
+
+def decimal_mark(columns: Sequence[pa.ChunkedArray], *, comma_separated: bool) -> str:
+    """The mark that the cells themselves prove: 1.5 does, and 1.234 or 1,234 does not."""
+    few = max(2, 5000 // len(columns))
+    for sample in ([column[:few] for column in columns], columns):
+        cells = pa.chunked_array([chunk for column in sample for chunk in column.chunks], pa.string())
+        cells = cells.filter(pc.or_(pc.match_substring(cells, "."), pc.match_substring(cells, ",")))
+        cells = pc.utf8_trim(cells, PADDING + _SYMBOLS)
+        point, comma = (pc.match_substring_regex(cells, pattern).to_numpy() for pattern in _PATTERNS.values())
+        if (point != comma).any():
+            return "." if point.sum() >= comma.sum() else ","
+    ambiguous = cells.filter(pa.array(point))
+    if comma_separated:
+        ambiguous = ambiguous.filter(pc.match_substring(ambiguous, ","))
+    if len(ambiguous):
+        cell = ambiguous[0].as_py()
+        raise InputError(
+            f"{cell!r} may mean {re.sub('[.,]', '', cell)} or {cell.replace(',', '.')}, and no other cell "
+            "settles it. Name the decimal mark: --decimal point, or --decimal comma."
+        )
+    return "."
+
+
+def parse_plain(cells: pa.ChunkedArray, mark: str) -> Floats | None:
+    """The quick reading of a column of bare numbers, or None where a cell needs more thought."""
+    if mark == ",":
+        cells = pc.replace_substring(pc.replace_substring(cells, ".", "'"), ",", ".")
+    with suppress(pa.ArrowInvalid):
+        cells[:16].cast(pa.float64())  # a cast takes long to fail on a long column of text
+        return cells.cast(pa.float64()).to_numpy()
+    return None
+
+
+def parse(cells: pa.ChunkedArray, mark: str) -> Floats:
+    """The value of each cell, or NaN where it is null or no number.
+
+    A currency or percent sign counts only where every cell has it, and 12% is 0.12 as in a spreadsheet.
+    """
+    if (plain := parse_plain(cells, mark)) is not None:
+        return plain
+    symbol = next((sign for sign in _SYMBOLS if _all_have(cells, sign)), None)
+    if symbol:
+        cells = pc.replace_substring_regex(cells, _SYMBOL, "", max_replacements=1)
+    cells = pc.if_else(pc.match_substring_regex(cells, _PATTERNS[mark]), cells, None)
+    cells = pc.replace_substring_regex(cells, f"[{_OTHER_MARK[mark]}{_SPACERS}]", "")
+    cells = pc.replace_substring(pc.replace_substring(cells, mark, "."), _MINUS, "-")
+    values = np.asarray(cells.cast(pa.float64()).to_numpy())
+    return values / 100 if symbol == "%" else values
+
+
+def _all_have(cells: pa.ChunkedArray, sign: str) -> bool:
+    return bool(pc.all(pc.match_substring(cells, sign)).as_py())

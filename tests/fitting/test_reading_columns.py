@@ -1,0 +1,152 @@
+"""Which columns are predictors, and of what kind."""
+
+import pytest
+
+from simstudy.datafile.reading import Request, read_data
+from simstudy.errors import InputError
+
+N = 30
+COUNT = list(range(1, N + 1))
+DECIMALS = [f"{i * 7 % 31}.5" for i in COUNT]
+
+
+@pytest.fixture
+def read(save):
+    """Read a file whose first column is the given one, followed by z and y."""
+
+    def run(name, cells, **options):
+        lines = [f'"{cell}",{i * 11 % 13}.25,{i * 5 % 17}.75\n' for i, cell in enumerate(cells)]
+        return read_data(save(f"{name},z,y\n" + "".join(lines)), Request(response="y", **options))
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("name", "cells", "reason"),
+    [
+        ("id", COUNT, "is an identifier"),
+        ("PatientID", [1000 + i // 3 for i in COUNT], "is an identifier"),
+        ("sample_no", [i * 37 % 101 for i in COUNT], "is an identifier"),
+        ("Unnamed: 0", [i * 2 for i in COUNT], "is an identifier"),
+        ("rownames", [i * 2 for i in COUNT], "is an identifier"),
+        ("X", COUNT, "is an identifier"),
+        ("Nummer", COUNT, "is an identifier"),
+        ("site id", [f"{i}A" for i in COUNT], "is an identifier"),
+        ("car", [f"model {i}" for i in COUNT], "names the rows"),
+        ("when", [f"{1 + i % 3}/02/2024" for i in COUNT], "holds dates or times"),
+        ("remark", ["rain", "rain", *[""] * 28], "is text, and mostly empty"),
+        ("spare", ["", "NA"] * 15, "is empty"),
+    ],
+)
+def test_left_out(read, name, cells, reason):
+    data = read(name, cells)
+    assert (data.left_out, list(data.predictors), data.rows.size) == ({name: reason}, ["z"], N)
+
+
+@pytest.mark.parametrize(
+    ("name", "values"),
+    [
+        ("year", [1990 + i for i in COUNT]),
+        ("dose", COUNT),
+        ("Day", COUNT),
+        ("x1", COUNT),
+        ("acid", [i * 3 for i in COUNT]),
+        ("ID", [i + 0.5 for i in COUNT]),
+        ("NO", [i % 7 for i in COUNT]),
+        ("number", [i * 37 % 101 for i in COUNT]),
+    ],
+)
+def test_real_numeric_predictors_are_kept(read, name, values):
+    assert read(name, values).predictors[name].tolist() == values
+
+
+def test_a_kept_counter_is_pointed_out(read):
+    assert "counts the rows" in read("day", COUNT).notes[0]
+
+
+def test_choosing_columns(read):
+    assert list(read("id", COUNT, predictors=["Z,id"]).predictors) == ["z", "id"]
+    assert list(read("a", DECIMALS, exclude=["z"]).predictors) == ["a"]
+    assert list(read("a", [10, 2, 1] * 10, categorical=["a"]).predictors["a"].cat.categories) == [
+        "1",
+        "2",
+        "10",
+    ]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"predictors": ["nme"]}, "no column 'nme'. Did you mean 'name'"),
+        ({"predictors": ["y"]}, "is the response"),
+        ({"predictors": ["name"]}, r"cannot fit name \(names the rows\)"),
+        ({"exclude": ["z"]}, "no column to predict from"),
+    ],
+)
+def test_bad_choices(read, options, message):
+    with pytest.raises(InputError, match=message):
+        read("name", [f"n{i}" for i in COUNT], **options)
+
+
+@pytest.mark.parametrize("spelling", ["", " ", "NA", "n/a", "NaN", "NULL", ".", "?", "-", "#N/A", "#DIV/0!"])
+def test_missing_numbers_drop_the_row_and_keep_the_numbering(read, spelling):
+    data = read("a", [DECIMALS[0], spelling, *DECIMALS[2:]])
+    assert (data.dropped.tolist(), data.rows[:2].tolist()) == ([2], [1, 3])
+    assert data.notes == ["Dropped 1 of 30 rows for empty cells in a (1): data row 2."]
+
+
+def test_empty_cells_of_an_unused_column_drop_nothing(read):
+    assert read("a", ["", *DECIMALS[1:]], exclude=["a"]).rows.size == N
+
+
+def test_own_spelling_of_missing(read):
+    assert read("a", ["-999", *DECIMALS[1:]], missing=["-999"]).dropped.tolist() == [1]
+    assert read("region", ["EU", "NA", "?"] * 10, missing=["?"]).predictors["region"].iloc[1] == "NA"
+
+
+@pytest.mark.parametrize(
+    ("cells", "levels"),
+    [
+        (["None", "Na", "-"], ["-", "Na", "None"]),
+        (["10mg", "5mg", " 5mg "], ["5mg", "10mg"]),
+        (["\u00e9", "e\u0301", "a"], ["a", "\u00e9"]),
+        (["0", "low", "high"], ["0", "high", "low"]),
+    ],
+)
+def test_labels(read, cells, levels):
+    data = read("g", cells * 10)
+    assert (list(data.predictors["g"].cat.categories), data.rows.size) == (levels, N)
+
+
+@pytest.mark.parametrize(
+    ("cells", "cell"),
+    [
+        ([*DECIMALS[:4], "1O.5", *DECIMALS[5:]], "line 6, column 'a': '1O.5'"),
+        (["1", "2", "3"] * 9 + ["1", "2", "l"], "line 31, column 'a': 'l'"),
+        (["<0.5"] * 20 + DECIMALS[:10], "'<0.5'.*nor are 19 more"),
+        ([f"{cell} kg" for cell in DECIMALS], "'7.5 kg'"),
+        (["inf", *DECIMALS[1:]], "'inf' is not a finite number"),
+        (["5%", *DECIMALS[1:]], "'5%'"),
+        (["$5", *(f"€{cell}" for cell in DECIMALS[1:])], r"'\$5'"),
+    ],
+)
+def test_a_spoilt_numeric_column_never_becomes_dummies(read, cells, cell):
+    with pytest.raises(InputError, match=cell):
+        read("a", cells)
+
+
+@pytest.mark.parametrize(
+    ("cell", "value"), [("$1,200.50", 1200.5), ("-$5", -5), ("3.5 €", 3.5), ("12.5%", 0.125)]
+)
+def test_money_and_percentages(read, cell, value):
+    assert read("a", [cell] * N).predictors["a"].tolist() == [value] * N
+
+
+def test_hundreds_of_labels_need_a_decision(read):
+    with pytest.raises(InputError, match="150 different labels"):
+        read("town", [f"town {i % 150}" for i in range(600)])
+
+
+def test_a_response_of_labels_is_refused(save):
+    with pytest.raises(InputError, match=r"line 2, column 'y': 'yes'.*must be a number"):
+        read_data(save("x,y\n1,yes\n2,no\n"), Request(response="y"))

@@ -55,7 +55,8 @@ class Study:
 
     `factors` maps each factor to its levels, and a level's label to its value. `measures` begins with the six
     standard ones, and `own_measures` maps the name of each of the user's to its `use`. `folder` is the
-    absolute path that plug-in files are relative to. `tables`, `labels` and `figures` are checked plain data.
+    absolute path that plug-in files are relative to. `defaults` has, by `use`, the default parameters of
+    all that the study calls. `tables`, `labels` and `figures` are checked plain data.
     """
 
     name: str
@@ -68,6 +69,7 @@ class Study:
     timeout: float | None = None
     aims: str = ""
     own_measures: dict[str, str] = field(default_factory=dict)
+    defaults: dict[str, dict[str, Any]] = field(default_factory=dict)
     tables: dict[str, Any] = field(default_factory=dict)
     labels: dict[str, Any] = field(default_factory=dict)
     figures: dict[str, Any] = field(default_factory=dict)

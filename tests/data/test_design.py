@@ -24,7 +24,10 @@ def test_the_response_follows_the_model():
     [
         ({"x": {"constant": 9}}, lambda before, X: before),
         ({"y": {"constant": -1}}, lambda before, X: -1),
-        ({"x": {"normal": {}}, "beta": [0, 0, 4], "error": {"constant": 1}}, lambda before, X: 4 * X[:, 2] + 1),
+        (
+            {"x": {"normal": {}}, "beta": [0, 0, 4], "error": {"constant": 1}},
+            lambda before, X: 4 * X[:, 2] + 1,
+        ),
     ],
 )
 def test_outliers_spoil_exactly_their_rows(spoil, expected):

@@ -56,7 +56,9 @@ def test_a_multivariate_t_shares_one_divisor_across_its_row():
 
 def test_marks_pass_through_nested_mixtures():
     inner = [{"weight": 0.5, "constant": 1}, {"weight": 0.5, "constant": 2, "contaminant": True}]
-    values, clean = draws({"mixture": [{"weight": 0.5, "constant": 0}, {"weight": 0.5, "mixture": inner}]}, (), 200)
+    values, clean = draws(
+        {"mixture": [{"weight": 0.5, "constant": 0}, {"weight": 0.5, "mixture": inner}]}, (), 200
+    )
     assert set(values) == {0, 1, 2}
     assert np.array_equal(clean, values != 2)
 

@@ -1,0 +1,1 @@
+"""Figures from stored results, readable in greyscale and by the colour-blind."""

@@ -1,0 +1,144 @@
+"""Panels, legends and axes, as every kind of figure lays them out."""
+
+import math
+import textwrap
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from matplotlib.artist import Artist
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
+from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
+from numpy.typing import ArrayLike
+
+from simstudy.measure_names import Measure
+from simstudy.reporting.figures.source import Cell, Source
+from simstudy.reporting.figures.style import WIDTH
+
+_CHARACTERS_PER_INCH = 14
+_LOG_BEYOND = 20  # the ratio of largest to smallest value above which an axis is logarithmic unless told
+
+
+@dataclass(frozen=True)
+class Panel:
+    axes: Axes
+    cell: Cell
+    measure: Measure
+
+
+def new_panels(
+    source: Source, most_columns: int = 4, height: float | None = None
+) -> tuple[Figure, list[Panel]]:
+    """A panel for each measure and cell. Where there are several cells, each measure begins a new row."""
+    cells, measures = source.panels, source.layout.measures
+    in_a_run = len(cells) if len(cells) > 1 else len(measures)
+    rows_per_run = math.ceil(in_a_run / most_columns)
+    columns = math.ceil(in_a_run / rows_per_run)
+    rows = rows_per_run * (len(measures) if len(cells) > 1 else 1)
+    width = WIDTH if columns > 1 or most_columns == 1 else WIDTH * 0.8
+    height = height or min(2.9, 0.8 * width / columns + 0.55)
+    figure = Figure(figsize=(width, rows * height + 0.4), layout="constrained")
+    grid, panels = figure.add_gridspec(rows, columns), []
+    for position, (measure, cell) in enumerate((measure, cell) for measure in measures for cell in cells):
+        run, offset = divmod(position, in_a_run)
+        axes = figure.add_subplot(grid[run * rows_per_run * columns + offset])
+        axes.set_title(wrapped(source.title(cell), width / columns - 0.4))
+        panels.append(Panel(axes, cell, measure))
+    return figure, panels
+
+
+def wrapped(text: str, inches: float) -> str:
+    return textwrap.fill(text, max(8, int(inches * _CHARACTERS_PER_INCH)))
+
+
+def shortened(text: str, inches: float) -> str:
+    """Cut from the middle, since long labels tend to differ at their ends."""
+    half = int(inches * _CHARACTERS_PER_INCH / 2)
+    return text if len(text) <= 2 * half + 1 else f"{text[:half]}\N{HORIZONTAL ELLIPSIS}{text[-half:]}"
+
+
+def add_legend(figure: Figure, handles: Sequence[Artist], labels: Sequence[str]) -> None:
+    labels = [wrapped(label, figure.get_figwidth() - 1) for label in labels]
+    entry = max(map(len, labels)) / _CHARACTERS_PER_INCH + 0.55
+    rows = math.ceil(len(labels) / max(1, int(figure.get_figwidth() / entry)))
+    figure.set_figheight(figure.get_figheight() + 0.17 * (rows - 1))
+    columns = math.ceil(len(labels) / rows)
+    figure.legend(handles, labels, loc="outside lower center", ncols=columns, columnspacing=1.2)
+
+
+def add_series_legend(figure: Figure, source: Source, *, lines: bool) -> None:
+    styles = [series.style.line if lines else series.style.point | {"ls": ""} for series in source.series]
+    add_legend(figure, [Line2D([], [], **style) for style in styles], [one.label for one in source.series])
+
+
+def is_logarithmic(source: Source, axis: str, suits: bool) -> bool:
+    asked = source.layout.spec.log
+    return suits if asked == "auto" else asked in (axis, "both")
+
+
+def make_logarithmic(axes: Axes, name: str, values: ArrayLike) -> None:
+    """Zero and negative values stay on the axis, which is then linear around zero."""
+    numbers = np.asarray(values, dtype=float)
+    sizes = np.abs(numbers[np.isfinite(numbers) & (numbers != 0)])
+    if not sizes.size:
+        return
+    axis, set_scale = (axes.xaxis, axes.set_xscale) if name == "x" else (axes.yaxis, axes.set_yscale)
+    if np.nanmin(numbers) > 0:
+        set_scale("log")
+        if (span := sizes.max() / sizes.min()) < 100:
+            axis.set_major_locator(LogLocator(subs=(1, 2, 5) if span > 4 else (1, 1.5, 2, 3, 4, 6, 8)))
+    else:
+        set_scale("symlog", linthresh=10 ** math.floor(math.log10(max(sizes.min(), sizes.max() * 1e-8))))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}".replace("-", "\N{MINUS SIGN}")))
+    axis.set_minor_formatter(NullFormatter())
+
+
+def finish_y(source: Source, panels: Sequence[Panel], values: ArrayLike, label: str) -> None:
+    """Give one measure's panels one vertical axis, which suits the `values` drawn in them."""
+    first, *others = (panel.axes for panel in panels)
+    numbers = np.asarray(values, dtype=float)
+    numbers = numbers[np.isfinite(numbers)]
+    is_rate = panels[0].measure.statistic == "rate" and source.layout.baseline is None
+    spread_out = bool(numbers.size and 0 < numbers.min() * _LOG_BEYOND < numbers.max())
+    # Rates stay linear beside a measure that was asked to be logarithmic.
+    beside_others = any(measure.statistic != "rate" for measure in source.layout.measures)
+    if not (is_rate and beside_others) and is_logarithmic(source, "y", spread_out and not is_rate):
+        make_logarithmic(first, "y", numbers)
+    for axes in others:
+        axes.sharey(first)
+    first.autoscale(axis="y")
+    for axes in (first, *others):
+        axes.grid(axis="y")
+        if axes is first or axes.get_subplotspec().is_first_col():
+            axes.set_ylabel("\n".join(wrapped(line, 2.1) for line in label.splitlines()))
+        else:
+            axes.tick_params(labelleft=False)
+
+
+def by_measure(panels: Sequence[Panel]) -> list[list[Panel]]:
+    measures = dict.fromkeys(panel.measure for panel in panels)
+    return [[panel for panel in panels if panel.measure == measure] for measure in measures]
+
+
+def name_steps(axes: Axes, source: Source) -> None:
+    """Put the levels' labels at 0, 1, 2, ... along the horizontal axis, slanted where they would collide."""
+    labels = ["".join(source.words.name(label).text for label in step.values()) for step in source.steps()]
+    room = panel_width(axes) * _CHARACTERS_PER_INCH
+    every = math.ceil(2.5 * len(labels) / room)
+    slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
+    crowded = (max(map(len, labels)) + 1) * len(labels) > room
+    shown = [wrapped(label, 1.5) for label in labels[::every]]
+    axes.set_xticks(range(0, len(labels), every), shown, **(slant if crowded else {}))
+    axes.set_xlim(-0.5, len(labels) - 0.5)
+
+
+def panel_width(axes: Axes) -> float:
+    """In inches, roughly, before the layout is settled."""
+    return (axes.figure.bbox.width / axes.figure.dpi - 0.6) / axes.get_gridspec().ncols
+
+
+def dodged(source: Source, index: int) -> np.ndarray:
+    """Where one series stands at each step, beside the others."""
+    return np.arange(len(source.steps())) + 0.8 * ((index + 0.5) / len(source.series) - 0.5)

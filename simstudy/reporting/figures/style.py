@@ -1,0 +1,55 @@
+"""The look that all figures share."""
+
+from dataclasses import dataclass
+from typing import Any
+
+WIDTH = 6.5  # inches: the text width of a letter page
+
+SETTINGS: dict[str, Any] = {
+    "font.size": 8.5,
+    "axes.titlesize": 8.5,
+    "xtick.labelsize": 7.5,
+    "ytick.labelsize": 7.5,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.linewidth": 0.6,
+    "axes.axisbelow": True,
+    "grid.color": "0.9",
+    "grid.linewidth": 0.5,
+    "hatch.linewidth": 0.5,
+    "legend.frameon": False,
+    "legend.handlelength": 2.8,
+    "lines.linewidth": 1.1,
+    "lines.markersize": 3.8,
+    "lines.markeredgewidth": 0.8,
+    "text.parse_math": False,  # a label with dollar signs stays text
+    "pdf.fonttype": 42,  # journals refuse Type 3 fonts
+    "savefig.dpi": 200,
+}
+
+GUIDE: dict[str, Any] = {"color": "0.45", "linewidth": 0.6, "zorder": 1}
+
+# Okabe and Ito's colours, less the yellow. The three lists have coprime lengths, so styles repeat late.
+_COLOURS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7", "#E69F00", "#56B4E9")
+_MARKERS = ("o", "s", "^", "D", "v", "P", "X", "<", ">", "*", "h")
+_DASHES = ((), (4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (2.2, 2.2))
+
+
+@dataclass(frozen=True)
+class Style:
+    """Marker and dashes tell series apart where colour cannot."""
+
+    index: int
+
+    @property
+    def colour(self) -> str:
+        return _COLOURS[self.index % len(_COLOURS)]
+
+    @property
+    def point(self) -> dict[str, Any]:
+        face = "white" if self.index % 2 else self.colour
+        return {"color": self.colour, "marker": _MARKERS[self.index % len(_MARKERS)], "markerfacecolor": face}
+
+    @property
+    def line(self) -> dict[str, Any]:
+        return self.point | {"dashes": _DASHES[self.index % len(_DASHES)]}

@@ -1,0 +1,77 @@
+"""Draw a study's figures, caption them, and save each as PDF and PNG."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import matplotlib.style
+from matplotlib.figure import Figure
+
+from simstudy.analysis.summary import Summary
+from simstudy.reporting.figures import distribution, line, nested_loop, selection
+from simstudy.reporting.figures.source import Source
+from simstudy.reporting.figures.style import SETTINGS
+from simstudy.study.figures import study_figures
+from simstudy.study.table_layout import METHOD
+
+_KINDS = {"line": line, "distribution": distribution, "selection": selection, "nested_loop": nested_loop}
+
+
+@dataclass(frozen=True)
+class SavedFigure:
+    name: str
+    caption: str
+    png: Path
+    pdf: Path
+
+
+def write_figures(summary: Summary, folder: Path) -> list[SavedFigure]:
+    folder.mkdir(parents=True, exist_ok=True)
+    saved = []
+    for name, layout in study_figures(summary.study).items():
+        source = Source(summary, layout)
+        png, pdf = folder / f"{name}.png", folder / f"{name}.pdf"
+        # The user's own matplotlib settings neither change our figures nor are changed by them.
+        with matplotlib.style.context(["default", SETTINGS]):
+            figure = draw_figure(source)
+            figure.savefig(png)
+            figure.set_layout_engine("none")  # laying out is the slow part, and it is done
+            figure.savefig(pdf, metadata={"CreationDate": None})
+        saved.append(SavedFigure(name, caption(source), png, pdf))
+    return saved
+
+
+def draw_figure(source: Source) -> Figure:
+    figure = _KINDS[source.layout.spec.kind].draw(source)
+    if warning := _shortfall(source):
+        # On the figure itself, since it travels without its caption.
+        figure.suptitle(warning, x=0.99, ha="right", fontsize=7, style="italic")
+    return figure
+
+
+def caption(source: Source) -> str:
+    spec, levels = source.layout.spec, source.layout.levels
+    opening = (spec.caption and spec.caption.text) or _subject(source)
+    fixed = {axis: labels[0] for axis, labels in levels.items() if len(labels) == 1 and axis != spec.series}
+    parts = [opening, source.level_words(fixed), _KINDS[spec.kind].describe(source), _shortfall(source)]
+    return " ".join(part if part.endswith((".", "?", "!")) else f"{part}." for part in parts if part)
+
+
+def _subject(source: Source) -> str:
+    layout = source.layout
+    if layout.spec.kind == "selection":
+        return "Outcomes of variable selection"
+    if layout.spec.kind == "distribution":
+        return " and ".join(map(source.quantity, layout.measures)) + " over the replications"
+    measures = "; ".join(source.y_label(measure).replace("\n", " ") for measure in layout.measures)
+    if layout.spec.kind == "nested_loop":
+        return f"{measures} in every scenario"
+    return f"{measures} against {source.x_label()}" if layout.along else measures
+
+
+def _shortfall(source: Source) -> str:
+    methods = [*source.layout.levels[METHOD], *filter(None, [source.layout.baseline])]
+    tallies = [source.summary.tally(scenario, method) for scenario in source.scenarios for method in methods]
+    planned, stored = sum(tally.planned for tally in tallies), sum(tally.stored for tally in tallies)
+    failed = sum(tally.failed for tally in tallies)
+    notes = [f"Unfinished: {stored:,} of {planned:,} fits have run."] if stored < planned else []
+    return " ".join(notes + ([f"{failed:,} of {stored:,} fits failed and are left out."] if failed else []))

@@ -1,0 +1,25 @@
+"""Find a study: a file, or one of those that come with the package."""
+
+import os
+from pathlib import Path
+
+from simstudy.errors import InputError
+from simstudy.study.problems import suggestion
+
+_PACKAGE = Path(__file__).parents[1]
+
+
+def bundled_studies() -> dict[str, Path]:
+    # A wheel carries the checkout's configs/ inside the package.
+    folder = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.parent / "configs"
+    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+
+
+def find_study(name: str | os.PathLike[str]) -> Path:
+    path, bundled = Path(name), bundled_studies()
+    if path.exists() and not path.is_dir():
+        return path
+    if os.fspath(name) in bundled:
+        return bundled[os.fspath(name)]
+    hint = suggestion(os.fspath(name), [*map(str, path.parent.glob("*.y*ml")), *bundled])
+    raise InputError(f"there is no study file '{name}'.{hint} The bundled studies are: {', '.join(bundled)}.")

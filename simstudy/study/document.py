@@ -1,0 +1,190 @@
+"""Strict YAML: a file's plain content, with the line and spelling of every value."""
+
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path, PurePath
+from typing import Any
+
+import numpy as np
+import yaml
+
+from simstudy.errors import InputError
+from simstudy.study import limits
+from simstudy.study.problems import Place, Problem
+from simstudy.study.scalars import read_scalar
+
+_UNQUOTED = "unquoted"
+_PLAIN_TAGS = {_UNQUOTED, *(f"tag:yaml.org,2002:{kind}" for kind in ("str", "seq", "map"))}
+_TOO_DEEP = f"this is nested more deeply than the limit of {limits.DEPTH} levels, or contains itself."
+
+
+@dataclass
+class Document:
+    """`unquoted` has the spelling of each value that was typed without quotes."""
+
+    source: str
+    content: Any = None
+    lines: dict[Place, int] = field(default_factory=dict)
+    unquoted: dict[Place, str] = field(default_factory=dict)
+
+    def error(self, problem: Problem) -> InputError:
+        place = problem.place
+        enclosing = (place[:length] for length in range(len(place), -1, -1))
+        line = next((f", line {self.lines[outer]}" for outer in enclosing if outer in self.lines), "")
+        keys = "".join(f"[{step + 1}]" if isinstance(step, int) else f".{step}" for step in place[:10])
+        under = f"{keys.removeprefix('.')}: " if keys else ""
+        return InputError(f"{self.source}{line}: {under}{problem.message}")
+
+
+class _Loader(yaml.BaseLoader):
+    """Tells unquoted scalars from quoted ones, and interprets neither."""
+
+
+_Loader.add_implicit_resolver(_UNQUOTED, re.compile(""), None)
+
+
+def read_document(path: Path) -> Document:
+    reader = _Reader(Document(str(path)))
+    try:
+        root = _compose(path)
+        reader.document.content = root and reader.read(root, (), root)
+    except Problem as problem:
+        raise reader.document.error(problem) from None
+    return reader.document
+
+
+def _compose(path: Path) -> yaml.Node | None:
+    try:
+        with path.open("rb") as file:
+            content = file.read(limits.FILE_BYTES + 1)
+        if len(content) > limits.FILE_BYTES:
+            raise Problem((), f"the file is larger than the limit of {limits.FILE_BYTES:,} bytes.")
+        return yaml.compose(content, _Loader)
+    except OSError as error:
+        raise Problem((), f"the file cannot be read: {error.strerror}.") from None
+    except yaml.reader.ReaderError as error:
+        line = content[: error.position].count(b"\n") + 1
+        raise InputError(f"{path}, line {line}: this is not UTF-8 text. Save the file as UTF-8.") from None
+    except yaml.MarkedYAMLError as error:
+        raise _syntax_error(path, error) from None
+    except RecursionError:
+        raise Problem((), _TOO_DEEP) from None
+
+
+def _syntax_error(path: Path, error: yaml.MarkedYAMLError) -> InputError:
+    line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+    begun = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
+    fix = "Check the indentation and the brackets, and quote text that has punctuation in it."
+    if "'\\t'" in str(error.problem):
+        fix = "Use spaces instead of tabs."
+    return InputError(f"{path}{line}: this is not valid YAML: {error.problem}{begun}. {fix}")
+
+
+class _Reader:
+    def __init__(self, document: Document) -> None:
+        self.document, self.count = document, 0
+
+    def read(self, node: yaml.Node, place: Place, start: yaml.Node) -> Any:
+        """The value of `node`, whose line is that of `start`: its key, where it has one."""
+        self._note(place, start)
+        self._spend(place, len(place))
+        if node.tag not in _PLAIN_TAGS:
+            raise Problem(place, f"a study file takes no YAML tags. Remove {node.tag}, or quote the text.")
+        if isinstance(node, yaml.MappingNode):
+            entries = self._entries(node, place, len(place))
+            return {name: self.read(value, (*place, name), key) for name, (key, value) in entries.items()}
+        if isinstance(node, yaml.SequenceNode):
+            return self._items(node, place)
+        if node.tag != _UNQUOTED:
+            return node.value
+        self.document.unquoted[place] = node.value
+        try:
+            return read_scalar(node.value)
+        except ValueError as error:
+            raise Problem(place, str(error)) from None
+
+    def _note(self, place: Place, node: yaml.Node) -> None:
+        self.document.lines[place] = node.start_mark.line + 1
+
+    def _spend(self, place: Place, depth: int) -> None:
+        self.count += 1
+        if depth > limits.DEPTH:
+            raise Problem(place, _TOO_DEEP)
+        if self.count > limits.VALUES:
+            message = f"with its aliases written out, the file passes the limit of {limits.VALUES:,} values."
+            raise Problem(place[:1], message)
+
+    def _items(self, node: yaml.SequenceNode, place: Place) -> list[Any]:
+        items = [self.read(item, (*place, index), item) for index, item in enumerate(node.value)]
+        for index, (before, item) in enumerate(zip(node.value, node.value[1:], strict=False), start=1):
+            touching = item.start_mark.index == before.end_mark.index + 1
+            if touching and item.tag == before.tag == _UNQUOTED and re.match(r"0[0-9]", item.value):
+                typed = f"{before.value},{item.value}"
+                fix = "Write thousands with no comma, and decimals with a point."
+                raise Problem((*place, index), f"{typed} would be read as two values. {fix}")
+        return items
+
+    def _entries(self, node: yaml.Node, place: Place, depth: int) -> dict[str, tuple[yaml.Node, yaml.Node]]:
+        """A mapping's keys and values by name, with those that `<<` merges into it."""
+        if not isinstance(node, yaml.MappingNode):
+            raise Problem(place, "<< merges a mapping, or a list of mappings.")
+        own: dict[str, tuple[yaml.Node, yaml.Node]] = {}
+        for key, value in node.value:
+            self._spend(place, depth)
+            if not isinstance(key, yaml.ScalarNode):
+                raise Problem(place, "a key must be plain text. Quote it if it has brackets.")
+            if key.value in own:
+                self._note((*place, key.value), key)
+                first = own[key.value][0].start_mark.line + 1
+                message = f"'{key.value}' is given twice, first on line {first}. Remove or rename one."
+                raise Problem((*place, key.value), message)
+            own[key.value] = key, value
+        if "<<" not in own:
+            return own
+        _, merged = own.pop("<<")
+        inherited: dict[str, tuple[yaml.Node, yaml.Node]] = {}
+        for source in merged.value if isinstance(merged, yaml.SequenceNode) else [merged]:
+            for name, entry in self._entries(source, place, depth + 1).items():
+                inherited.setdefault(name, entry)
+        return inherited | own
+
+
+def document_of(content: Mapping[str, Any]) -> Document:
+    """A study given in Python, as the plain data that a file would hold."""
+    document = Document("the study")
+    try:
+        document.content = _plain(content, ())
+    except Problem as problem:
+        raise document.error(problem) from None
+    return document
+
+
+def _plain(value: Any, place: Place) -> Any:
+    if len(place) > limits.DEPTH:
+        raise Problem(place, _TOO_DEEP)
+    if isinstance(value, np.ndarray | np.generic):
+        value = value.tolist()
+    if isinstance(value, Mapping):
+        return {spelling(key): _plain(item, (*place, spelling(key))) for key, item in value.items()}
+    if isinstance(value, list | tuple | range):
+        if len(value) > limits.COLUMNS:
+            raise Problem(place, f"this list is longer than the limit of {limits.COLUMNS:,} values.")
+        return [_plain(item, (*place, index)) for index, item in enumerate(value)]
+    if isinstance(value, PurePath):
+        return str(value)
+    if value is None or isinstance(value, int | float | str):
+        return value
+    fix = "Name a function or class as 'file.py:name' or 'package.module:name'."
+    raise Problem(place, f"a study holds only numbers, text, lists and mappings, not {value!r}. {fix}")
+
+
+def spelling(value: Any) -> str:
+    """A value as it would be typed in a study file."""
+    if isinstance(value, dict):
+        return "{" + ", ".join(f"{key}: {spelling(item)}" for key, item in value.items()) + "}"
+    if isinstance(value, list):
+        return "[" + ", ".join(map(spelling, value)) + "]"
+    if value is None:
+        return "null"
+    return str(value).lower() if isinstance(value, bool) else str(value)

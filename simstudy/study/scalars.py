@@ -1,0 +1,36 @@
+"""What an unquoted word in a study file means. PyYAML's own rules misread 1e-3, no, 0123 and 1:30."""
+
+import re
+
+from simstudy.data.keys import canonical
+
+_INTEGER = re.compile(r"[-+]?[0-9]+(_[0-9]{3})*")
+_DECIMAL = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(?P<exponent>[eE][-+]?[0-9]+)?")
+_WITH_COLONS = re.compile(r"[-+]?[0-9.]+(:[0-9.]+)+")
+_WITH_COMMAS = re.compile(r"[-+]?[0-9]+(,[0-9]+)+(\.[0-9]*)?")
+_WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
+_WORDS_OF_FLOATS = {".inf": "inf", "+.inf": "inf", "-.inf": "-inf", ".nan": "nan"}
+
+SWITCHES = {"yes": True, "on": True, "no": False, "off": False}
+"""Text, except as the value of a parameter that takes true or false."""
+
+
+def read_scalar(text: str) -> bool | int | float | str | None:
+    """Raises ValueError where the text looks like a number and could be read in two ways."""
+    word = text.lower().replace("\N{MINUS SIGN}", "-")
+    if word in _WORDS or text == "None":
+        return _WORDS.get(word)
+    if word in _WORDS_OF_FLOATS:
+        return float(_WORDS_OF_FLOATS[word])
+    if _INTEGER.fullmatch(word):
+        return int(word)
+    if match := _DECIMAL.fullmatch(word):
+        # 1e3 is how people write a count.
+        return canonical(float(word)) if match["exponent"] else float(word)
+    if _WITH_COLONS.fullmatch(word):
+        raise ValueError(f"{text} is not a number or a range. List the values, as in [1, 2, 3], or quote it.")
+    if _WITH_COMMAS.fullmatch(word):
+        raise ValueError(
+            f"{text} is ambiguous. Write decimals with a point, thousands with no comma, lists in brackets."
+        )
+    return text

@@ -1,0 +1,86 @@
+"""Check plain data against a pydantic model, and say what is wrong in the file's own terms."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, TypeVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
+from pydantic_core import ErrorDetails
+
+from simstudy.data.keys import canonical
+from simstudy.study.document import spelling
+from simstudy.study.problems import Place, Problem, unknown
+
+Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
+Positive = Annotated[Number, Field(gt=0)]
+Share = Annotated[Number, Field(ge=0, le=1)]
+Count = Annotated[int, Field(strict=True, ge=0), BeforeValidator(canonical)]
+PositiveCount = Annotated[int, Field(strict=True, ge=1), BeforeValidator(canonical)]
+
+Model = TypeVar("Model", bound=BaseModel)
+
+_EXPECTED = {
+    "model_type": "a mapping, written {key: value}",
+    "dict_type": "a mapping, written {key: value}",
+    "list_type": "a list, written [a, b]",
+    "float_type": "a number",
+    "int_type": "a whole number",
+    "string_type": "text",
+    "too_short": "at least one entry",
+    "string_pattern_mismatch": "a name of lower-case letters, digits, - and _",
+}
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+def validate(model: type[Model], content: Any, place: Place = ()) -> Model:
+    try:
+        return model.model_validate(content)
+    except ValidationError as failure:
+        # A misspelt key explains a missing one, and a union's deepest complaint is about the form intended.
+        error = max(
+            failure.errors(),
+            key=lambda error: (error["type"] == "extra_forbidden", len(_within(content, error["loc"]))),
+        )
+        raise Problem((*place, *_within(content, error["loc"])), _message(model, error)) from None
+
+
+def _within(content: Any, location: Place) -> Place:
+    """Pydantic's location, less the steps that name a union's branch or a missing key."""
+    place = []
+    for step in location:
+        in_list = isinstance(content, list) and isinstance(step, int)
+        if in_list or (isinstance(content, dict) and step in content):
+            place.append(step)
+            content = content[step]
+    return tuple(place)
+
+
+def _message(model: type[BaseModel], error: ErrorDetails) -> str:
+    kind, location = error["type"], error["loc"]
+    if kind == "extra_forbidden":
+        schema = model.model_json_schema()
+        return unknown("key", str(location[-1]), dict.fromkeys(_keys(schema, location[:-1], schema)))
+    if kind == "missing":
+        return f"'{location[-1]}' is missing. Add it."
+    if kind == "value_error":
+        return str(error["ctx"]["error"])
+    expected = _EXPECTED.get(kind) or error["msg"].removeprefix("Input should be ")
+    found = "nothing" if error["input"] is None else f"'{spelling(error['input'])[:60]}'"
+    return f"expected {expected}, but found {found}."
+
+
+def _keys(schema: dict[str, Any], location: Place, root: dict[str, Any]) -> Iterator[str]:
+    """The keys that a JSON Schema allows at a location."""
+    if "$ref" in schema:
+        yield from _keys(root["$defs"][schema["$ref"].rpartition("/")[2]], location, root)
+    for branch in schema.get("anyOf", ()):
+        yield from _keys(branch, location, root)
+    if not location:
+        yield from schema.get("properties", ())
+        return
+    inner = [schema.get("properties", {}).get(location[0]), schema.get("items")]
+    inner += [*schema.get("patternProperties", {}).values(), schema.get("additionalProperties")]
+    if child := next((part for part in inner if isinstance(part, dict)), None):
+        yield from _keys(child, location[1:], root)

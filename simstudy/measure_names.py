@@ -59,7 +59,7 @@ _CATALOG = [
     *_family("l2", "L2 error", "the Euclidean distance from the true slopes", "low"),
     _rate("tpr", "high", "TPR", "mean share of the true variables that are selected"),
     _rate("fpr", "low", "FPR", "mean share of the other variables that are selected"),
-    Measure("size", "size", "mean", None, "Size", "mean number of selected variables"),
+    Measure("model_size", "model_size", "mean", None, "Size", "mean number of selected variables"),
     _rate("empty", None, "Empty", "share of fits that select no variable"),
     _rate(
         "coverage",

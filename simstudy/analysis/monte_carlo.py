@@ -106,7 +106,7 @@ def _median(values: Floats) -> Linearised:
 
 
 def _mad(values: Floats) -> Linearised:
-    """The median of the distances from the median, which errs both as a median and because its centre does."""
+    """The median of the distances from the median. It errs as a median, and because its centre does."""
     used = len(values)
     centre = _median(values)
     around = centre.estimate

@@ -34,20 +34,26 @@ def ratio(statistic: Statistic, values: Floats, baseline: Floats) -> Estimate:
     return Estimate(quotient, quotient * relative, quotient / factor, quotient * factor, len(values))
 
 
+COMPARISONS = {"difference": difference, "ratio": ratio}
+
+
 def best_methods(measure: Measure, values: Mapping[str, Floats]) -> set[str]:
     """The method with the best value, and every method that is not clearly worse when paired with it."""
-    losses = {
-        method: _loss(measure, estimate(measure.statistic, own).value)[0] for method, own in values.items()
-    }
-    rivals = [method for method, loss in losses.items() if not math.isnan(loss)]
-    if not rivals:
-        return set()
-    leaders = [method for method in rivals if losses[method] == min(losses[rival] for rival in rivals)]
+    losses = {method: loss(measure, estimate(measure.statistic, own).value) for method, own in values.items()}
+    losses = {method: own for method, own in losses.items() if not math.isnan(own)}
+    leaders = [method for method, own in losses.items() if own == min(losses.values())]
     return {
         method
-        for method in rivals
+        for method in losses
         if method in leaders or not any(_worse(measure, values[method], values[best]) for best in leaders)
     }
+
+
+def loss(measure: Measure, value: float) -> float:
+    """A number that is lower for a better value of the measure."""
+    if isinstance(measure.better, float):
+        return abs(value - measure.better)
+    return -value if measure.better == "high" else value
 
 
 def _shared(first: Floats, second: Floats) -> tuple[Floats, Floats]:
@@ -55,21 +61,15 @@ def _shared(first: Floats, second: Floats) -> tuple[Floats, Floats]:
     return first[both], second[both]
 
 
-def _loss(measure: Measure, value: float) -> tuple[float, float]:
-    """How bad `value` is, and the sign of that loss's slope."""
-    if isinstance(measure.better, float):
-        return abs(value - measure.better), math.copysign(1.0, value - measure.better)
-    return (-value, -1.0) if measure.better == "high" else (value, 1.0)
-
-
 def _worse(measure: Measure, values: Floats, best: Floats) -> bool:
     values, best = _shared(values, best)
     if len(values) < 2:
         return False
-    loss, sign = _loss(measure, estimate(measure.statistic, values).value)
-    least, best_sign = _loss(measure, estimate(measure.statistic, best).value)
-    mcse = _contrast_error(measure.statistic, values, best, sign, -best_sign)
-    return loss - least == math.inf or loss - least > student_quantile(len(values)) * mcse
+    own, leading = estimate(measure.statistic, values).value, estimate(measure.statistic, best).value
+    opposite = isinstance(measure.better, float) and (own - measure.better) * (leading - measure.better) < 0
+    mcse = _contrast_error(measure.statistic, values, best, 1.0, 1.0 if opposite else -1.0)
+    gap = loss(measure, own) - loss(measure, leading)
+    return gap == math.inf or gap > student_quantile(len(values)) * mcse
 
 
 def _contrast_error(statistic: Statistic, first: Floats, second: Floats, a: float, b: float) -> float:

@@ -46,25 +46,39 @@ class TableSpec(BaseModel):
 
     model_config = ConfigDict(extra="forbid", frozen=True)
 
-    rows: Names = Field((), description="Factors, `method` or `measure` down the side, outermost first.")
-    columns: Names = Field((), description="Factors, `method` or `measure` along the top, outermost first.")
-    measures: Names = Field((), description="The measures to show, in order.")
-    where: dict[str, Names] = Field({}, description="For a factor or `method`, the levels to show, in order.")
-    sort: str | None = Field(None, description="Order the methods by this measure, the best first.")
+    rows: Names = Field(
+        default=(), description="Factors, `method` or `measure` down the side, outermost first."
+    )
+    columns: Names = Field(
+        default=(), description="Factors, `method` or `measure` along the top, outermost first."
+    )
+    measures: Names = Field(default=(), description="The measures to show, in order.")
+    where: dict[str, Names] = Field(
+        default={}, description="For a factor or `method`, the levels to show, in order."
+    )
+    sort: str | None = Field(default=None, description="Order the methods by this measure, the best first.")
     brackets: Literal["none", "mcse", "interval"] | None = Field(
-        None, description="What follows each value: its Monte Carlo standard error, or its 95% interval."
+        default=None,
+        description="What follows each value: its Monte Carlo standard error, or its 95% interval.",
     )
-    digits: Digits | dict[str, Digits] | None = Field(None, description="Decimals, for all or by measure.")
-    bold: bool | Names = Field(False, description="Mark the best methods, in all measures or in those named.")
-    baseline: Name | None = Field(None, description="Compare every other method with this one.")
+    digits: Digits | dict[str, Digits] | None = Field(
+        default=None, description="Decimals, for all or by measure."
+    )
+    bold: bool | Names = Field(
+        default=False, description="Mark the best methods, in all measures or in those named."
+    )
+    baseline: Name | None = Field(default=None, description="Compare every other method with this one.")
     compare: Literal["difference", "ratio"] | None = Field(
-        None, description="How to compare with `baseline`."
+        default=None, description="How to compare with `baseline`."
     )
-    common: bool = Field(False, description="Use only the replications that every method shown finished.")
+    common: bool = Field(
+        default=False, description="Use only the replications that every method shown finished."
+    )
     environment: Literal["auto", "table", "longtable", "tabular"] = Field(
-        "auto", description="The LaTeX environment; `auto` takes longtable where one page is too short."
+        default="auto",
+        description="The LaTeX environment; `auto` takes longtable where one page is too short.",
     )
-    caption: Wording | None = Field(None, description="Replaces the caption's first sentence.")
+    caption: Wording | None = Field(default=None, description="Replaces the caption's first sentence.")
 
 
 Tables = dict[TableName, TableSpec]

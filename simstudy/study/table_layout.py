@@ -1,12 +1,16 @@
 """Checks a table's keys against its study, and settles what goes down the side and along the top."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from difflib import get_close_matches
+from typing import Any
+
+from pydantic import ValidationError
 
 from simstudy.errors import InputError
 from simstudy.measure_names import BUILTIN_MEASURES, Measure, find_measure
+from simstudy.study.model import Scenario, Study
 from simstudy.study.outputs import TableSpec
+from simstudy.study.problems import unknown
 
 METHOD = "method"
 MEASURE = "measure"
@@ -31,6 +35,7 @@ class Layout:
     columns: tuple[str, ...]
     fixed: tuple[str, ...]
     levels: dict[str, tuple[str, ...]]
+    scenarios: tuple[Scenario, ...]
     measures: dict[str, Measure]
     bold: frozenset[str]
     digits: dict[str, int]
@@ -38,11 +43,9 @@ class Layout:
     baseline: str | None
 
 
-def lay_out(
-    spec: TableSpec, factors: Mapping[str, Sequence[str]], methods: Sequence[str], measures: Sequence[Measure]
-) -> Layout:
-    """Resolve `spec` for a study with these level labels, method labels and measures."""
-    own = {measure.name: measure for measure in measures}
+def lay_out(spec: TableSpec, study: Study) -> Layout:
+    own = {measure.name: measure for measure in study.measures}
+    factors, methods = study.factors, study.method_labels
     rows, in_rows = _read_axes("rows", spec.rows, factors, own)
     columns, in_columns = _read_axes("columns", spec.columns, factors, own)
     if both := [axis for axis in rows if axis in columns]:
@@ -64,19 +67,42 @@ def lay_out(
         columns=columns,
         fixed=fixed,
         levels=levels,
+        scenarios=_scenarios(study, levels),
         measures=shown,
-        bold=_bold(spec, shown),
-        digits=_digits(spec, shown),
+        bold=_bold(spec, shown, own),
+        digits=_digits(spec, shown, own),
         sort=None if spec.sort is None else _measure("sort", spec.sort, own),
         baseline=baseline,
     )
 
 
+def changed_spec(spec: TableSpec, keys: Mapping[str, Any]) -> TableSpec:
+    """`spec` with `keys` in place of its own. What it says that the new keys leave no room for is dropped."""
+    for key in keys.keys() - TableSpec.model_fields:
+        raise InputError(unknown("table key", key, TableSpec.model_fields))
+    try:
+        given = TableSpec.model_validate(keys)
+    except ValidationError as error:
+        first = error.errors()[0]
+        raise LayoutError(str(first["loc"][0]), f"{first['msg']}, not {first['input']!r}.") from None
+    changes = {key: getattr(given, key) for key in keys} | {"where": spec.where | given.where}
+    if given.rows or given.columns:
+        changes = {"rows": (), "columns": ()} | changes
+    if given.baseline is not None:
+        changes = {"bold": False} | changes
+    return spec.model_copy(update=changes)
+
+
 def _unknown(key: str, kind: str, name: str, choices: Iterable[str]) -> LayoutError:
-    by_case = {choice.lower(): choice for choice in choices}
-    close = get_close_matches(name.lower(), by_case, n=1)
-    hint = f" Did you mean '{by_case[close[0]]}'?" if close else ""
-    return LayoutError(key, f"there is no {kind} '{name}'.{hint} Choose from: {', '.join(by_case.values())}")
+    return LayoutError(key, unknown(kind, name, dict.fromkeys(choices)))
+
+
+def _scenarios(study: Study, levels: Mapping[str, Sequence[str]]) -> tuple[Scenario, ...]:
+    wanted = {factor: set(levels[factor]) for factor in study.factors}
+    kept = tuple(s for s in study.scenarios if all(s.levels[factor] in wanted[factor] for factor in wanted))
+    if not kept:
+        raise LayoutError("where", "the grid excludes every scenario with these levels")
+    return kept
 
 
 def _measure(key: str, name: str, own: Mapping[str, Measure]) -> Measure:
@@ -109,7 +135,7 @@ def _placed(
 
 
 def _filtered(
-    levels: Mapping[str, Sequence[str]], where: Mapping[str, Sequence[str]]
+    levels: Mapping[str, Collection[str]], where: Mapping[str, Sequence[str]]
 ) -> dict[str, tuple[str, ...]]:
     kept = {axis: tuple(labels) for axis, labels in levels.items()}
     for axis, wanted in where.items():
@@ -121,17 +147,17 @@ def _filtered(
     return kept
 
 
-def _level(key: str, axis: str, name: str, labels: Sequence[str]) -> str:
+def _level(key: str, axis: str, name: str, labels: Collection[str]) -> str:
     """The label that `name` stands for: 0.2 finds a level typed as 0.20."""
     if name in labels:
         return name
     for label in labels:
-        if _same_number(name, label):
+        if same_number(name, label):
             return label
     raise _unknown(key, METHOD if axis == METHOD else f"level of {axis} called", name, labels)
 
 
-def _same_number(first: str, second: str) -> bool:
+def same_number(first: str, second: str) -> bool:
     try:
         return float(first) == float(second)
     except ValueError:
@@ -146,23 +172,18 @@ def _baseline(spec: TableSpec, methods: Sequence[str]) -> str | None:
     return None
 
 
-def _bold(spec: TableSpec, shown: Mapping[str, Measure]) -> frozenset[str]:
+def _bold(spec: TableSpec, shown: Mapping[str, Measure], own: Mapping[str, Measure]) -> frozenset[str]:
     if spec.bold and spec.baseline is not None:
         raise LayoutError("bold", "a table of comparisons has no bold; its intervals say what differs")
     if isinstance(spec.bold, bool):
         return frozenset(name for name in shown if spec.bold and shown[name].better is not None)
     for name in spec.bold:
-        if name not in shown:
-            raise _unknown("bold", "measure shown called", name, shown)
-        if shown[name].better is None:
+        if _measure("bold", name, own).better is None:
             raise LayoutError("bold", f"'{name}' has no best value (your own can say better: low or high)")
-    return frozenset(spec.bold)
+    return frozenset(spec.bold).intersection(shown)
 
 
-def _digits(spec: TableSpec, shown: Mapping[str, Measure]) -> dict[str, int]:
+def _digits(spec: TableSpec, shown: Mapping[str, Measure], own: Mapping[str, Measure]) -> dict[str, int]:
     if isinstance(spec.digits, int):
         return dict.fromkeys(shown, spec.digits)
-    for name in spec.digits or ():
-        if name not in shown:
-            raise _unknown("digits", "measure shown called", name, shown)
-    return spec.digits or {}
+    return {_measure("digits", name, own).name: digits for name, digits in (spec.digits or {}).items()}

@@ -1,0 +1,136 @@
+"""Shows that the reported Monte Carlo errors are calibrated: `python -m benchmarks.calibration`.
+
+Each case repeats a whole study many times, on a law whose true statistic scipy gives. It then sets the
+reported standard error beside the real spread of the estimates, and counts the intervals that hold the truth.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy import optimize, stats
+from tabulate import tabulate
+
+from simstudy.analysis.monte_carlo import Estimate, estimate
+from simstudy.analysis.paired import COMPARISONS
+from simstudy.measure_names import Statistic
+from simstudy.records import Floats
+
+STUDIES = 4000
+REPLICATIONS = (50, 200, 1000)
+SEED = 1
+
+
+@dataclass(frozen=True)
+class Case:
+    """`study` runs one study of so many replications, whose estimate aims at `truth`."""
+
+    name: str
+    truth: float
+    study: Callable[[np.random.Generator, int], Estimate]
+
+
+@dataclass(frozen=True)
+class Calibration:
+    """The median and the root mean square of the reported errors, each over the estimates' real spread."""
+
+    typical_ratio: float
+    rms_ratio: float
+    coverage: float
+
+
+class Breakdowns:
+    """Model errors of a method that breaks down in a fifth of the replications."""
+
+    def cdf(self, x: float) -> float:
+        return 0.8 * stats.chi2.cdf(x, 4) + 0.2 * stats.chi2.cdf(x / 1000, 4)
+
+    def rvs(self, size: int, random_state: np.random.Generator) -> Floats:
+        return random_state.chisquare(4, size) * np.where(random_state.random(size) < 0.2, 1000, 1)
+
+
+LAWS = {
+    "chi-squared(4)": stats.chi2(4),
+    "the same, 20% times 1000": Breakdowns(),
+    "lognormal(1.5)": stats.lognorm(1.5),
+    "Cauchy": stats.cauchy(),
+}
+
+
+def true_statistic(law: Any, statistic: Statistic) -> float:
+    if statistic in ("rate", "mean"):
+        return float(law.mean())
+    median = optimize.brentq(lambda x: law.cdf(x) - 0.5, -100, 100)
+    if statistic == "median":
+        return median
+    return optimize.brentq(lambda d: law.cdf(median + d) - law.cdf(median - d) - 0.5, 0, 100)
+
+
+def one_method(statistic: Statistic, name: str, law: Any) -> Case:
+    def study(rng: np.random.Generator, replications: int) -> Estimate:
+        return estimate(statistic, law.rvs(size=replications, random_state=rng).astype(float))
+
+    return Case(f"{statistic}, {name}", true_statistic(law, statistic), study)
+
+
+def two_methods(comparison: str, statistic: Statistic, correlation: float) -> Case:
+    """Squared errors of two estimates of four slopes. The first method's are 1.2 times as large."""
+    law, threshold = stats.chi2(4), 8.0
+
+    def study(rng: np.random.Generator, replications: int) -> Estimate:
+        shared, own = rng.standard_normal((2, replications, 4))
+        other = correlation * shared + math.sqrt(1 - correlation**2) * own
+        errors = [1.2 * np.square(shared).sum(axis=1), np.square(other).sum(axis=1)]
+        first, second = [(e < threshold).astype(float) for e in errors] if statistic == "rate" else errors
+        return COMPARISONS[comparison](statistic, first, second)
+
+    if statistic == "rate":
+        first, second = law.cdf(threshold / 1.2), law.cdf(threshold)
+    else:
+        second = true_statistic(law, statistic)
+        first = 1.2 * second
+    truth = first / second if comparison == "ratio" else first - second
+    return Case(f"{comparison} of {statistic}s, correlation {correlation}", truth, study)
+
+
+def cases() -> Iterator[Case]:
+    for rate in (0.5, 0.9, 0.99):
+        yield one_method("rate", f"{rate}", stats.bernoulli(rate))
+    yield one_method("rate", "shares from beta(9, 1)", stats.beta(9, 1))
+    yield one_method("mean", "chi-squared(4)", stats.chi2(4))
+    for statistic in ("median", "mad"):
+        for name, law in LAWS.items():
+            yield one_method(statistic, name, law)
+    for statistic in ("rate", "median", "mad"):
+        for correlation in (0.5, 0.99):
+            yield two_methods("difference", statistic, correlation)
+    for correlation in (0.5, 0.99):
+        yield two_methods("ratio", "median", correlation)
+
+
+def calibrate(case: Case, replications: int, studies: int = STUDIES) -> Calibration:
+    rng = np.random.default_rng(SEED)
+    found = [case.study(rng, replications) for _ in range(studies)]
+    ratios = np.array([one.mcse for one in found]) / np.std([one.value for one in found], ddof=1)
+    covered = np.mean([one.low <= case.truth <= one.high for one in found])
+    return Calibration(float(np.median(ratios)), math.sqrt(np.mean(ratios**2)), float(covered))
+
+
+def main() -> None:
+    rows = []
+    for case in cases():
+        results = [calibrate(case, replications) for replications in REPLICATIONS]
+        rows.append(
+            [case.name, *(f"{c.typical_ratio:.2f} ({c.rms_ratio:.2f}), {c.coverage:.1%}" for c in results)]
+        )
+    print(
+        f"Each entry is from {STUDIES:,} studies: reported error over true error, as the median (and the root"
+    )
+    print("mean square); then the coverage of the 95% interval.\n")
+    print(tabulate(rows, ["statistic", *(f"{count:,} replications" for count in REPLICATIONS)], "github"))
+
+
+if __name__ == "__main__":
+    main()

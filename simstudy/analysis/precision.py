@@ -1,0 +1,40 @@
+"""How many replications a scenario needs to reach its target standard errors."""
+
+import math
+from collections.abc import Callable
+
+from simstudy.analysis.monte_carlo import Z, estimate
+from simstudy.measure_names import Measure
+from simstudy.records import Floats
+from simstudy.study.model import Replications
+
+LEAST_GROWTH = 1.1
+MOST_GROWTH = 4.0
+
+
+def cautious_error(measure: Measure, values: Floats) -> float:
+    """The standard error that is held against a target.
+
+    A rate's own error shrinks to nothing near 0 and 1, so a lucky start would stop the run. It is judged
+    instead at the least favourable rate inside its interval, whose error is the interval's longer arm over z.
+    """
+    found = estimate(measure.statistic, values)
+    if found.used == 0:
+        return 0.0  # The method fails, or the measure does not apply to it: more runs would not help.
+    if math.isnan(found.mcse):
+        return math.inf
+    if measure.statistic != "rate":
+        return found.mcse
+    return max(found.mcse, (found.high - found.value) / Z, (found.value - found.low) / Z)
+
+
+def planned_replications(replications: Replications, complete: int, ratio_at: Callable[[int], float]) -> int:
+    """The size of the first round that meets the targets, reaches the maximum or is not `complete` yet.
+
+    Each round's size follows from the rounds before it alone, so it is the same however the study was run.
+    """
+    count = replications.min
+    while count < replications.max and count <= complete and (ratio := ratio_at(count)) > 1:
+        growth = max(min(ratio, math.sqrt(MOST_GROWTH)) ** 2, LEAST_GROWTH)
+        count = min(math.ceil(count * growth), replications.max)
+    return count

@@ -1,0 +1,91 @@
+"""`simstudy table`."""
+
+import math
+import shutil
+import sys
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from simstudy.errors import InputError
+
+Format = StrEnum("Format", ["text", "markdown", "latex", "html", "csv"])
+Brackets = StrEnum("Brackets", ["none", "mcse", "interval"])
+Compare = StrEnum("Compare", ["difference", "ratio"])
+Environment = StrEnum("Environment", ["auto", "table", "longtable", "tabular"])
+
+
+def _option(metavar: str | None, text: str) -> Any:
+    return typer.Option(metavar=metavar, help=text, show_default=False)
+
+
+def table(
+    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a study that has been run.")],
+    format: Annotated[Format, _option(None, "Default: text.")] = Format.text,
+    name: Annotated[str, _option("NAME", "Start from this table of the study file. Default: main.")] = "main",
+    rows: Annotated[list[str] | None, _option("A,B", "Factors, method or measure down the side.")] = None,
+    columns: Annotated[list[str] | None, _option("A,B", "Factors, method or measure along the top.")] = None,
+    measures: Annotated[
+        list[str] | None, _option("A,B", "The study's measures, or any built-in ones.")
+    ] = None,
+    where: Annotated[
+        list[str] | None, _option("FACTOR=A,B", "Only these levels or methods, in this order. Repeatable.")
+    ] = None,
+    sort: Annotated[str | None, _option("MEASURE", "Order the methods, the best first.")] = None,
+    brackets: Annotated[Brackets | None, _option(None, "Monte Carlo errors or 95% intervals.")] = None,
+    digits: Annotated[int | None, _option("N", "Decimals. Default: to suit the precision.")] = None,
+    bold: Annotated[bool | None, _option(None, "Mark the best methods and those level with them.")] = None,
+    baseline: Annotated[str | None, _option("METHOD", "Compare the other methods with this one.")] = None,
+    compare: Annotated[Compare | None, _option(None, "With --baseline. Default: difference.")] = None,
+    common: Annotated[bool | None, _option(None, "Only replications that every method finished.")] = None,
+    environment: Annotated[Environment | None, _option(None, "For LaTeX. Default: auto.")] = None,
+    caption: Annotated[str | None, _option("TEXT", "Replaces the caption's first sentence.")] = None,
+) -> None:
+    """Print a table from stored results, with no fitting."""
+    from simstudy.reporting.formats import render
+    from simstudy.results import load_results
+
+    results = load_results(folder)
+    levels = {**results.study.factors, "method": results.study.method_labels}
+    keys = {
+        "rows": _split(rows),
+        "columns": _split(columns),
+        "measures": _split(measures),
+        "where": _filters(where or [], levels) or None,
+        "sort": sort,
+        "brackets": brackets and brackets.value,
+        "digits": digits,
+        "bold": bold,
+        "baseline": baseline,
+        "compare": compare and compare.value,
+        "common": common,
+        "environment": environment and environment.value,
+        "caption": caption,
+    }
+    built = results.build_table(name, **{key: value for key, value in keys.items() if value is not None})
+    sys.stdout.write(render(built, format.value, terminal_width()))
+    if format is Format.csv:
+        print(*(words.text for words in (built.caption, *built.notes)), sep="\n", file=sys.stderr)
+
+
+def terminal_width() -> float:
+    """Output that goes to a file or a pipe is never cut into panels."""
+    return shutil.get_terminal_size().columns if sys.stdout.isatty() else math.inf
+
+
+def _split(options: list[str] | None) -> list[str] | None:
+    return options and [name.strip() for option in options for name in option.split(",") if name.strip()]
+
+
+def _filters(options: list[str], levels: dict[str, Any]) -> dict[str, list[str]]:
+    filters: dict[str, list[str]] = {}
+    for option in options:
+        axis, equals, wanted = (part.strip() for part in option.partition("="))
+        if not equals:
+            raise InputError(f"--where takes FACTOR=LEVEL,LEVEL or method=LABEL,LABEL, not '{option}'.")
+        # A label may itself hold a comma.
+        labels = [wanted] if wanted in levels.get(axis, ()) else _split([wanted])
+        filters.setdefault(axis, []).extend(labels or [])
+    return filters

@@ -1,0 +1,23 @@
+"""The files of a results folder that hold its summary and tables."""
+
+from pathlib import Path
+
+from simstudy.analysis.summary import Summary
+from simstudy.reporting.latex import render_latex
+from simstudy.reporting.macros import render_macros
+from simstudy.reporting.markdown import render_markdown
+from simstudy.reporting.spreadsheet import render_summary
+from simstudy.reporting.tables import study_tables
+from simstudy.store.files import write_atomically
+from simstudy.study.outputs import MAIN_TABLE
+
+
+def write_outputs(summary: Summary, folder: Path) -> None:
+    """Everything is rendered before anything is written, so that an error cannot leave old beside new."""
+    files: dict[str, str] = {}
+    for name, table in study_tables(summary).items():
+        stem = "table" if name == MAIN_TABLE else f"tables/{name}"
+        files |= {f"{stem}.md": render_markdown(table), f"{stem}.tex": render_latex(table)}
+    files |= {"summary.csv": render_summary(summary), "macros.tex": render_macros(summary)}
+    for name, text in files.items():
+        write_atomically(folder / name, text.encode())

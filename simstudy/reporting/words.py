@@ -1,0 +1,73 @@
+"""Wording in plain text and in LaTeX at once, and the wording that a study gives to its names."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from simstudy.measure_names import Measure
+from simstudy.reporting.latex_text import escape_latex
+from simstudy.study.table_layout import MEASURE, METHOD
+
+
+@dataclass(frozen=True)
+class Words:
+    """Adding a string to it adds plain text."""
+
+    text: str = ""
+    latex: str = ""
+
+    def __add__(self, other: "Words | str") -> "Words":
+        other = plain(other) if isinstance(other, str) else other
+        return Words(self.text + other.text, self.latex + other.latex)
+
+    def __radd__(self, other: str) -> "Words":
+        return plain(other) + self
+
+
+def plain(text: str) -> Words:
+    """Text on one line, with nothing in it that could steer a terminal."""
+    text = "".join(character if character.isprintable() else " " for character in text)
+    return Words(text, escape_latex(text))
+
+
+def declared(label: Mapping[str, Any], default: str) -> Words:
+    """The wording that a study file gives as `text`, `latex` or both."""
+    words = plain(label.get("text") or default)
+    return Words(words.text, label.get("latex") or words.latex)
+
+
+def joined(separator: str, parts: Iterable[Words]) -> Words:
+    parts = list(parts)
+    between = plain(separator)
+    return Words(between.text.join(p.text for p in parts), between.latex.join(p.latex for p in parts))
+
+
+class Glossary:
+    """How a study's factors, levels, methods and measures are shown, given its `labels`."""
+
+    def __init__(self, labels: Mapping[str, Mapping[str, Any]]) -> None:
+        self._labels = labels
+
+    def name(self, name: str, default: str | None = None) -> Words:
+        return declared(self._labels.get(name, {}), default or name)
+
+    def axis(self, axis: str) -> Words:
+        return self.name(axis, axis.capitalize() if axis in (METHOD, MEASURE) else axis)
+
+    def level(self, factor: str, label: str) -> Words:
+        return self.name(factor) + " = " + self.name(label)
+
+    def scenario(self, levels: Mapping[str, str]) -> Words:
+        return joined(", ", (self.level(factor, label) for factor, label in levels.items()))
+
+    def measure_parts(self, measure: Measure) -> tuple[Words, Words]:
+        """The spanning header, which may be empty, and the heading under it."""
+        if measure.name in self._labels or not measure.group:
+            return Words(), self.name(measure.name, measure.heading)
+        return self.name(measure.group), plain(measure.heading)
+
+    def measure(self, measure: Measure) -> Words:
+        group, heading = self.measure_parts(measure)
+        if not group.text:
+            return heading
+        return group + ", " + (heading.text if heading.text.isupper() else heading.text.lower())

@@ -23,7 +23,7 @@ def _as_matrix(given: Any) -> Any:
         return {"rows": given}
     if given == "identity":
         return {}
-    if not isinstance(given, dict) or len(given) != 1:
+    if not isinstance(given, dict) or len(given) != 1 or None in given.values():
         raise ValueError("a matrix is identity, {ar1: r}, {equicorrelated: r} or a list of rows.")
     return given
 

@@ -78,7 +78,15 @@ def _check_presentation(file: StudyFile, study: Study) -> None:
     for name, figure in file.figures.items():
         with under("figures", name):
             lay_out_figure(study, figure)
-    known = [*study.factors, METHOD, MEASURE, *study.method_labels, *BUILTIN_MEASURES, *study.own_measures]
+    known = [
+        study.name,
+        *study.factors,
+        METHOD,
+        MEASURE,
+        *study.method_labels,
+        *BUILTIN_MEASURES,
+        *study.own_measures,
+    ]
     known += [label for levels in study.factors.values() for label in levels]
     known += [measure.group for measure in (*study.measures, *BUILTIN_MEASURES.values()) if measure.group]
     for name in file.labels:

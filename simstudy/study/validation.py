@@ -38,12 +38,14 @@ def validate(model: type[Model], content: Any, place: Place = ()) -> Model:
     try:
         return model.model_validate(content)
     except ValidationError as failure:
-        # A misspelt key explains a missing one, and a union's deepest complaint is about the form intended.
-        error = max(
-            failure.errors(),
-            key=lambda error: (error["type"] == "extra_forbidden", len(_within(content, error["loc"]))),
-        )
+        error = max(failure.errors(), key=lambda error: _relevance(content, error))
         raise Problem((*place, *_within(content, error["loc"])), _message(model, error)) from None
+
+
+def _relevance(content: Any, error: ErrorDetails) -> tuple[bool, int, bool]:
+    """A misspelt key explains a missing one, and a union's deepest complaint is about the form intended."""
+    kind = error["type"]
+    return kind == "extra_forbidden", len(_within(content, error["loc"])), not kind.endswith("_type")
 
 
 def _within(content: Any, location: Place) -> Place:

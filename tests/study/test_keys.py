@@ -76,4 +76,4 @@ def test_a_methods_factor_leaves_the_data_alone(load):
 
 def test_table1s_keys_never_change():
     # Every stored study depends on these: a new option must leave them as they are.
-    assert load_study("table1").scenarios[0].draw_key == "KEY"
+    assert load_study("table1").scenarios[0].draw_key == "4d934b9e96a5e1f4a054b3f938ff936e"

@@ -1,7 +1,7 @@
-"""Draw a study's figures, caption them, and save each as PDF and PNG."""
+"""Draw a study's figures, caption them, and render each as PDF and PNG."""
 
 from dataclasses import dataclass
-from pathlib import Path
+from io import BytesIO
 
 import matplotlib.style
 from matplotlib.figure import Figure
@@ -17,27 +17,28 @@ _KINDS = {"line": line, "distribution": distribution, "selection": selection, "n
 
 
 @dataclass(frozen=True)
-class SavedFigure:
+class DrawnFigure:
     name: str
     caption: str
-    png: Path
-    pdf: Path
+    inches: float
+    png: bytes
+    pdf: bytes
 
 
-def write_figures(summary: Summary, folder: Path) -> list[SavedFigure]:
-    folder.mkdir(parents=True, exist_ok=True)
-    saved = []
-    for name, layout in study_figures(summary.study).items():
-        source = Source(summary, layout)
-        png, pdf = folder / f"{name}.png", folder / f"{name}.pdf"
-        # The user's own matplotlib settings neither change our figures nor are changed by them.
-        with matplotlib.style.context(["default", SETTINGS]):
-            figure = draw_figure(source)
-            figure.savefig(png)
-            figure.set_layout_engine("none")  # laying out is the slow part, and it is done
-            figure.savefig(pdf, metadata={"CreationDate": None})
-        saved.append(SavedFigure(name, caption(source), png, pdf))
-    return saved
+def draw_figures(summary: Summary) -> list[DrawnFigure]:
+    layouts = study_figures(summary.study)
+    summary.expect(measure for layout in layouts.values() for measure in layout.measures)
+    # The user's own matplotlib settings neither change our figures nor are changed by them.
+    with matplotlib.style.context(["default", SETTINGS]):
+        return [_rendered(name, Source(summary, layout)) for name, layout in layouts.items()]
+
+
+def _rendered(name: str, source: Source) -> DrawnFigure:
+    figure, png, pdf = draw_figure(source), BytesIO(), BytesIO()
+    figure.savefig(png, format="png")
+    figure.set_layout_engine(None)  # laying out is the slow part, and it is done
+    figure.savefig(pdf, format="pdf", metadata={"CreationDate": None})
+    return DrawnFigure(name, caption(source), figure.get_figwidth(), png.getvalue(), pdf.getvalue())
 
 
 def draw_figure(source: Source) -> Figure:

@@ -38,6 +38,11 @@ class LeftOut:
     reason: str
 
 
+NAMES = LeftOut("names the rows")
+IDENTIFIER = LeftOut("is an identifier")
+DATES = LeftOut("holds dates or times")
+
+
 @dataclass(frozen=True)
 class Column:
     """`missing` replaces the usual spellings of an empty cell, and `mark` is the file's decimal mark."""
@@ -63,7 +68,7 @@ class Column:
 
     def as_predictor(self) -> Floats | pd.Categorical | LeftOut:
         if self.name == ROW_NAMES:
-            return LeftOut("names the rows")
+            return NAMES
         values, odd = self._numbers()
         if not odd.any() and not np.isnan(values).all():
             return values
@@ -72,16 +77,16 @@ class Column:
         if not len(labels):
             return LeftOut("is empty")
         if _mostly(levels, _DATE):
-            return LeftOut("holds dates or times")
+            return DATES
         if _ID_NAME.fullmatch(_words(self.name)):
-            return LeftOut("is an identifier")
+            return IDENTIFIER
         too_varied = names_rows(len(levels), len(labels))
         if _meant_as_numbers(values, odd, levels, too_varied):
             self._refuse(odd, "Correct the cell, or give the column to --exclude or --categorical.")
         if len(labels) * 2 < len(self.cells):
             return LeftOut("is text, and mostly empty")
         if too_varied:
-            return LeftOut("names the rows")
+            return NAMES
         if len(levels) > MAX_LEVELS:
             raise InputError(
                 f"column {self.name!r} has {len(levels):,} different labels. Give it to --exclude, "
@@ -112,6 +117,11 @@ class Column:
             f"line {self.lines[first]}, column {self.name!r}: {cell[:60]!r} {fault}"
             f"{f' (nor are {others:,} more)' if others else ''}. {advice}"
         )
+
+
+def is_coded_date(name: str, values: Floats) -> bool:
+    """Whether a numeric column holds a spreadsheet's day numbers, or dates like 20240131."""
+    return "date" in _words(name).split() and np.nanmin(values) > 10_000
 
 
 def is_identifier(name: str, values: Floats, *, leading: bool) -> bool:

@@ -1,6 +1,6 @@
 """From a file to a response and its predictors."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -9,7 +9,15 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from simstudy.datafile import workbook
-from simstudy.datafile.columns import Column, LeftOut, counts_rows, is_identifier
+from simstudy.datafile.columns import (
+    DATES,
+    IDENTIFIER,
+    Column,
+    LeftOut,
+    counts_rows,
+    is_coded_date,
+    is_identifier,
+)
 from simstudy.datafile.delimited import read_delimited
 from simstudy.datafile.numbers import decimal_mark
 from simstudy.datafile.table import ROW_NAMES, Table, tidy, without_totals
@@ -87,7 +95,7 @@ def _interpret(table: Table, request: Request, separator: str | None) -> Data:
         for j in chosen
     }
     if not asked:
-        found |= _identifiers(found, table.names)
+        found |= dict(_not_quantities(found, table.names))
     left_out = {name: values.reason for name, values in found.items() if isinstance(values, LeftOut)}
     predictors = {name: values for name, values in found.items() if not isinstance(values, LeftOut)}
     if asked and left_out:
@@ -105,15 +113,17 @@ def _positions(table: Table, entries: Sequence[str]) -> list[int]:
     return [table.position(name) for name in names]
 
 
-def _identifiers(found: dict[str, Values | LeftOut], names: list[str]) -> dict[str, LeftOut]:
-    """The numeric columns that label the rows. A lone predictor is never taken for a row counter."""
+def _not_quantities(found: dict[str, Values | LeftOut], names: list[str]) -> Iterator[tuple[str, LeftOut]]:
+    """The numeric columns that only label the rows. A lone predictor is never taken for a row counter."""
     first = next(name for name in names if name != ROW_NAMES)
     several = sum(not isinstance(values, LeftOut) for values in found.values()) > 1
-    return {
-        name: LeftOut("is an identifier")
-        for name, values in found.items()
-        if isinstance(values, np.ndarray) and is_identifier(name, values, leading=several and name == first)
-    }
+    for name, values in found.items():
+        if not isinstance(values, np.ndarray):
+            continue
+        if is_identifier(name, values, leading=several and name == first):
+            yield name, IDENTIFIER
+        elif is_coded_date(name, values):
+            yield name, DATES
 
 
 def _complete_rows(

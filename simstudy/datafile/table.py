@@ -135,7 +135,8 @@ def _without_units(table: Table) -> Table:
         return table
     first, second = table.row(0), table.row(1)
     above_numbers = [cell for cell, below in zip(first, second, strict=True) if is_number(below)]
-    if any(map(is_number, first)) or not _count_words(above_numbers):
+    only_dashes = not "".join(first).strip("-")
+    if any(map(is_number, first)) or not (only_dashes or _count_words(above_numbers)):
         return table
     note = f"Skipped line {table.lines[0]}, which holds no number: units, or more of the header."
     return Table(table.names, [column[1:] for column in table.columns], table.lines[1:], [*table.notes, note])

@@ -34,6 +34,7 @@ def read(save):
         ("site id", [f"{i}A" for i in COUNT], "is an identifier"),
         ("car", [f"model {i}" for i in COUNT], "names the rows"),
         ("when", [f"{1 + i % 3}/02/2024" for i in COUNT], "holds dates or times"),
+        ("visit date", [45000 + i for i in COUNT], "holds dates or times"),
         ("remark", ["rain", "rain", *[""] * 28], "is text, and mostly empty"),
         ("spare", ["", "NA"] * 15, "is empty"),
     ],

@@ -55,6 +55,7 @@ SAME = {
     "separator hint": "sep=;\n" + EUROPEAN,
     "groups above the header": "inputs,,,output\n" + CLEAN,
     "units": HEADER + "mg,,lux,cm\n" + BODY,
+    "dashes for units": HEADER + "-,,-,-\n" + BODY,
     "blank rows": HEADER + "\n" + LINES[0] + ",,,\n   \n" + "".join(LINES[1:]) + "\n,,,\n",
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "trailing separators below the header": HEADER + BODY.replace("\n", ",\n"),

@@ -31,7 +31,7 @@ class Dense:
     @cached_property
     def _root(self) -> Floats:
         # Cholesky's factor is unique; eigenvectors differ between machines.
-        return np.linalg.cholesky(self.entries, upper=True)
+        return np.asarray(np.linalg.cholesky(self.entries, upper=True), dtype=np.float64)
 
     def times(self, vectors: Floats) -> Floats:
         return vectors @ self.entries

@@ -13,8 +13,8 @@ Correlation = Annotated[Number, Field(gt=-1, lt=1)]
 class Matrix(Section):
     """With no key set, the identity."""
 
-    ar1: Correlation | None = Field(None, description="Entries r^|i - j|.")
-    equicorrelated: Correlation | None = Field(None, description="1 on the diagonal and r elsewhere.")
+    ar1: Correlation | None = Field(default=None, description="Entries r^|i - j|.")
+    equicorrelated: Correlation | None = Field(default=None, description="1 on the diagonal and r elsewhere.")
     rows: list[list[Number]] | None = None
 
 
@@ -42,7 +42,9 @@ class Normal(Section):
 class MultivariateNormal(Section):
     mean: Vector = 0
     cov: MatrixForm = Field(default_factory=Matrix)
-    sd: Positive = Field(1, description="Multiplies every column: the covariance is sd^2 times `cov`.")
+    sd: Positive = Field(
+        default=1, description="Multiplies every column: the covariance is sd^2 times `cov`."
+    )
 
 
 class MultivariateT(Section):
@@ -59,7 +61,9 @@ class Law(Section):
     weight: Share | None = Field(
         None, description="In a mixture. One component may omit it to take the rest."
     )
-    contaminant: bool = Field(False, description="Rows from this component of a mixture are not clean.")
+    contaminant: bool = Field(
+        default=False, description="Rows from this component of a mixture are not clean."
+    )
 
     @model_validator(mode="before")
     @classmethod
@@ -76,7 +80,7 @@ class ErrorLaw(Law):
     """The law of one number: normal, mixture, constant, or any of `scipy.stats` by scipy's own names."""
 
     normal: Normal | None = None
-    mixture: list["ErrorLaw"] | None = Field(None, min_length=1)
+    mixture: list["ErrorLaw"] | None = Field(default=None, min_length=1)
     constant: Number | None = None
 
 
@@ -85,20 +89,22 @@ class CovariateLaw(Law):
 
     normal: MultivariateNormal | None = None
     t: MultivariateT | None = None
-    mixture: list["CovariateLaw"] | None = Field(None, min_length=1)
+    mixture: list["CovariateLaw"] | None = Field(default=None, min_length=1)
     constant: Vector | None = None
 
 
 class Outliers(Section):
     """Rows that are spoiled after y is formed."""
 
-    fraction: Share | None = Field(None, description="Spoil round(fraction * n) rows.")
-    count: Count | None = Field(None, description="Spoil this many rows.")
-    x: CovariateLaw | None = Field(None, description="Replaces their covariates.")
-    y: ErrorLaw | None = Field(None, description="Replaces their response.")
-    beta: list[Number] | None = Field(None, description="Forms their response again, from a rival model.")
-    intercept: Number | None = Field(None, description="The rival model's intercept.")
-    error: ErrorLaw | None = Field(None, description="The rival model's errors.")
+    fraction: Share | None = Field(default=None, description="Spoil round(fraction * n) rows.")
+    count: Count | None = Field(default=None, description="Spoil this many rows.")
+    x: CovariateLaw | None = Field(default=None, description="Replaces their covariates.")
+    y: ErrorLaw | None = Field(default=None, description="Replaces their response.")
+    beta: list[Number] | None = Field(
+        default=None, description="Forms their response again, from a rival model."
+    )
+    intercept: Number | None = Field(default=None, description="The rival model's intercept.")
+    error: ErrorLaw | None = Field(default=None, description="The rival model's errors.")
 
 
 class Data(Section):
@@ -106,8 +112,8 @@ class Data(Section):
 
     n: PositiveCount = Field(description="Rows.")
     beta: list[Number] = Field(description="The true slopes.")
-    d: PositiveCount | None = Field(None, description="Columns; pads `beta` with zeros.")
+    d: PositiveCount | None = Field(default=None, description="Columns; pads `beta` with zeros.")
     intercept: Number = 0
-    x: CovariateLaw = Field({"normal": {}}, validate_default=True, description="The covariates' law.")
-    error: ErrorLaw = Field({"normal": {}}, validate_default=True, description="The errors' law.")
+    x: CovariateLaw = Field(default={"normal": {}}, validate_default=True, description="The covariates' law.")
+    error: ErrorLaw = Field(default={"normal": {}}, validate_default=True, description="The errors' law.")
     outliers: Outliers | None = None

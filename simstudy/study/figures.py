@@ -1,6 +1,7 @@
 """What a study file says about its figures, and which scenarios and methods each one shows where."""
 
 import itertools
+import math
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -8,7 +9,7 @@ from pydantic import Field
 
 from simstudy.measure_names import Measure
 from simstudy.study import limits
-from simstudy.study.model import Study
+from simstudy.study.model import Scenario, Study
 from simstudy.study.outputs import Name, Names, TableName, TableSpec, Wording
 from simstudy.study.problems import Problem, unknown
 from simstudy.study.table_layout import METHOD, Layout, LayoutError, lay_out
@@ -20,21 +21,33 @@ Kind = Literal["line", "distribution", "selection", "nested_loop"]
 class FigureSpec(Section):
     """One figure. Each factor that it does not use otherwise splits it into panels."""
 
-    kind: Kind = Field("line", description="What to draw.")
-    measures: Names = Field(("me_median",), description="The measures to draw, each in its own panels.")
-    x: Name | None = Field(None, description="The factor along the axis, or a number in its levels: size.n.")
-    at: str | None = Field(None, description="Place each point along the axis at this measure's value.")
-    series: Name = Field(METHOD, description="What the colours stand for: `method` or a factor.")
-    where: dict[str, Names] = Field({}, description="For a factor or `method`, the levels to show, in order.")
-    baseline: Name | None = Field(None, description="Draw each method's ratio to this one.")
-    log: Literal["auto", "none", "x", "y", "both"] = Field("auto", description="The logarithmic axes.")
-    x_label: str | None = Field(None, description="Replaces the wording under the axis.")
-    y_label: str | None = Field(None, description="Replaces the wording beside the axis.")
-    caption: Wording | None = Field(None, description="Replaces the caption's first sentence.")
+    kind: Kind = Field(default="line", description="What to draw.")
+    measures: Names = Field(
+        default=("me_median",), description="The measures to draw, each in its own panels."
+    )
+    x: Name | None = Field(
+        default=None, description="The factor along the axis, or a number in its levels: size.n."
+    )
+    at: str | None = Field(
+        default=None, description="Place each point along the axis at this measure's value."
+    )
+    series: Name = Field(default=METHOD, description="What the colours stand for: `method` or a factor.")
+    where: dict[str, Names] = Field(
+        default={}, description="For a factor or `method`, the levels to show, in order."
+    )
+    baseline: Name | None = Field(default=None, description="Draw each method's ratio to this one.")
+    log: Literal["auto", "none", "x", "y", "both"] = Field(
+        default="auto", description="The logarithmic axes."
+    )
+    x_label: str | None = Field(default=None, description="Replaces the wording under the axis.")
+    y_label: str | None = Field(default=None, description="Replaces the wording beside the axis.")
+    caption: Wording | None = Field(default=None, description="Replaces the caption's first sentence.")
 
 
 Figures = dict[TableName, FigureSpec]
 
+_DEFAULT_PANELS = 12
+_DEFAULT_BARS = 60
 _UNUSED_KEYS = {
     "line": (),
     "distribution": ("at", "baseline"),
@@ -50,6 +63,7 @@ class FigureLayout:
 
     spec: FigureSpec
     levels: dict[str, tuple[str, ...]]
+    scenarios: tuple[Scenario, ...]
     measures: tuple[Measure, ...]
     along: tuple[str, ...]
     panels: tuple[dict[str, str], ...]
@@ -76,13 +90,16 @@ def lay_out_figure(study: Study, spec: FigureSpec) -> FigureLayout:
         raise Problem(("series",), unknown("factor", spec.series, levels))
     along = _along(study, spec, levels)
     rest = [axis for axis in levels if axis not in (spec.series, *along)]
-    panels = [dict(zip(rest, row, strict=True)) for row in itertools.product(*map(levels.get, rest))]
+    panels = [
+        dict(zip(rest, row, strict=True)) for row in itertools.product(*(levels[axis] for axis in rest))
+    ]
     if (count := len(panels) * len(table.measures)) > limits.PANELS:
         fix = "Choose levels with where, or use kind: nested_loop."
         raise Problem((), f"this figure has {count} panels, and the limit is {limits.PANELS}. {fix}")
     return FigureLayout(
         spec=spec,
         levels=levels,
+        scenarios=table.scenarios,
         measures=tuple(table.measures.values()),
         along=along,
         panels=tuple(panels),
@@ -142,9 +159,11 @@ def default_figures(study: Study) -> Figures:
 
 def _is_compact(study: Study, spec: FigureSpec) -> bool:
     try:
-        return len(lay_out_figure(study, spec).panels) * len(spec.measures) <= limits.PANELS // 2
+        layout = lay_out_figure(study, spec)
     except Problem:
         return False
+    marks = math.prod(len(layout.levels[axis]) for axis in (*layout.along, METHOD))
+    return len(layout.panels) <= _DEFAULT_PANELS and (spec.kind == "line" or marks <= _DEFAULT_BARS)
 
 
 def study_figures(study: Study) -> dict[str, FigureLayout]:

@@ -54,8 +54,12 @@ class Use(Section):
 
 class OwnMeasure(Section):
     use: str = Field(description="file.py:name or package.module:name, a function f(fit, truth).")
-    statistic: Statistic = Field("mean", description="How its values are summarised over replications.")
-    better: Better | None = Field(None, description="Which direction is better, for bold and for sorting.")
+    statistic: Statistic = Field(
+        default="mean", description="How its values are summarised over replications."
+    )
+    better: Better | None = Field(
+        default=None, description="Which direction is better, for bold and for sorting."
+    )
 
 
 def as_use(given: Any) -> Any:
@@ -72,19 +76,19 @@ class StudyFile(Section):
     name: Annotated[Name, AfterValidator(_folder_name)] = Field(
         "study", description="Results go to results/<name>. The default is the file's name."
     )
-    aims: str = Field("", description="What the study is for. It opens the report.")
-    seed: Count = Field(0, description="With the data section, decides every random draw.")
+    aims: str = Field(default="", description="What the study is for. It opens the report.")
+    seed: Count = Field(default=0, description="With the data section, decides every random draw.")
     replications: ReplicationCount | Precision = Field(description="Data sets for each scenario.")
-    timeout: Positive | None = Field(None, description="The seconds that one fit may take.")
-    definitions: Any = Field(None, description="Ignored: a place for YAML anchors.")
-    grid: dict[str, Any] = Field({}, description="Factors, crossed. $name stands for the level.")
-    exclude: Any = Field(None, description="Combinations of levels to leave out.")
+    timeout: Positive | None = Field(default=None, description="The seconds that one fit may take.")
+    definitions: Any = Field(default=None, description="Ignored: a place for YAML anchors.")
+    grid: dict[str, Any] = Field(default={}, description="Factors, crossed. $name stands for the level.")
+    exclude: Any = Field(default=None, description="Combinations of levels to leave out.")
     data: dict[str, Any] | str = Field(description="How a data set is drawn.")
     methods: dict[str, Any] = Field(min_length=1, description="A label for each method to run.")
-    measures: list[MeasureEntry] = Field([], description="Measures besides the six standard ones.")
-    tables: Tables = Field({}, description="Tables by name; `main` is table.md and table.tex.")
-    figures: Figures = Field({}, description="Figures by name, for the report.")
-    labels: Labels = Field({}, description="Wording for factors, levels, methods and measures.")
+    measures: list[MeasureEntry] = Field(default=[], description="Measures besides the six standard ones.")
+    tables: Tables = Field(default={}, description="Tables by name; `main` is table.md and table.tex.")
+    figures: Figures = Field(default={}, description="Figures by name, for the report.")
+    labels: Labels = Field(default={}, description="Wording for factors, levels, methods and measures.")
 
     @model_validator(mode="before")
     @classmethod

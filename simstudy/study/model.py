@@ -85,7 +85,7 @@ class Study:
 
     @classmethod
     def from_json(cls, content: dict[str, Any]) -> "Study":
-        parts = {
+        parts: dict[str, Any] = {
             "replications": Replications(**content["replications"]),
             "scenarios": tuple(_scenario_from_json(scenario) for scenario in content["scenarios"]),
             "measures": tuple(Measure(**measure) for measure in content["measures"]),

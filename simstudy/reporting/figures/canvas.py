@@ -4,6 +4,7 @@ import math
 import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from matplotlib.artist import Artist
@@ -26,6 +27,8 @@ class Panel:
     axes: Axes
     cell: Cell
     measure: Measure
+    inches: float  # its width, roughly, before the layout is settled
+    leftmost: bool
 
 
 def new_panels(
@@ -45,7 +48,7 @@ def new_panels(
         run, offset = divmod(position, in_a_run)
         axes = figure.add_subplot(grid[run * rows_per_run * columns + offset])
         axes.set_title(wrapped(source.title(cell), width / columns - 0.4))
-        panels.append(Panel(axes, cell, measure))
+        panels.append(Panel(axes, cell, measure, (width - 0.6) / columns, offset % columns == 0))
     return figure, panels
 
 
@@ -109,9 +112,10 @@ def finish_y(source: Source, panels: Sequence[Panel], values: ArrayLike, label: 
     for axes in others:
         axes.sharey(first)
     first.autoscale(axis="y")
-    for axes in (first, *others):
+    for panel in panels:
+        axes = panel.axes
         axes.grid(axis="y")
-        if axes is first or axes.get_subplotspec().is_first_col():
+        if axes is first or panel.leftmost:
             axes.set_ylabel("\n".join(wrapped(line, 2.1) for line in label.splitlines()))
         else:
             axes.tick_params(labelleft=False)
@@ -122,21 +126,16 @@ def by_measure(panels: Sequence[Panel]) -> list[list[Panel]]:
     return [[panel for panel in panels if panel.measure == measure] for measure in measures]
 
 
-def name_steps(axes: Axes, source: Source) -> None:
+def name_steps(panel: Panel, source: Source) -> None:
     """Put the levels' labels at 0, 1, 2, ... along the horizontal axis, slanted where they would collide."""
     labels = ["".join(source.words.name(label).text for label in step.values()) for step in source.steps()]
-    room = panel_width(axes) * _CHARACTERS_PER_INCH
+    room = panel.inches * _CHARACTERS_PER_INCH
     every = math.ceil(2.5 * len(labels) / room)
-    slant = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
+    slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
     crowded = (max(map(len, labels)) + 1) * len(labels) > room
     shown = [wrapped(label, 1.5) for label in labels[::every]]
-    axes.set_xticks(range(0, len(labels), every), shown, **(slant if crowded else {}))
-    axes.set_xlim(-0.5, len(labels) - 0.5)
-
-
-def panel_width(axes: Axes) -> float:
-    """In inches, roughly, before the layout is settled."""
-    return (axes.figure.bbox.width / axes.figure.dpi - 0.6) / axes.get_gridspec().ncols
+    panel.axes.set_xticks(range(0, len(labels), every), shown, **(slant if crowded else {}))
+    panel.axes.set_xlim(-0.5, len(labels) - 0.5)
 
 
 def dodged(source: Source, index: int) -> np.ndarray:

@@ -44,7 +44,7 @@ def _draw_panel(source: Source, panel: Panel) -> Floats:
             axes.fill_between(across, bottom, top, facecolor=to_rgba(colour, 0.2), edgecolor=colour, lw=0.7)
         axes.plot(x, median, linestyle="", **series.style.point)
         drawn.append(quantiles.ravel())
-    canvas.name_steps(axes, source)
+    canvas.name_steps(panel, source)
     axes.set_xlabel(source.x_label())
     return np.concatenate(drawn)
 

@@ -71,7 +71,9 @@ def _subject(source: Source) -> str:
 
 def _shortfall(source: Source) -> str:
     methods = [*source.layout.levels[METHOD], *filter(None, [source.layout.baseline])]
-    tallies = [source.summary.tally(scenario, method) for scenario in source.scenarios for method in methods]
+    tallies = [
+        source.summary.tally(scenario, method) for scenario in source.layout.scenarios for method in methods
+    ]
     planned, stored = sum(tally.planned for tally in tallies), sum(tally.stored for tally in tallies)
     failed = sum(tally.failed for tally in tallies)
     notes = [f"Unfinished: {stored:,} of {planned:,} fits have run."] if stored < planned else []

@@ -47,9 +47,9 @@ def _draw_panel(source: Source, panel: Panel) -> Floats:
     if source.layout.baseline is not None:
         axes.axhline(1, **GUIDE)
     if places:
-        _numeric_axis(source, axes, np.concatenate(places))
+        _numeric_axis(source, panel, np.concatenate(places))
     else:
-        canvas.name_steps(axes, source)
+        canvas.name_steps(panel, source)
     axes.set_xlabel(source.x_label())
     return np.concatenate(values)
 
@@ -71,8 +71,8 @@ def _points(axes: Axes, x: Floats, curve: Floats, style: Style) -> None:
     axes.plot(x, curve[0], linestyle="", markersize=5, zorder=4, **style.point)
 
 
-def _numeric_axis(source: Source, axes: Axes, places: Floats) -> None:
-    places = np.unique(places[np.isfinite(places)])
+def _numeric_axis(source: Source, panel: Panel, places: Floats) -> None:
+    axes, places = panel.axes, np.unique(places[np.isfinite(places)])
     if not places.size:
         return
     positive = places[places > 0]
@@ -84,7 +84,7 @@ def _numeric_axis(source: Source, axes: Axes, places: Floats) -> None:
     # Where there is room, the ticks stand at the levels that were run.
     labels = [f"{place:g}".replace("-", "\N{MINUS SIGN}") for place in places]
     gap = _evenness(axes.xaxis.get_transform().transform(places)) if len(places) > 1 else 1
-    if not source.layout.at and gap * canvas.panel_width(axes) > 0.075 * (max(map(len, labels)) + 1):
+    if not source.layout.at and gap * panel.inches > 0.075 * (max(map(len, labels)) + 1):
         axes.set_xticks(places, labels)
         axes.set_xticks([], minor=True)
 

@@ -20,7 +20,9 @@ def draw(source: Source) -> Figure:
     heights = [_PANEL_HEIGHT] * len(cells) + [_FACTOR_HEIGHT * len(source.layout.along) + 0.01]
     figure = Figure(figsize=(WIDTH, sum(heights) + 0.6), layout="constrained")
     *above, below = figure.subplots(len(heights), sharex=True, height_ratios=heights)
-    panels = [Panel(axes, cell, measure) for axes, (measure, cell) in zip(above, cells, strict=True)]
+    panels = [
+        Panel(axes, cell, measure, WIDTH, True) for axes, (measure, cell) in zip(above, cells, strict=True)
+    ]
     loop = _loop(source)
     for group in canvas.by_measure(panels):
         values = np.concatenate([_draw_panel(source, panel, loop) for panel in group])
@@ -41,7 +43,9 @@ def _loop(source: Source) -> list[Cell]:
     """The combinations that were run, with the last factor changing fastest."""
     along, levels = source.layout.along, source.layout.levels
     ranks = {axis: {label: rank for rank, label in enumerate(levels[axis])} for axis in along}
-    run = {tuple(ranks[axis][scenario.levels[axis]] for axis in along) for scenario in source.scenarios}
+    run = {
+        tuple(ranks[axis][scenario.levels[axis]] for axis in along) for scenario in source.layout.scenarios
+    }
     return [{axis: levels[axis][rank] for axis, rank in zip(along, row, strict=True)} for row in sorted(run)]
 
 
@@ -53,7 +57,7 @@ def _draw_panel(source: Source, panel: Panel, loop: list[Cell]) -> Floats:
         curve = source.curve([panel.cell | series.cell | cell for cell in loop], panel.measure)
         value, low, high = np.repeat(curve, 2, axis=1)
         axes.fill_between(edges, low, high, color=series.style.colour, alpha=0.16, linewidth=0)
-        axes.plot(edges, value, **series.style.line | {"marker": "", "linewidth": 0.8})
+        axes.plot(edges, value, color=series.style.colour, dashes=series.style.dashes, linewidth=0.8)
         if len(loop) <= _MOST_MARKERS:
             axes.plot(
                 np.arange(len(loop)) + 0.5, curve[0], linestyle="", markersize=2.8, **series.style.point

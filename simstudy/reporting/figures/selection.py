@@ -1,5 +1,7 @@
 """The four outcomes of selection, as stacked bars."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
@@ -16,6 +18,7 @@ _OUTCOMES = {
     "under": ("Under-fitted", "#0072B2", "....."),
     "miss": ("Missed and added", "#222222", ""),
 }
+_EDGE: dict[str, Any] = {"edgecolor": "0.2", "linewidth": 0.4}
 _INCHES_PER_ROW = 0.15
 _TALLEST = 20
 
@@ -26,10 +29,7 @@ def draw(source: Source) -> Figure:
     figure, panels = canvas.new_panels(source, most_columns=3, height=height)
     for panel in panels:
         _draw_panel(source, panel, rows)
-    handles = [
-        Patch(facecolor=colour, hatch=hatch, edgecolor="0.2", lw=0.4)
-        for _, colour, hatch in _OUTCOMES.values()
-    ]
+    handles = [Patch(facecolor=colour, hatch=hatch, **_EDGE) for _, colour, hatch in _OUTCOMES.values()]
     canvas.add_legend(figure, handles, [label for label, _, _ in _OUTCOMES.values()])
     return figure
 
@@ -58,14 +58,16 @@ def _draw_panel(source: Source, panel: Panel, rows: list[tuple[str, Cell | None]
         shares = np.nan_to_num(
             [source.estimate(cell, BUILTIN_MEASURES[name]).value for cell in bars.values()]
         )
-        some, look = shares > 0, {"color": colour, "hatch": hatch, "edgecolor": "0.2", "linewidth": 0.4}
-        axes.barh(np.array(list(bars))[some], shares[some], 0.8, left[some], **look)
+        some = shares > 0
+        axes.barh(
+            np.array(list(bars))[some], shares[some], 0.8, left[some], color=colour, hatch=hatch, **_EDGE
+        )
         left += shares
     axes.set(xlim=(0, 1), ylim=(len(rows) - 0.4, -0.6), xlabel=source.layout.spec.x_label or "Share of fits")
     axes.set_xticks([0, 0.25, 0.5, 0.75, 1], ["0", "0.25", "0.5", "0.75", "1"])
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
-    if not axes.get_subplotspec().is_first_col():
+    if not panel.leftmost:
         axes.set_yticks([])
         return
     axes.set_ylabel(source.layout.spec.y_label or "")

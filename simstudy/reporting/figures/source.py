@@ -30,12 +30,6 @@ class Source:
         self.summary, self.layout, self.study = summary, layout, summary.study
         self.words = Glossary(self.study.labels)
         self._scenarios = {tuple(scenario.levels.values()): scenario for scenario in self.study.scenarios}
-        shown = layout.levels.items()
-        self.scenarios = [
-            scenario
-            for scenario in self.study.scenarios
-            if all(axis == METHOD or scenario.levels[axis] in labels for axis, labels in shown)
-        ]
         self.series = self._series(layout.spec.series)
         self.panels = [panel for panel in layout.panels if self.scenarios_in(panel)]
 
@@ -50,7 +44,9 @@ class Source:
     def scenarios_in(self, panel: Cell) -> list[Scenario]:
         fixed = [(axis, label) for axis, label in panel.items() if axis != METHOD]
         return [
-            scenario for scenario in self.scenarios if all(item in scenario.levels.items() for item in fixed)
+            scenario
+            for scenario in self.layout.scenarios
+            if all(item in scenario.levels.items() for item in fixed)
         ]
 
     def steps(self) -> list[Cell]:

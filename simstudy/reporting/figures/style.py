@@ -46,10 +46,14 @@ class Style:
         return _COLOURS[self.index % len(_COLOURS)]
 
     @property
+    def dashes(self) -> tuple[float, ...]:
+        return _DASHES[self.index % len(_DASHES)]
+
+    @property
     def point(self) -> dict[str, Any]:
         face = "white" if self.index % 2 else self.colour
         return {"color": self.colour, "marker": _MARKERS[self.index % len(_MARKERS)], "markerfacecolor": face}
 
     @property
     def line(self) -> dict[str, Any]:
-        return self.point | {"dashes": _DASHES[self.index % len(_DASHES)]}
+        return self.point | {"dashes": self.dashes}

@@ -1,0 +1,97 @@
+"""What a figure draws is what the summary holds."""
+
+import numpy as np
+import pytest
+
+from simstudy.reporting.figures.style import Style
+from simstudy.study.figures import study_figures
+from simstudy.study.loading import load_study
+
+ONE_PANEL = {"noise": "low", "by": "0.1"}
+
+
+def scenario(summary, n, noise="low", by="0.1"):
+    return next(s for s in summary.study.scenarios if s.levels == {"n": str(n), "noise": noise, "by": by})
+
+
+def test_a_line_passes_through_the_estimates_within_their_band(summary, draw):
+    (axes,) = draw(x="n", where=ONE_PANEL).axes
+    estimates = [summary.estimate(scenario(summary, n), "Shrunk", "me_median") for n in (20, 40, 80)]
+    assert axes.lines[1].get_xydata().tolist() == [
+        [n, e.value] for n, e in zip((20, 40, 80), estimates, strict=True)
+    ]
+    band = set(axes.collections[1].get_paths()[0].vertices[:, 1])
+    assert band == {end for estimate in estimates for end in (estimate.low, estimate.high)}
+
+
+def test_other_factors_make_panels_and_excluded_scenarios_are_skipped(draw):
+    figure = draw(x="n", where={"by": 0})
+    assert [axes.get_title() for axes in figure.axes] == ["noise = low", "noise = high"]
+    assert list(figure.axes[1].lines[0].get_xdata()) == [20, 80]
+    assert figure.axes[0].get_ylim() == figure.axes[1].get_ylim()
+    low, high = figure.axes[0].get_ylim()
+    assert all(low < y < high for axes in figure.axes for line in axes.lines for y in line.get_ydata())
+
+
+def test_a_baseline_gives_ratios(summary, draw):
+    (axes,) = draw(x="n", where=ONE_PANEL, baseline="Plain").axes
+    shrunk, plain = (
+        summary.estimate(scenario(summary, 20), m, "me_median").value for m in ("Shrunk", "Plain")
+    )
+    assert axes.lines[0].get_ydata()[0] == pytest.approx(shrunk / plain)
+    assert axes.lines[0].get_color() == Style(1).colour
+
+
+def test_the_axis_can_be_a_number_in_each_level_or_a_measure(draw):
+    (axes,) = draw(x="noise.sd", where={"n": 20, "by": 0}).axes
+    assert list(axes.lines[0].get_xdata()) == [0.5, 2]
+    (axes,) = draw(x="by", at="extras.by", where={"n": 20, "noise": "low"}).axes
+    assert [list(line.get_xdata()) for line in axes.lines] == [[0, 0], [0, 0.1]]
+
+
+def test_zero_stays_on_a_logarithmic_axis(draw):
+    (axes,) = draw(x="by", where={"n": 20, "noise": "low"}, log="x").axes
+    assert axes.get_xlim()[0] <= 0
+
+
+def test_boxes_show_the_quantiles(summary, draw):
+    (axes,) = draw(kind="distribution", x="n", where=ONE_PANEL | {"method": "Plain"}).axes
+    errors = summary.values(scenario(summary, 80), "Plain", "me_median")
+    assert [label.get_text() for label in axes.get_xticklabels()] == ["80", "20", "40"]
+    assert axes.lines[0].get_ydata()[0] == pytest.approx(np.median(errors))
+    assert axes.collections[0].get_segments()[0][:, 1] == pytest.approx(np.percentile(errors, [5, 25]))
+
+
+def test_selection_bars_begin_with_the_correct_share_and_fill_their_row(summary, draw):
+    (axes,) = draw(kind="selection", x="n", where={"n": 20, "noise": "high", "by": 0, "method": "Plain"}).axes
+    widths = [bar.get_width() for bar in axes.patches]
+    assert widths[0] == summary.estimate(scenario(summary, 20, "high", "0"), "Plain", "csr").value
+    assert sum(widths) == pytest.approx(1)
+
+
+def test_nested_loops_show_every_scenario_above_its_levels(summary, draw):
+    top, factors = draw(kind="nested_loop", where={"method": "Shrunk"}).axes
+    expected = [summary.estimate(each, "Shrunk", "me_median").value for each in summary.study.scenarios]
+    assert list(top.lines[1].get_ydata()) == expected
+    ranks = [np.unique(steps.get_data().values, return_inverse=True)[1].tolist() for steps in factors.patches]
+    assert ranks == [[0, 0, 0, 0, 1, 1, 1, 1, 2, 2], [0, 0, 1, 1, 0, 0, 1, 1, 0, 0], [0, 1] * 5]
+
+
+def test_series_differ_without_colour():
+    assert len({(Style(index).line["marker"], Style(index).dashes) for index in range(50)}) == 50
+
+
+@pytest.mark.parametrize(
+    ("sizes", "expected"),
+    [
+        ([1, 1], ["model_error", "selection"]),
+        ([3, 1], ["trend", "model_error", "selection"]),
+        ([3, 2], ["overview", "trend", "model_error", "selection"]),
+        ([200, 1], ["trend"]),
+        ([30, 30], ["overview"]),
+    ],
+)
+def test_default_figures_suit_the_grid(sizes, expected):
+    grid = {name: range(1, size + 1) for name, size in zip("ab", sizes, strict=True)}
+    content = {"replications": 1, "grid": grid, "data": {"n": "$a", "beta": ["$b"]}, "methods": {"A": "mte"}}
+    assert list(study_figures(load_study(content))) == expected

@@ -1,0 +1,101 @@
+import json
+import re
+from html import unescape
+
+import pytest
+
+from simstudy.reporting.report.design import data_parts, method_parts
+from simstudy.reporting.report.page import write_report
+from simstudy.results import load_results
+from simstudy.study.loading import load_study
+
+AWKWARD = r"""
+name: awkward
+aims: <script>alert(1)</script>
+replications: 10
+data: {use: own.py:draw, n: 20}
+methods:
+  <b>$\frac$ 20% & up: own.py:fragile
+  _never: own.py:broken
+"""
+
+
+def words(html):
+    return unescape(re.sub(r"<[^>]*>", "", html)).replace("\N{THIN SPACE}", " ")
+
+
+def cases(parts):
+    return {part.name: [(when, words(text)) for when, text in part.cases] for part in parts}
+
+
+@pytest.fixture(scope="module")
+def awkward(run):
+    results = run(AWKWARD)
+    *figures, page = write_report(results.analysis, results.folder)
+    return results, figures, page.read_text(encoding="utf-8")
+
+
+def test_the_page_stands_alone_and_figures_are_saved_twice(awkward):
+    _, figures, page = awkward
+    assert {link[:5] for link in re.findall(r'(?:src|href)="([^#"]+)"', page)} == {"data:"}
+    assert [path.name for path in figures] == [
+        "model_error.pdf",
+        "model_error.png",
+        "selection.pdf",
+        "selection.png",
+    ]
+    assert page.count("data:image/png") == 2
+    assert b"/Type3" not in figures[0].read_bytes()
+
+
+def test_users_text_stays_text(awkward):
+    page = awkward[2]
+    assert not re.search("<script|<b>|<i>no", page)
+    assert r"<b>$\frac$ 20% & up" in unescape(page)
+
+
+def test_failures_are_counted_and_quoted(awkward):
+    results, _, page = awkward
+    fits = results.replications()
+    failed = fits[fits.status != "ok"]
+    assert f"{len(failed)} of 20 fits failed" in page
+    assert f"{len(failed) - 10} failed, first in replication {failed.replication.iloc[0]}" in page
+    assert "close call" in page
+    assert "own.py:draw with n = 20" in page
+
+
+def test_the_same_results_give_the_same_bytes(awkward, tmp_path):
+    results, figures, _ = awkward
+    again = write_report(results.analysis, tmp_path)
+    assert [path.read_bytes() for path in again[:-1]] == [path.read_bytes() for path in figures]
+
+
+def test_an_unfinished_study_says_so(run):
+    folder = run(
+        "{replications: 4, data: {n: 9, beta: [1]}, methods: {A: own.py:shrunk}, figures: {f: {}}}"
+    ).folder
+    manifest = json.loads((folder / "manifest.json").read_text())
+    manifest["study"]["replications"] |= {"min": 6, "max": 6}
+    (folder / "manifest.json").write_text(json.dumps(manifest))
+    page = write_report(load_results(folder).analysis, folder)[-1].read_text(encoding="utf-8")
+    assert "This study is unfinished: 4 of 6 fits" in page
+    assert "Unfinished: 4 of 6 fits" in page
+
+
+def test_table1s_design_in_formulas():
+    study = load_study("table1")
+    told = {name: found[0][1] for name, found in cases(data_parts(study)).items()}
+    assert told["Rows, n"] == "100; 200; 400"
+    assert told["Slopes, \N{GREEK SMALL LETTER BETA}"] == "(1, 1.5, 2, 1, 0, 0, 0, 0)"
+    assert told["Covariates, x"] == "0.8 N(0, I) + 0.2 N(2·1, [0.5|i\N{MINUS SIGN}j|])"
+    assert told["Errors, \N{GREEK SMALL LETTER EPSILON}"] == "0.8 N(0, 1) + 0.2 N(10, 62) [contaminant]"
+    proposed = method_parts(study)[0]
+    assert "t = min_variance" in proposed.cases[0][1]
+    assert "order = 2" in proposed.note
+    assert "t = auto" not in proposed.note
+
+
+def test_each_part_names_only_the_factors_that_change_it(summary):
+    errors = cases(data_parts(summary.study))["Errors, \N{GREEK SMALL LETTER EPSILON}"]
+    assert errors == [("noise = low", "N(0, 0.52)"), ("noise = high", "N(0, 22)")]
+    assert [when for when, _ in cases(method_parts(summary.study))["Shrunk"]] == ["by = 0", "by = 0.1"]

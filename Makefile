@@ -11,6 +11,7 @@ help:  ## List the targets
 
 reproduce: $(VENV)/.runtime  ## Compute Table 1 afresh and compare it with the published one
 	$(BIN)/simstudy run table1 --fresh
+	$(BIN)/python -m benchmarks.published results/table1
 
 studies: $(VENV)/.runtime  ## Rebuild the tables and figures of every bundled study
 	for study in configs/*.yaml; do $(BIN)/simstudy run $$study || exit; done

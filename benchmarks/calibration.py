@@ -7,7 +7,7 @@ reported standard error beside the real spread of the estimates, and counts the 
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 from scipy import optimize, stats
@@ -100,10 +100,9 @@ def cases() -> Iterator[Case]:
         yield one_method("rate", f"{rate}", stats.bernoulli(rate))
     yield one_method("rate", "shares from beta(9, 1)", stats.beta(9, 1))
     yield one_method("mean", "chi-squared(4)", stats.chi2(4))
-    for statistic in ("median", "mad"):
-        for name, law in LAWS.items():
-            yield one_method(statistic, name, law)
-    for statistic in ("rate", "median", "mad"):
+    yield from (one_method("median", name, law) for name, law in LAWS.items())
+    yield from (one_method("mad", name, law) for name, law in LAWS.items())
+    for statistic in get_args(Statistic):
         for correlation in (0.5, 0.99):
             yield two_methods("difference", statistic, correlation)
     for correlation in (0.5, 0.99):

@@ -9,7 +9,7 @@ from simstudy.records import Floats
 from simstudy.study.model import Replications
 
 LEAST_GROWTH = 1.1
-MOST_GROWTH = 4.0
+MOST_GROWTH = 2.0  # An early, noisy error must not commit the run to many times what it needs.
 
 
 def cautious_error(measure: Measure, values: Floats) -> float:
@@ -35,6 +35,6 @@ def planned_replications(replications: Replications, complete: int, ratio_at: Ca
     """
     count = replications.min
     while count < replications.max and count <= complete and (ratio := ratio_at(count)) > 1:
-        growth = max(min(ratio, math.sqrt(MOST_GROWTH)) ** 2, LEAST_GROWTH)
+        growth = min(max(ratio * ratio, LEAST_GROWTH), MOST_GROWTH)
         count = min(math.ceil(count * growth), replications.max)
     return count

@@ -43,11 +43,11 @@ class Scores:
 
     @cached_property
     def misses(self) -> Mask:
-        return (self.true & ~self.selected).any(axis=1)
+        return (self.true & ~self.selected).sum(axis=1) > 0
 
     @cached_property
     def adds(self) -> Mask:
-        return (self.selected & ~self.true).any(axis=1)
+        return (self.selected & ~self.true).sum(axis=1) > 0
 
     def _slope_error(self, index: int) -> Floats:
         return self.error[:, index] if index < self.error.shape[1] else np.full(len(self.batch), np.nan)
@@ -71,7 +71,7 @@ def _model_error(scores: Scores) -> Floats:
 def _coverage(scores: Scores) -> Floats:
     stderr = scores.batch.stderr
     covered = scores.selected & (np.abs(scores.error) <= Z * stderr)
-    return _share(covered, scores.true, given=~np.isnan(stderr).all(axis=1))
+    return _share(covered, scores.true, given=(~np.isnan(stderr)).sum(axis=1) > 0)
 
 
 def _outliers_found(scores: Scores) -> Floats:

@@ -1,13 +1,16 @@
 """A finished table, with every number rounded and nothing yet in any format."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
+from typing import TypeVar
 
 from simstudy.analysis.monte_carlo import Estimate
 from simstudy.reporting.words import Words
 
 FEWER = "†"
+
+Width = TypeVar("Width", int, float)
 
 
 @dataclass(frozen=True)
@@ -76,6 +79,18 @@ class Table:
     def blocks(self) -> list[list[Row]]:
         """Runs of rows that differ only in their last label."""
         return [list(run) for _, run in groupby(self.rows, key=lambda row: row.names[:-1])]
+
+    def stub_widths(self, width: Callable[[str], Width]) -> list[Width]:
+        return [
+            max(width(words.text) for words in {column.headings[-1], *(row.labels[i] for row in self.rows)})
+            for i, column in enumerate(self.stub)
+        ]
+
+    def heading_widths(self, width: Callable[[str], Width]) -> list[Width]:
+        return [width(column.headings[-1].text) for column in self.columns]
+
+    def cell_widths(self, width: Callable[[Cell], Width]) -> list[Width]:
+        return [max(map(width, cells)) for cells in zip(*(row.cells for row in self.rows), strict=True)]
 
     def panels(self, widths: Sequence[float], room: float) -> list["Table"]:
         """Cut the columns, of these widths, into tables that fit the room: between spans where possible."""

@@ -85,7 +85,7 @@ def _as_maths(character: str) -> str | None:
 
 
 def _accented(character: str) -> str | None:
-    letter, *marks = unicodedata.normalize("NFD", character)
+    letter, *marks = list(unicodedata.normalize("NFD", character))
     if not marks or any(mark not in _ACCENTS for mark in marks):
         return None
     if letter.isascii() and letter.isalpha() and len(marks) == 1:

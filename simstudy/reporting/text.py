@@ -14,7 +14,7 @@ PROSE_WIDTH = 88
 
 def render_text(table: Table, width: float = math.inf) -> str:
     """Columns that do not fit `width` go into further panels below."""
-    room = width - sum(_stub_widths(table)) - len(GAP) * len(table.stub)
+    room = width - sum(table.stub_widths(cell_len)) - len(GAP) * len(table.stub)
     panels = table.panels([own + len(GAP) for own in _column_widths(table)], room + len(GAP))
     prose = int(min(width, PROSE_WIDTH))
     notes = "\n".join(textwrap.fill(note.text, prose) for note in table.notes)
@@ -25,18 +25,8 @@ def _cell(cell: Cell) -> str:
     return ("*" if cell.bold else "") + (cell.number or "-") + cell.bracket_text + cell.mark
 
 
-def _stub_widths(table: Table) -> list[int]:
-    return [
-        max(cell_len(words.text) for words in (column.headings[-1], *(row.labels[i] for row in table.rows)))
-        for i, column in enumerate(table.stub)
-    ]
-
-
 def _column_widths(table: Table) -> list[int]:
-    widths = [
-        max([cell_len(column.headings[-1].text), *(len(_cell(row.cells[i])) for row in table.rows)])
-        for i, column in enumerate(table.columns)
-    ]
+    widths = list(map(max, table.heading_widths(cell_len), table.cell_widths(lambda cell: len(_cell(cell)))))
     for spans in reversed(table.spans()):
         start = 0
         for heading, count in spans:
@@ -50,7 +40,7 @@ def _span_width(widths: Sequence[int]) -> int:
 
 
 def _panel(table: Table) -> str:
-    stub, widths = _stub_widths(table), _column_widths(table)
+    stub, widths = table.stub_widths(cell_len), _column_widths(table)
 
     def line(labels: Sequence[str], cells: Sequence[str]) -> str:
         left = [label + " " * (width - cell_len(label)) for label, width in zip(labels, stub, strict=True)]

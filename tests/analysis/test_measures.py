@@ -1,0 +1,102 @@
+import math
+
+import numpy as np
+import pytest
+from sklearn.metrics import recall_score
+
+from simstudy.errors import InputError
+from simstudy.measure_names import builtin_measure
+
+
+def measured(results, name, method="A"):
+    return results.analysis.estimate(results.study.scenarios[0], method, name)
+
+
+def each(results, name):
+    return results.analysis.values(results.study.scenarios[0], "A", name).tolist()
+
+
+def test_selection_outcomes_are_exclusive_and_exhaustive(dictated):
+    coefs = [[2, -1, 0], [2, 0, 0], [2, 1, 1e-300], [0, 1, 1], [0, 0, -0.0]]
+    results = dictated({"A": [{"coef": coef} for coef in coefs]}, beta=[1, 1, 0])
+    assert each(results, "csr") == [1, 0, 0, 0, 0]
+    assert each(results, "under") == [0, 1, 0, 0, 1]
+    assert each(results, "over") == [0, 0, 1, 0, 0]
+    assert each(results, "miss") == [0, 0, 0, 1, 0]
+    assert each(results, "empty") == [0, 0, 0, 0, 1]
+    assert each(results, "model_size") == [2, 1, 3, 2, 0]
+
+
+def test_errors_and_rates_match_direct_formulas(dictated):
+    rng = np.random.default_rng(0)
+    beta, root = np.array([1, 2, 0, 0, 0]), rng.normal(size=(5, 5))
+    coefs = rng.normal(size=(20, 5)) * (rng.random((20, 5)) < 0.6)
+    results = dictated({"A": [{"coef": coef} for coef in coefs]}, beta=beta, moment=root @ root.T)
+    assert each(results, "me_mean") == pytest.approx([(b - beta) @ root @ root.T @ (b - beta) for b in coefs])
+    assert each(results, "l2_median") == pytest.approx(np.linalg.norm(coefs - beta, axis=1))
+    assert each(results, "tpr") == pytest.approx([recall_score(beta != 0, b != 0) for b in coefs])
+    assert each(results, "fpr") == pytest.approx([1 - recall_score(beta == 0, b == 0) for b in coefs])
+    assert measured(results, "bias_2").value == pytest.approx(coefs[:, 1].mean() - 2)
+    assert measured(results, "bias_2_median").value == pytest.approx(np.median(coefs[:, 1]) - 2)
+    assert measured(results, "seconds").value == 0.5
+
+
+def test_coverage_is_over_true_slopes_and_a_dropped_one_is_a_miss(dictated):
+    fits = [
+        {"coef": [1.19, 1.2, 5], "stderr": [0.1, 0.1, 0.1]},
+        {"coef": [1, 0, 0], "stderr": [0.1, 100, 0]},
+        {"coef": [1, 1, 0], "stderr": [0.1, 0.1, np.nan]},
+    ]
+    assert each(dictated({"A": fits}, beta=[1, 1, 0]), "coverage") == [0.5, 0.5, 1]
+
+
+def test_outlier_detection_counts_each_data_sets_own_rows(dictated):
+    fits = [
+        {"coef": [1, 0], "clean": [0, 0, 1, 1, 1, 1], "outliers": [1, 0, 1, 0, 0, 0]},
+        {"coef": [1, 0], "clean": [0, 1, 1], "outliers": [1, 0, 0]},
+    ]
+    results = dictated({"A": fits})
+    assert (each(results, "outlier_tpr"), each(results, "outlier_fpr")) == ([0.5, 1], [0.25, 0])
+
+
+@pytest.mark.parametrize(
+    ("name", "beta", "fit"),
+    [
+        ("tpr", [0, 0], {}),
+        ("fpr", [1, 1], {}),
+        ("coverage", [1, 0], {}),
+        ("coverage", [0, 0], {"stderr": [1, 1]}),
+        ("outlier_tpr", [1, 0], {"outliers": [1, 0, 0, 0]}),
+        ("outlier_tpr", [1, 0], {"clean": [0, 1, 1, 1]}),
+        ("outlier_fpr", [1, 0], {}),
+        ("bias_3", [1, 0], {}),
+        ("extras.t", [1, 0], {"extras": {"t": "auto"}}),
+    ],
+)
+def test_an_undefined_measure_has_no_value_and_the_table_says_so(dictated, name, beta, fit):
+    results = dictated({"A": [{"coef": [1, 1]} | fit] * 3}, beta=beta)
+    assert measured(results, name).used == 0
+    assert math.isnan(measured(results, name).value)
+    assert "is undefined in 3 of 3 fits of A" in results.table("markdown", measures=name)
+
+
+def test_extras_are_summarised(dictated):
+    results = dictated({"A": [{"coef": [1, 0], "extras": {"t": t}} for t in (1, 2.0, 9)]})
+    assert [measured(results, name).value for name in ("extras.t", "extras.t_mean", "extras.t_mad")] == [
+        2,
+        4,
+        1,
+    ]
+
+
+def test_a_fit_that_overflows_has_the_worst_error(dictated):
+    results = dictated({"A": [{"coef": [1e200, -1e200]}]}, moment=[[2, 1], [1, 0.6]])
+    assert each(results, "me_median") == [math.inf]
+
+
+@pytest.mark.parametrize(
+    ("name", "hint"), [("covrage", "'coverage'"), ("CSR", "'csr'"), ("bias_0", "from 1")]
+)
+def test_an_unknown_measure_is_refused_with_the_likely_fix(name, hint):
+    with pytest.raises(InputError, match=hint):
+        builtin_measure(name)

@@ -1,0 +1,76 @@
+import math
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from simstudy.analysis.paired import best_methods, difference, ratio
+from simstudy.measure_names import builtin_measure
+
+rng = np.random.default_rng(0)
+ERRORS = rng.chisquare(4, 400)
+NOISE = rng.lognormal(0, 0.1, 400)
+
+
+def test_a_difference_of_means_is_the_paired_t_interval():
+    found = difference("mean", ERRORS[:15] * NOISE[:15], ERRORS[:15])
+    expected = stats.ttest_rel(ERRORS[:15] * NOISE[:15], ERRORS[:15]).confidence_interval()
+    assert (found.low, found.high) == pytest.approx(tuple(expected))
+
+
+def test_a_ratio_of_medians_has_about_the_bootstraps_error():
+    first, second = np.random.default_rng(1).chisquare(4, (2, 3000)) + 3 * rng.chisquare(4, 3000)
+    expected = stats.bootstrap(
+        (first, second),
+        lambda a, b, axis: np.median(a, axis) / np.median(b, axis),
+        paired=True,
+        n_resamples=500,
+        method="percentile",
+        random_state=0,
+    )
+    assert ratio("median", first, second).mcse == pytest.approx(expected.standard_error, rel=0.3)
+
+
+def test_only_replications_that_both_finished_are_compared():
+    found = difference("mean", np.array([np.nan, 2, 4, 100]), np.array([50, 1, 2, np.nan]))
+    assert (found.value, found.used) == (1.5, 2)
+    assert difference("mean", np.array([np.nan, 1]), np.array([1, np.nan])).used == 0
+
+
+def test_a_ratio_to_zero_is_undefined():
+    assert math.isnan(ratio("rate", np.array([1.0, 0]), np.zeros(2)).value)
+
+
+def test_rates_that_never_disagree_still_have_an_interval():
+    found = difference("rate", np.ones(100), np.ones(100))
+    assert found.low < 0 < found.high
+
+
+@pytest.mark.parametrize("disagreements", range(1, 9))
+def test_few_disagreements_separate_rates_as_mcnemars_exact_test_does(disagreements):
+    worse = (np.arange(500) >= disagreements).astype(float)
+    separated = best_methods(builtin_measure("csr"), {"A": np.ones(500), "B": worse}) == {"A"}
+    assert separated == (stats.binomtest(0, disagreements).pvalue < 0.05)
+
+
+def test_pairing_separates_what_the_two_intervals_would_not():
+    values = {"A": ERRORS, "level": ERRORS * NOISE, "worse": ERRORS * NOISE * 1.1, "failed": ERRORS * np.nan}
+    assert best_methods(builtin_measure("me_median"), values) == {"A", "level"}
+
+
+def test_the_best_coverage_is_the_nearest_to_its_level():
+    hits = {"all": 2000, "right": 1900, "low": 1700}
+    values = {name: (np.arange(2000) < count).astype(float) for name, count in hits.items()}
+    assert best_methods(builtin_measure("coverage"), values) == {"right"}
+
+
+def test_biases_of_one_size_and_opposite_signs_are_level():
+    centred = ERRORS - ERRORS.mean()
+    values = {"up": centred + 1, "down": centred - 1.01, "far": centred + 2}
+    assert best_methods(builtin_measure("bias_1"), values) == {"up", "down"}
+
+
+def test_a_method_that_diverges_is_not_among_the_best():
+    assert best_methods(builtin_measure("me_mean"), {"A": ERRORS, "B": np.append(ERRORS[1:], np.inf)}) == {
+        "A"
+    }

@@ -4,10 +4,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, ConfigDict, Field, model_validator
 
-from simstudy.study.validation import Count, Number, Positive, PositiveCount, Section, Share
+from simstudy.study.validation import Correlation, Count, Number, Positive, PositiveCount, Section, Share
 
 Vector = Number | list[Number]
-Correlation = Annotated[Number, Field(gt=-1, lt=1)]
 
 
 class Matrix(Section):

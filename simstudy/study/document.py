@@ -40,6 +40,11 @@ class Document:
 class _Loader(yaml.BaseLoader):
     """Tells unquoted scalars from quoted ones, and interprets neither."""
 
+    def __init__(self, content: bytes) -> None:
+        super().__init__(content)
+        # Text pasted from a web page or a paper is often spaced with these.
+        self.buffer = self.buffer.replace("\N{NO-BREAK SPACE}", " ")
+
 
 _Loader.add_implicit_resolver(_UNQUOTED, re.compile(""), None)
 

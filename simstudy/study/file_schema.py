@@ -13,10 +13,10 @@ from simstudy.study.validation import Count, Positive, PositiveCount, Section
 
 
 def _folder_name(name: str) -> str:
-    if not re.fullmatch(r"\w[\w .,+=()-]{0,99}", name):
+    if not re.fullmatch(r"[^./\\:\x00-\x1f][^/\\:\x00-\x1f]*", name.strip()) or len(name.encode()) > 200:
         raise ValueError(
-            f"'{name}' cannot name a folder under results/. Use up to 100 letters, digits, spaces, _ and -, "
-            "and choose another place with --out."
+            f"'{name}' cannot name a folder under results/. Keep it short, with no slash, colon or leading "
+            "dot, and choose another place with --out."
         )
     return name
 

@@ -9,12 +9,22 @@ from pydantic_core import ErrorDetails
 from simstudy.data.keys import canonical
 from simstudy.study.document import spelling
 from simstudy.study.problems import Place, Problem, unknown
+from simstudy.study.scalars import read_scalar
 
-Number = Annotated[float, Field(strict=True, allow_inf_nan=False)]
-Positive = Annotated[Number, Field(gt=0)]
-Share = Annotated[Number, Field(ge=0, le=1)]
-Count = Annotated[int, Field(strict=True, ge=0), BeforeValidator(canonical)]
-PositiveCount = Annotated[int, Field(strict=True, ge=1), BeforeValidator(canonical)]
+
+def _as_number(given: Any) -> Any:
+    """Where only a number will do, "100" and 100.0 are 100."""
+    return canonical(read_scalar(given) if isinstance(given, str) else given)
+
+
+_LENIENT = BeforeValidator(_as_number)
+
+Number = Annotated[float, Field(strict=True, allow_inf_nan=False), _LENIENT]
+Positive = Annotated[float, Field(strict=True, allow_inf_nan=False, gt=0), _LENIENT]
+Share = Annotated[float, Field(strict=True, ge=0, le=1), _LENIENT]
+Correlation = Annotated[float, Field(strict=True, gt=-1, lt=1), _LENIENT]
+Count = Annotated[int, Field(strict=True, ge=0), _LENIENT]
+PositiveCount = Annotated[int, Field(strict=True, ge=1), _LENIENT]
 
 Model = TypeVar("Model", bound=BaseModel)
 

@@ -28,6 +28,8 @@ def first_data(study):
         {"  n: [100, 200]": "  size: {large: 200, small: 100}", "$n": "$size"},
         {"weight: 0.2": "weight: 0.20", "sd: 6": "sd: 6.0"},
         {"weight: 0.2, ": ""},
+        {"seed: 1": "seed: '1'", "sd: 6": 'sd: "6"'},
+        {"seed: 1": "seed:\xa01", "  beta": "\xa0\xa0beta"},
         {"{mean: 0, sd: 1}": "{}"},
         {CLEAN: "", "methods:": CLEAN + "methods:"},
         {CLEAN: CLEAN + "      - {weight: 0, cauchy: {}}\n"},

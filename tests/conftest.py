@@ -10,7 +10,7 @@ from simstudy.measure_names import STANDARD_MEASURES, builtin_measure
 from simstudy.results import load_results
 from simstudy.store.manifest import Manifest
 from simstudy.store.reading import Store
-from simstudy.store.rows import Row
+from simstudy.store.rows import Draw, Outcome
 from simstudy.study.model import Method, Replications, Scenario, Study
 
 ROWS = 4
@@ -34,7 +34,9 @@ def _row(replication, fit, beta, moment):
     encoded = {name: _vector(fit.get(name)) for name in ("coef", "stderr", "beta")}
     encoded |= {name: _bits(fit.get(name)) for name in ("outliers", "clean")}
     encoded |= {"extras": json.dumps(fit.get("extras", {})), "second_moment": _vector(moment)}
-    return Row(replication, **fit | encoded, n=len(fit["clean"]), d=len(beta))
+    fields = fit | encoded | {"replication": replication, "n": len(fit["clean"]), "d": len(beta)}
+    draw, outcome = (part(**{k: fields[k] for k in part._fields if k in fields}) for part in (Draw, Outcome))
+    return (*draw, *outcome)
 
 
 @pytest.fixture

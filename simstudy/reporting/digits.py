@@ -38,14 +38,24 @@ def _rounded(estimate: Estimate, decimals: int, rate: bool) -> Rounded:
 
 def _suitable_decimals(estimates: Sequence[Estimate], rates: bool) -> list[int]:
     """The same for all, as far as their precision allows."""
-    own = [_supported_decimals(estimate) for estimate in estimates]
+    own = [None if rates and estimate.value == 1 else _supported_decimals(estimate) for estimate in estimates]
     usual = median_low([decimals for decimals in own if decimals is not None] or [RATE_DECIMALS])
     if rates:
         return [max(usual, RATE_DECIMALS)] * len(own)
-    return [
-        usual if decimals is None else min(max(usual, decimals - 1, _two_figures(estimate)), decimals + 1)
-        for decimals, estimate in zip(own, estimates, strict=True)
-    ]
+    # Each value may be shown with one decimal more, or one fewer, than its error supports.
+    ranges = {
+        index: (max(decimals - 1, _two_figures(estimates[index])), decimals + 1)
+        for index, decimals in enumerate(own)
+        if decimals is not None
+    }
+    if ranges:
+        fewest, most = max(low for low, _ in ranges.values()), min(high for _, high in ranges.values())
+        usual = _clipped(usual, fewest, most) if fewest <= most else usual
+    return [_clipped(usual, *ranges.get(index, (usual, usual))) for index in range(len(own))]
+
+
+def _clipped(number: int, low: int, high: int) -> int:
+    return min(max(number, low), high)
 
 
 def format_number(value: float, decimals: int, *, rate: bool = False) -> str:
@@ -80,4 +90,5 @@ def _supported_decimals(estimate: Estimate) -> int | None:
     if not 0 < estimate.mcse < math.inf:
         return _two_figures(estimate) + 1
     # The error of a constant is rounding noise, and no reason to show more than six figures.
-    return max(_first_figure(max(estimate.mcse, abs(estimate.value) * 1e-5)), _two_figures(estimate))
+    error = max(estimate.mcse, abs(estimate.value) * 1e-5)
+    return max(_first_figure(float(f"{error:.0e}")), _two_figures(estimate))

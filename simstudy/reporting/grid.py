@@ -15,13 +15,17 @@ Width = TypeVar("Width", int, float)
 
 @dataclass(frozen=True)
 class Cell:
-    """`number` is empty where there is no value. `bracket` holds a standard error or an interval's ends."""
+    """`number` is empty where there is no value. `bracket` holds a standard error or an interval's ends.
+
+    `padding` is what the number lacks, in point and decimals, of the longest in its column.
+    """
 
     estimate: Estimate = field(default_factory=Estimate)
     number: str = ""
     bracket: tuple[str, ...] = ()
     bold: bool = False
     fewer: bool = False
+    padding: str = ""
 
     @property
     def bracket_text(self) -> str:
@@ -81,10 +85,10 @@ class Table:
         return [list(run) for _, run in groupby(self.rows, key=lambda row: row.names[:-1])]
 
     def stub_widths(self, width: Callable[[str], Width]) -> list[Width]:
-        return [
-            max(width(words.text) for words in {column.headings[-1], *(row.labels[i] for row in self.rows)})
-            for i, column in enumerate(self.stub)
-        ]
+        columns = zip(
+            (column.headings[-1] for column in self.stub), *(row.labels for row in self.rows), strict=True
+        )
+        return [max(width(words.text) for words in set(column)) for column in columns]
 
     def heading_widths(self, width: Callable[[str], Width]) -> list[Width]:
         return [width(column.headings[-1].text) for column in self.columns]

@@ -2,8 +2,8 @@
 
 import re
 
-from simstudy.reporting.grid import Cell, Row, Table, block_labels
-from simstudy.reporting.latex_page import fit_page
+from simstudy.reporting.grid import Cell, Table, block_labels
+from simstudy.reporting.latex_page import Fitted, fit_page
 
 UNBROKEN_ROWS = 20
 
@@ -13,10 +13,11 @@ def render_latex(table: Table) -> str:
     long = table.environment == "longtable" or (table.environment == "auto" and fitted.longer_than_a_page)
     font = rf"{fitted.font.command}\setlength{{\tabcolsep}}{{{fitted.font.padding}pt}}"
     caption = rf"\caption[{{{table.title.latex}}}]{{{table.caption.latex}}}\label{{tab:{_label(table.name)}}}"
-    body = _longtables(fitted.panels, caption) if long else _tabulars(fitted.panels)
-    notes = [r"\footnotesize\raggedright", *(note.latex + r"\par" for note in table.notes)]
-    lines = [r"\begingroup" + font, *body, *notes, r"\endgroup"]
-    if not long and table.environment != "tabular":
+    body = _longtables(fitted, caption) if long else _tabulars(fitted)
+    bare = table.environment == "tabular"  # The caption is the user's, so ours joins the notes.
+    notes = [note.latex.strip() + r"\par" for note in [table.conventions] * bare + list(table.notes)]
+    lines = [r"\begingroup" + font, *body, r"\footnotesize\raggedright", *notes, r"\endgroup"]
+    if not long and not bare:
         lines = [r"\begin{table}[htbp]", caption, r"\medskip", *lines, r"\end{table}"]
     packages = "booktabs and longtable" if long else "booktabs"
     return "\n".join([f"% Written by simstudy. Needs {packages}.", *lines]) + "\n"
@@ -32,12 +33,18 @@ def latex_bracket(bracket: tuple[str, ...]) -> str:
     return ("", "({})", "[{}, {}]")[len(bracket)].format(*map(latex_number, bracket))
 
 
-def _cell(cell: Cell) -> str:
+def _number(cell: Cell) -> str:
     number = latex_number(cell.number)
-    if cell.bold:
-        number = rf"\textbf{{\boldmath {number}}}" if "math" in number else rf"\textbf{{{number}}}"
+    if not cell.bold:
+        return number
+    return rf"\textbf{{\boldmath {number}}}" if "math" in number else rf"\textbf{{{number}}}"
+
+
+def _cell(cell: Cell, stacked: bool) -> str:
+    bracket = "" if stacked else latex_bracket(cell.bracket)
     mark = r"\rlap{$^\dagger$}" if cell.fewer else ""
-    return f"{number} {latex_bracket(cell.bracket)}".strip() + mark
+    padding = rf"\phantom{{{cell.padding}}}" if cell.padding else ""
+    return f"{_number(cell)} {bracket}".strip() + mark + padding
 
 
 def _alignment(table: Table) -> str:
@@ -48,25 +55,29 @@ def _label(name: str) -> str:
     return re.sub(r"[^\w:.-]", "-", name)
 
 
-def _tabulars(panels: list[Table]) -> list[str]:
+def _tabulars(fitted: Fitted) -> list[str]:
     lines = [r"\centering"]
-    for panel in panels:
+    for panel in fitted.panels:
         lines += [rf"\begin{{tabular}}{{{_alignment(panel)}}}", *_header(panel)]
-        lines += [*_body(panel, keep_together=False), r"\bottomrule", r"\end{tabular}\par\medskip"]
+        lines += [
+            *_body(panel, fitted.stacked, keep_together=False),
+            r"\bottomrule",
+            r"\end{tabular}\par\medskip",
+        ]
     return lines
 
 
-def _longtables(panels: list[Table], caption: str) -> list[str]:
+def _longtables(fitted: Fitted, caption: str) -> list[str]:
     lines = [r"\setlength{\LTcapwidth}{\linewidth}\setlength{\LTpost}{\medskipamount}"]
     continued = r"\caption[]{(continued)}"
-    for panel in panels:
-        first = panel is panels[0]
+    for panel in fitted.panels:
+        first = panel is fitted.panels[0]
         if not first:  # Panels share one number.
             lines.append(r"\addtocounter{table}{-1}")
         lines.append(rf"\begin{{longtable}}{{{_alignment(panel)}}}")
         lines += [rf"{caption if first else continued}\\", *_header(panel), r"\endfirsthead"]
         lines += [rf"{continued}\\", *_header(panel), r"\endhead", r"\bottomrule", r"\endfoot"]
-        lines += [*_body(panel, keep_together=True), r"\end{longtable}"]
+        lines += [*_body(panel, fitted.stacked, keep_together=True), r"\end{longtable}"]
     return lines
 
 
@@ -83,21 +94,20 @@ def _header(table: Table) -> list[str]:
     return [*lines, _line([column.headings[-1].latex for column in table.stub + table.columns]), r"\midrule"]
 
 
-def _body(table: Table, *, keep_together: bool) -> list[str]:
+def _body(table: Table, stacked: bool, *, keep_together: bool) -> list[str]:
     lines: list[str] = []
     for block in table.blocks():
         if lines:
             lines.append(r"\addlinespace")
-        lines += _block(block, keep_together and len(block) <= UNBROKEN_ROWS)
+        # No page ends at a starred line break.
+        star = "*" if keep_together and len(block) <= UNBROKEN_ROWS else ""
+        for labels, row in block_labels(block):
+            line = _line([*(label.latex for label in labels), *(_cell(cell, stacked) for cell in row.cells)])
+            if stacked:
+                lines.append(line + "*")
+                line = _line([*[""] * len(labels), *(latex_bracket(cell.bracket) for cell in row.cells)])
+            lines.append(line + ("" if row is block[-1] else star))
     return lines
-
-
-def _block(block: list[Row], unbroken: bool) -> list[str]:
-    return [
-        _line([*(label.latex for label in labels), *map(_cell, row.cells)])
-        + ("*" if unbroken and row is not block[-1] else "")
-        for labels, row in block_labels(block)
-    ]
 
 
 def _line(cells: list[str]) -> str:

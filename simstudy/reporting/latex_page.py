@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import lru_cache
 
 from simstudy.reporting.grid import Cell, Table
 from simstudy.reporting.latex_text import escape_latex
@@ -33,31 +34,42 @@ FONTS = (Font("", 5.0, 6), Font(r"\small", 4.62, 4), Font(r"\footnotesize", 4.25
 
 @dataclass(frozen=True)
 class Fitted:
+    """`stacked` puts what is in brackets on a line of its own, under its number."""
+
     font: Font
+    stacked: bool
     panels: list[Table]
     longer_than_a_page: bool
 
 
 def fit_page(table: Table) -> Fitted:
-    """Wrap long labels, take the largest font that fits the line, and cut what still does not into panels."""
+    """The first arrangement with the fewest panels, trying smaller fonts and then stacked brackets."""
     stub = table.stub_widths(_width)
     wrap = _wrapping_width(stub)
+    wrapped = _wrapped(table, wrap)
+    tried = []
+    for stacked in (False, True):
+        widths = _column_widths(table, stacked)
+        for font in FONTS:
+            room = LINE_POINTS - sum(font.points(min(width, wrap)) for width in stub)
+            panels = wrapped.panels(list(map(font.points, widths)), room)
+            tried.append((font, stacked, panels))
+    font, stacked, panels = min(tried, key=lambda attempt: len(attempt[2]))
+    return Fitted(font, stacked, panels, _lines(table, wrap, stacked, len(panels)) > PAGE_LINES)
+
+
+def _column_widths(table: Table, stacked: bool) -> list[float]:
     widths = [min(width, HEADING_WIDTH) for width in table.heading_widths(_width)]
-    widths = list(map(max, widths, table.cell_widths(_cell_width)))
+    widths = list(map(max, widths, table.cell_widths(lambda cell: _cell_width(cell, stacked))))
     for spans in table.spans():
         shares = [
-            min(_width(heading.text), HEADING_WIDTH) / count for heading, count in spans for _ in range(count)
+            min(_width(words.text), HEADING_WIDTH) / count for words, count in spans for _ in range(count)
         ]
         widths = list(map(max, widths, shares))
-    wrapped = _wrapped(table, wrap)
-    for font in FONTS:
-        room = LINE_POINTS - sum(font.points(min(width, wrap)) for width in stub)
-        panels = wrapped.panels(list(map(font.points, widths)), room)
-        if len(panels) == 1:
-            break
-    return Fitted(font, panels, _lines(table, wrap, len(panels)) > PAGE_LINES)
+    return widths
 
 
+@lru_cache(maxsize=4096)
 def _width(text: str) -> float:
     return sum(map(_character_width, text))
 
@@ -72,8 +84,12 @@ def _character_width(character: str) -> float:
     return 1.45 if character.isupper() else 1.0
 
 
-def _cell_width(cell: Cell) -> float:
-    return _width(cell.number) * (1.15 if cell.bold else 1) + _width(cell.bracket_text)
+def _cell_width(cell: Cell, stacked: bool) -> float:
+    number, bracket = (
+        _width(cell.number + cell.padding) * (1.15 if cell.bold else 1),
+        _width(cell.bracket_text),
+    )
+    return max(number, bracket) if stacked else number + bracket
 
 
 def _wrapping_width(stub: Sequence[float]) -> int:
@@ -101,7 +117,9 @@ def _wrapped(table: Table, wrap: int) -> Table:
     )
 
 
-def _lines(table: Table, wrap: int, panels: int) -> float:
+def _lines(table: Table, wrap: int, stacked: bool, panels: int) -> float:
     prose = sum(len(words.text) // PROSE_LINE_CHARACTERS + 1 for words in (table.caption, *table.notes))
     body = sum(max((_width(label.text) // wrap for label in row.labels), default=0) + 1 for row in table.rows)
-    return prose + panels * (body + len(table.blocks()) / 2 + len(table.spans()) + 3)
+    return prose + panels * (
+        body + stacked * len(table.rows) + len(table.blocks()) / 2 + len(table.spans()) + 3
+    )

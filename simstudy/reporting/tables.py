@@ -1,6 +1,7 @@
 """Arranges a summary's estimates into rows and columns."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
 from simstudy.analysis.summary import Summary
 from simstudy.reporting import notes
@@ -31,13 +32,10 @@ def build_table(summary: Summary, spec: TableSpec, name: str = MAIN_TABLE) -> Ta
     cells = {(_key(e, layout.rows), _key(e, layout.columns)): _cell(e, selection.brackets) for e in entries}
     row_keys = _ordered(selection, layout.rows, (row for row, _ in cells))
     column_keys = _ordered(selection, layout.columns, (column for _, column in cells))
+    columns = [_aligned([cells.get((row, column), Cell()) for row in row_keys]) for column in column_keys]
     rows = (
-        Row(
-            names=row,
-            labels=_labels(selection, glossary, layout.rows, row),
-            cells=tuple(cells.get((row, column), Cell()) for column in column_keys),
-        )
-        for row in row_keys
+        Row(key, _labels(selection, glossary, layout.rows, key), own)
+        for key, own in zip(row_keys, zip(*columns, strict=True), strict=True)
     )
     return Table(
         name=summary.study.name if name == MAIN_TABLE else f"{summary.study.name}:{name}",
@@ -80,6 +78,15 @@ def _column(selection: Selection, glossary: Glossary, key: Key) -> Column:
     if axes[-1] == MEASURE:
         headings[-1:] = glossary.measure_parts(selection.layout.measures[key[-1]])
     return Column(" ".join(names), tuple(headings))
+
+
+def _aligned(column: list[Cell]) -> list[Cell]:
+    """Pad bare numbers so that their decimal points line up."""
+    if any(cell.bracket or "e" in cell.number for cell in column):
+        return column
+    tails = [len(cell.number.lstrip("-0123456789")) for cell in column]
+    longest = "." + "0" * (max(tails) - 1) if max(tails) else ""
+    return [replace(cell, padding=longest[tail:]) for cell, tail in zip(column, tails, strict=True)]
 
 
 def _cell(entry: Entry, brackets: str) -> Cell:

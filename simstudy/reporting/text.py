@@ -22,7 +22,8 @@ def render_text(table: Table, width: float = math.inf) -> str:
 
 
 def _cell(cell: Cell) -> str:
-    return ("*" if cell.bold else "") + (cell.number or "-") + cell.bracket_text + cell.mark
+    number = ("*" if cell.bold else "") + (cell.number or "-")
+    return number + cell.bracket_text + cell.mark + " " * len(cell.padding)
 
 
 def _column_widths(table: Table) -> list[int]:

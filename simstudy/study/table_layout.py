@@ -28,7 +28,8 @@ class LayoutError(InputError):
 class Layout:
     """A table's axes, which are the factors, `method` and `measure`, and the `levels` shown of each.
 
-    An axis in neither `rows` nor `columns` is `fixed` at one level: a table never averages over one.
+    An axis in neither `rows` nor `columns` has one level, since a table never averages over one. It is
+    `fixed` by `where`, or it is the only measure.
     """
 
     rows: tuple[str, ...]
@@ -62,6 +63,8 @@ def lay_out(spec: TableSpec, study: Study) -> Layout:
     unplaced = [axis for axis in levels if axis not in rows + columns]
     fixed = tuple(axis for axis in unplaced if axis in spec.where and len(levels[axis]) == 1)
     rows, columns = _placed(rows, columns, [axis for axis in unplaced if axis not in fixed])
+    if MEASURE in unplaced and len(shown) == 1 and len(columns) > 1:
+        columns = tuple(axis for axis in columns if axis != MEASURE)  # The caption names it, once.
     return Layout(
         rows=rows,
         columns=columns,

@@ -75,6 +75,13 @@ def test_wide_tables_keep_within_the_page_and_lose_no_column(dictated, tmp_path)
     assert "Table 4:" not in text
 
 
+def test_brackets_go_under_their_numbers_before_a_table_is_cut(dictated, tmp_path):
+    results = dictated({"Proposed": ERRORS, "LAD": ERRORS * 300}, factors={"n": [100, 200]})
+    (page,) = compiled(tmp_path, results.table("latex", brackets="mcse") + results.table("latex"))
+    assert page.count("Method") == 2
+    assert "(0.032) (0.032) (0.032) (0.032)" in " ".join(page.split())
+
+
 def test_long_labels_wrap(dictated, tmp_path):
     method, law = (
         "Least absolute deviations with an adaptive lasso penalty",
@@ -82,7 +89,7 @@ def test_long_labels_wrap(dictated, tmp_path):
     )
     results = dictated({method: ERRORS, "B": ERRORS}, factors={"law": [law, "t"]})
     body = results.table("latex") + results.table("latex", columns=["law", "method", "csr"])
-    assert "".join(compiled(tmp_path, body)).count("penalty") == 4
+    assert "an adaptive lasso penalty" in "".join(compiled(tmp_path, body))
 
 
 def test_macros_quote_the_numbers_of_the_tables(dictated, tmp_path):

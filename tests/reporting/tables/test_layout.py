@@ -52,7 +52,8 @@ def test_the_default_is_laid_out_like_table_1(dictated):
 def test_any_axis_goes_down_or_across(results):
     table = results.build_table(rows=["method", "law"], columns=["n"], measures="me_median", digits=0)
     assert list(grid(table))[:3] == [("A", "normal"), ("A", "t"), ("B", "normal")]
-    assert grid(table)["C", "t"] == {"n=1 me_median": "20", "n=4 me_median": "80"}
+    assert grid(table)["C", "t"] == {"n=1": "20", "n=4": "80"}
+    assert "Model error, median." in table.caption.text
     turned = results.build_table(rows=["me_median", "csr"], digits=0)
     assert grid(turned)["me_median",]["n=4 law=t C"] == "80"
 
@@ -83,7 +84,7 @@ def test_an_excluded_scenario_leaves_a_gap(dictated):
 def test_given_keys_change_a_named_table(dictated):
     named = {"wide": {"columns": ["method"], "measures": ["csr"], "digits": {"csr": 1}, "bold": True}}
     results = dictated({"A": [1, 1], "B": [4, 4]}, tables=named)
-    assert grid(results.build_table("wide")) == {(): {"A csr": "1.0", "B csr": "1.0"}}
+    assert grid(results.build_table("wide")) == {(): {"A": "1.0", "B": "1.0"}}
     changed = results.build_table("wide", rows=["method"], measures=["me_mean"], baseline="A")
     assert float(grid(changed)["B",]["me_mean"]) == 3
 
@@ -190,6 +191,16 @@ def test_a_rate_of_one_and_a_small_median_are_shown_for_what_they_are(dictated):
 )
 def test_rounding_never_hides_what_a_value_is(value, rate, shown):
     assert format_number(value, 3, rate=rate) == shown
+
+
+def test_rates_from_a_thousand_replications_have_three_decimals(dictated):
+    table = dictated({"A": [RIGHT] * 1000, "B": [RIGHT] * 999 + [WRONG]}).build_table()
+    assert [row.cells[0].number for row in table.rows] == ["1.000", "0.999"]
+
+
+def test_decimal_points_line_up(dictated):
+    text = dictated({"A": ERRORS / 1000, "B": ERRORS, "C": ERRORS * 10}).table(measures="me_median")
+    assert len({line.index(".") for line in text.splitlines() if line[:2] in ("A ", "B ", "C ")}) == 1
 
 
 def test_digits_suit_the_precision_and_stay_alike_where_they_can():

@@ -152,7 +152,7 @@ def default_figures(study: Study) -> Figures:
     varying = sum(len(levels) > 1 for levels in study.factors.values())
     headline = ("me_median", "csr")
     figures = {"overview": FigureSpec(kind="nested_loop", measures=headline)} if varying > 1 else {}
-    panelled = {"trend": FigureSpec(measures=headline)} if varying else {}
+    panelled = {"trend": FigureSpec(measures=headline if varying < 3 else headline[:1])} if varying else {}
     panelled |= {"model_error": FigureSpec(kind="distribution"), "selection": FigureSpec(kind="selection")}
     return figures | {name: spec for name, spec in panelled.items() if _is_compact(study, spec)}
 

@@ -33,6 +33,13 @@ def test_other_factors_make_panels_and_excluded_scenarios_are_skipped(draw):
     assert all(low < y < high for axes in figure.axes for line in axes.lines for y in line.get_ydata())
 
 
+def test_panels_share_a_logarithmic_axis(draw):
+    first, second = draw(x="n", where={"by": 0}, log="y").axes
+    assert (
+        first.transScale.transform([(20, 0.1)])[0, 1] == second.transScale.transform([(20, 0.1)])[0, 1] == -1
+    )
+
+
 def test_a_baseline_gives_ratios(summary, draw):
     (axes,) = draw(x="n", where=ONE_PANEL, baseline="Plain").axes
     shrunk, plain = (

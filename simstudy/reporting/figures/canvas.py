@@ -37,19 +37,28 @@ def new_panels(
     """A panel for each measure and cell. Where there are several cells, each measure begins a new row."""
     cells, measures = source.panels, source.layout.measures
     in_a_run = len(cells) if len(cells) > 1 else len(measures)
-    rows_per_run = math.ceil(in_a_run / most_columns)
-    columns = math.ceil(in_a_run / rows_per_run)
+    columns = _columns(source, in_a_run, most_columns)
+    rows_per_run = math.ceil(in_a_run / columns)
     rows = rows_per_run * (len(measures) if len(cells) > 1 else 1)
     width = WIDTH if columns > 1 or most_columns == 1 else WIDTH * 0.8
-    height = height or min(2.9, 0.8 * width / columns + 0.55)
+    height = height or min(2.9 if rows == 1 else 2.2, 0.8 * width / columns + 0.55)
     figure = Figure(figsize=(width, rows * height + 0.4), layout="constrained")
+    inches = (width - 0.6) / columns
     grid, panels = figure.add_gridspec(rows, columns), []
     for position, (measure, cell) in enumerate((measure, cell) for measure in measures for cell in cells):
         run, offset = divmod(position, in_a_run)
         axes = figure.add_subplot(grid[run * rows_per_run * columns + offset])
-        axes.set_title(wrapped(source.title(cell), width / columns - 0.4))
-        panels.append(Panel(axes, cell, measure, (width - 0.6) / columns, offset % columns == 0))
+        parts = source.title(cell) if columns > 2 else [", ".join(source.title(cell))]
+        axes.set_title("\n".join(wrapped(part, inches) for part in parts))
+        panels.append(Panel(axes, cell, measure, inches, offset % columns == 0))
     return figure, panels
+
+
+def _columns(source: Source, count: int, most: int) -> int:
+    """One for each level of the innermost factor where they fit, and otherwise rows of even length."""
+    sizes = [len(source.layout.levels[axis]) for axis in source.panels[0]]
+    innermost = next((size for size in reversed(sizes) if size > 1), count)
+    return innermost if innermost <= most else math.ceil(count / math.ceil(count / min(most, 3)))
 
 
 def wrapped(text: str, inches: float) -> str:
@@ -64,8 +73,8 @@ def shortened(text: str, inches: float) -> str:
 
 def add_legend(figure: Figure, handles: Sequence[Artist], labels: Sequence[str]) -> None:
     labels = [wrapped(label, figure.get_figwidth() - 1) for label in labels]
-    entry = max(map(len, labels)) / _CHARACTERS_PER_INCH + 0.55
-    rows = math.ceil(len(labels) / max(1, int(figure.get_figwidth() / entry)))
+    widths, room = [len(label) / _CHARACTERS_PER_INCH + 0.5 for label in labels], figure.get_figwidth()
+    rows = 1 if sum(widths) <= room else math.ceil(len(labels) / max(1, int(room / max(widths))))
     figure.set_figheight(figure.get_figheight() + 0.17 * (rows - 1))
     columns = math.ceil(len(labels) / rows)
     figure.legend(handles, labels, loc="outside lower center", ncols=columns, columnspacing=1.2)
@@ -101,6 +110,8 @@ def make_logarithmic(axes: Axes, name: str, values: ArrayLike) -> None:
 def finish_y(source: Source, panels: Sequence[Panel], values: ArrayLike, label: str) -> None:
     """Give one measure's panels one vertical axis, which suits the `values` drawn in them."""
     first, *others = (panel.axes for panel in panels)
+    for axes in others:
+        axes.sharey(first)  # before the scale is set, or they would take its ticks alone
     numbers = np.asarray(values, dtype=float)
     numbers = numbers[np.isfinite(numbers)]
     is_rate = panels[0].measure.statistic == "rate" and source.layout.baseline is None
@@ -109,8 +120,6 @@ def finish_y(source: Source, panels: Sequence[Panel], values: ArrayLike, label: 
     beside_others = any(measure.statistic != "rate" for measure in source.layout.measures)
     if not (is_rate and beside_others) and is_logarithmic(source, "y", spread_out and not is_rate):
         make_logarithmic(first, "y", numbers)
-    for axes in others:
-        axes.sharey(first)
     first.autoscale(axis="y")
     for panel in panels:
         axes = panel.axes
@@ -132,8 +141,9 @@ def name_steps(panel: Panel, source: Source) -> None:
     room = panel.inches * _CHARACTERS_PER_INCH
     every = math.ceil(2.5 * len(labels) / room)
     slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
-    crowded = (max(map(len, labels)) + 1) * len(labels) > room
-    shown = [wrapped(label, 1.5) for label in labels[::every]]
+    longest_word = max((len(word) for label in labels for word in label.split()), default=0)
+    crowded = (longest_word + 1) * len(labels) > room
+    shown = [wrapped(label, 1.5 if crowded else panel.inches / len(labels)) for label in labels[::every]]
     panel.axes.set_xticks(range(0, len(labels), every), shown, **(slant if crowded else {}))
     panel.axes.set_xlim(-0.5, len(labels) - 0.5)
 

@@ -10,12 +10,12 @@ from simstudy.reporting.figures.canvas import Panel
 from simstudy.reporting.figures.source import Source
 
 _QUANTILES = (0.05, 0.25, 0.5, 0.75, 0.95)
-_BOXES_PER_ROW = 48
+_BOXES_PER_ROW = 64
 
 
 def draw(source: Source) -> Figure:
     boxes = len(source.steps()) * len(source.series)
-    figure, panels = canvas.new_panels(source, most_columns=min(3, max(1, _BOXES_PER_ROW // boxes)))
+    figure, panels = canvas.new_panels(source, most_columns=min(4, max(1, _BOXES_PER_ROW // boxes)))
     for group in canvas.by_measure(panels):
         values = np.concatenate([_draw_panel(source, panel) for panel in group])
         canvas.finish_y(

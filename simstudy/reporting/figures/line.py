@@ -14,7 +14,7 @@ _MOST_MARKERS = 25
 
 
 def draw(source: Source) -> Figure:
-    figure, panels = canvas.new_panels(source, most_columns=3)
+    figure, panels = canvas.new_panels(source)
     for group in canvas.by_measure(panels):
         values = np.concatenate([_draw_panel(source, panel) for panel in group])
         canvas.finish_y(source, group, values, source.y_label(group[0].measure))

@@ -52,11 +52,13 @@ def _loop(source: Source) -> list[Cell]:
 def _draw_panel(source: Source, panel: Panel, loop: list[Cell]) -> Floats:
     """Returns the values drawn."""
     axes, values = panel.axes, []
-    edges = np.repeat(np.arange(len(loop) + 1), 2)[1:-1]
+    # A gap where the innermost factor starts over saves a thicket of vertical lines.
+    gaps = [2 * place for place in _changes(loop, source.layout.along[:-1])]
+    edges = np.insert(np.repeat(np.arange(len(loop) + 1.0), 2)[1:-1], gaps, np.nan)
     for series in source.series:
         curve = source.curve([panel.cell | series.cell | cell for cell in loop], panel.measure)
-        value, low, high = np.repeat(curve, 2, axis=1)
-        axes.fill_between(edges, low, high, color=series.style.colour, alpha=0.16, linewidth=0)
+        value, low, high = np.insert(np.repeat(curve, 2, axis=1), gaps, np.nan, axis=1)
+        axes.fill_between(edges, low, high, color=series.style.colour, alpha=0.11, linewidth=0)
         axes.plot(edges, value, color=series.style.colour, dashes=series.style.dashes, linewidth=0.8)
         if len(loop) <= _MOST_MARKERS:
             axes.plot(
@@ -65,15 +67,14 @@ def _draw_panel(source: Source, panel: Panel, loop: list[Cell]) -> Floats:
         values.append(curve[0])
     if source.layout.baseline is not None:
         axes.axhline(1, **GUIDE)
-    for place in _outer_changes(source, loop):
+    for place in _changes(loop, source.layout.along[:-1][:1]):
         axes.axvline(place, color="0.75", linewidth=0.5, zorder=0)
-    axes.set_title(source.title(panel.cell))
+    axes.set_title(", ".join(source.title(panel.cell)))
     return np.concatenate(values)
 
 
-def _outer_changes(source: Source, loop: list[Cell]) -> list[int]:
-    outer = source.layout.along[:1] if len(source.layout.along) > 1 else ()
-    return [i for axis in outer for i in range(1, len(loop)) if loop[i][axis] != loop[i - 1][axis]]
+def _changes(loop: list[Cell], factors: tuple[str, ...]) -> list[int]:
+    return [i for i in range(1, len(loop)) if any(loop[i][name] != loop[i - 1][name] for name in factors)]
 
 
 def _draw_factors(source: Source, axes: Axes, loop: list[Cell]) -> None:

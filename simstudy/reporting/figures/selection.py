@@ -26,7 +26,7 @@ _TALLEST = 20
 def draw(source: Source) -> Figure:
     rows = _rows(source)
     height = min(_INCHES_PER_ROW * len(rows) + 0.75, _TALLEST)
-    figure, panels = canvas.new_panels(source, most_columns=3, height=height)
+    figure, panels = canvas.new_panels(source, height=height)
     for panel in panels:
         _draw_panel(source, panel, rows)
     handles = [Patch(facecolor=colour, hatch=hatch, **_EDGE) for _, colour, hatch in _OUTCOMES.values()]
@@ -64,7 +64,7 @@ def _draw_panel(source: Source, panel: Panel, rows: list[tuple[str, Cell | None]
         )
         left += shares
     axes.set(xlim=(0, 1), ylim=(len(rows) - 0.4, -0.6), xlabel=source.layout.spec.x_label or "Share of fits")
-    axes.set_xticks([0, 0.25, 0.5, 0.75, 1], ["0", "0.25", "0.5", "0.75", "1"])
+    axes.set_xticks([0, 0.25, 0.5, 0.75, 1], ["0", "", "0.5", "", "1"])
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
     if not panel.leftmost:

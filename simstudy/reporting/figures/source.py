@@ -86,10 +86,9 @@ class Source:
             for axis, label in cell.items()
         )
 
-    def title(self, panel: Cell) -> str:
-        return self.level_words(
-            {axis: label for axis, label in panel.items() if len(self.layout.levels[axis]) > 1}
-        )
+    def title(self, panel: Cell) -> list[str]:
+        """The levels that tell this panel from the others."""
+        return [self.level_words({axis: panel[axis]}) for axis in panel if len(self.layout.levels[axis]) > 1]
 
     def quantity(self, measure: Measure) -> str:
         """What the measure summarises: "Model error" for its median."""

@@ -20,9 +20,21 @@ _PARTS: dict[str, Callable[[Data], str]] = {
     "Intercept": lambda data: formulas.number(data.get("intercept", 0)),
     "Covariates, x": lambda data: formulas.law(data["x"], of_row=True),
     "Errors, \N{GREEK SMALL LETTER EPSILON}": lambda data: formulas.law(data["error"], of_row=False),
-    "Outliers": lambda data: (
-        formulas.outliers(data["outliers"], data["n"], data["d"]) if "outliers" in data else "none"
-    ),
+    "Outlying rows": lambda data: formulas.number(data.get("outliers", {}).get("count", 0)),
+    "Outliers": lambda data: formulas.outliers(data["outliers"], data["d"]) if "outliers" in data else "",
+}
+
+
+_BUILT_IN = {
+    "mte": "penalised maximum tangent likelihood",
+    "lad_lasso": "penalised least absolute deviations",
+    "ls_lasso": "penalised least squares",
+    "huber_lasso": "penalised Huber loss",
+    "esl_lasso": "penalised exponential squared loss",
+    "sparse_lts": "sparse least trimmed squares",
+    "m": "unpenalised M-estimation",
+    "mm": "unpenalised MM-estimation",
+    "oracle": "least squares on the true variables",
 }
 
 
@@ -49,7 +61,10 @@ def data_parts(study: Study) -> list[Part]:
     texts = {
         name: ["" if "use" in data else tell(data) for data in sections] for name, tell in _PARTS.items()
     }
-    texts["Generator"] = [_call(data) if "use" in data else "" for data in sections]
+    if any("use" in data for data in sections):
+        texts = {
+            "Generator": [_call(data) if "use" in data else "the model above" for data in sections]
+        } | texts
     return [_part(study, name, each) for name, each in texts.items() if any(each)]
 
 
@@ -64,7 +79,9 @@ def method_parts(study: Study) -> list[Part]:
 
 def _call(given: Data) -> str:
     parameters = {name: value for name, value in given.items() if name != "use"}
-    return f"{given['use']} with {_settings(parameters)}" if parameters else given["use"]
+    use = given["use"]
+    name = f"{use} ({_BUILT_IN[use]})" if use in _BUILT_IN else use
+    return f"{name} with {_settings(parameters)}" if parameters else name
 
 
 def _settings(parameters: Data) -> str:
@@ -81,11 +98,11 @@ def _left_at_defaults(study: Study, methods: Sequence[Method]) -> str:
 
 
 def _part(study: Study, name: str, texts: list[str], note: str = "") -> Part:
-    """`texts` has one entry for each scenario."""
+    """`texts` has one entry for each scenario, which is empty where the part does not apply."""
 
     def cases(factors: list[str]) -> list[tuple[tuple[str, ...], str]]:
         conditions = (tuple(scenario.levels[factor] for factor in factors) for scenario in study.scenarios)
-        return list(dict.fromkeys(zip(conditions, texts, strict=True)))
+        return [case for case in dict.fromkeys(zip(conditions, texts, strict=True)) if case[1]]
 
     deciding = list(study.factors)
     for factor in reversed(study.factors):
@@ -96,7 +113,6 @@ def _part(study: Study, name: str, texts: list[str], note: str = "") -> Part:
     told = [
         (words.scenario(dict(zip(deciding, labels, strict=True))).text, text)
         for labels, text in cases(deciding)
-        if text
     ]
     if all(condition.partition(" = ")[2] == text.replace(",", "") for condition, text in told):
         told = [("", "; ".join(text for _, text in told))]  # rather than "n = 100: 100"

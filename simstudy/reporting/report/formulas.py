@@ -79,7 +79,7 @@ def _matrix(spec: Any) -> Markup:
     return Markup("[{}&thinsp;<i>I</i> + {}&thinsp;<b>11</b>&prime;]").format(number(1 - r), base)
 
 
-def outliers(spec: dict[str, Any], n: int, d: int) -> Markup:
+def outliers(spec: dict[str, Any], d: int) -> Markup:
     changes = []
     if "x" in spec:
         changes.append(Markup("<i>x</i> &sim; {}").format(law(spec["x"], of_row=True)))
@@ -91,6 +91,4 @@ def outliers(spec: dict[str, Any], n: int, d: int) -> Markup:
         changes.append(rival.format(intercept, vector(spec["beta"], d), law(spec["error"], of_row=False)))
     else:
         changes.append(Markup("<i>y</i> is kept"))
-    return Markup("In {} of the {} rows, {}").format(
-        number(spec["count"]), number(n), Markup(" and ").join(changes)
-    )
+    return Markup(" and ").join(changes)

@@ -1,5 +1,6 @@
 """The files of a results folder that hold its summary and tables."""
 
+import logging
 from pathlib import Path
 
 from simstudy.analysis.summary import Summary
@@ -11,6 +12,8 @@ from simstudy.reporting.tables import study_tables
 from simstudy.store.files import write_atomically
 from simstudy.study.outputs import MAIN_TABLE
 
+log = logging.getLogger("simstudy")
+
 
 def write_outputs(summary: Summary, folder: Path) -> None:
     """Everything is rendered before anything is written, so that an error cannot leave old beside new."""
@@ -21,3 +24,6 @@ def write_outputs(summary: Summary, folder: Path) -> None:
     files |= {"summary.csv": render_summary(summary), "macros.tex": render_macros(summary)}
     for name, text in files.items():
         write_atomically(folder / name, text.encode())
+    for path in sorted(folder.glob("tables/*.tex")):
+        if f"tables/{path.name}" not in files:
+            log.warning(f"{path} is no table of this study, so its numbers were not brought up to date.")

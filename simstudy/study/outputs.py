@@ -22,8 +22,8 @@ def _as_label(value: Any) -> Any:
     return value if isinstance(value, dict | Label) else {"text": value}
 
 
-Name = Annotated[str, BeforeValidator(_as_text)]
-Names = Annotated[tuple[Name, ...], BeforeValidator(_as_list)]
+Name = Annotated[str, BeforeValidator(_as_text, json_schema_input_type=str | float | bool)]
+Names = Annotated[tuple[Name, ...], BeforeValidator(_as_list, json_schema_input_type=Name | list[Name])]
 Digits = Annotated[int, Field(ge=0, le=12)]
 # A table's name becomes a file's name, also where the disk ignores letter case.
 TableName = Annotated[str, StringConstraints(pattern=r"^[a-z0-9][a-z0-9_-]{0,63}$")]

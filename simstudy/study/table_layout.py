@@ -4,13 +4,12 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from pydantic import ValidationError
-
 from simstudy.errors import InputError
 from simstudy.measure_names import BUILTIN_MEASURES, Measure, find_measure
 from simstudy.study.model import Scenario, Study
 from simstudy.study.outputs import TableSpec
-from simstudy.study.problems import unknown
+from simstudy.study.problems import Problem, unknown
+from simstudy.study.validation import validate
 
 METHOD = "method"
 MEASURE = "measure"
@@ -81,13 +80,10 @@ def lay_out(spec: TableSpec, study: Study) -> Layout:
 
 def changed_spec(spec: TableSpec, keys: Mapping[str, Any]) -> TableSpec:
     """`spec` with `keys` in place of its own. What it says that the new keys leave no room for is dropped."""
-    for key in keys.keys() - TableSpec.model_fields:
-        raise InputError(unknown("table key", key, TableSpec.model_fields))
     try:
-        given = TableSpec.model_validate(keys)
-    except ValidationError as error:
-        first = error.errors()[0]
-        raise LayoutError(str(first["loc"][0]), f"{first['msg']}, not {first['input']!r}.") from None
+        given = validate(TableSpec, dict(keys))
+    except Problem as problem:
+        raise LayoutError(str(problem.place[0]), problem.message) from None
     changes = {key: getattr(given, key) for key in keys} | {"where": spec.where | given.where}
     if given.rows or given.columns:
         changes = {"rows": (), "columns": ()} | changes

@@ -57,6 +57,14 @@ def test_outputs_do_not_depend_on_how_or_how_many_fits_were_stored(dictated):
     assert whole.keys() == {"summary.csv", "table.md", "table.tex", "macros.tex", *others}
 
 
+def test_a_table_that_the_study_no_longer_has_is_kept_and_named(dictated, caplog):
+    results = dictated({"A": [1]})
+    (results.folder / "tables").mkdir()
+    (results.folder / "tables/old.tex").write_text("old")
+    assert written(results)["tables/old.tex"] == "old"
+    assert "old.tex is no table of this study" in caplog.text
+
+
 def test_a_users_measure_is_unfinished_until_it_is_stored(dictated):
     results = dictated(
         {"A": [1, 1, 1]}, measures=[own_measure("worst")], own_measures={"worst": "own.py:worst"}

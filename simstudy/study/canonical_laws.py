@@ -4,6 +4,7 @@ That form leaves out defaults and sorts a mixture's components, so that neither 
 """
 
 import math
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -11,8 +12,9 @@ from pydantic import BaseModel
 
 from simstudy.data.keys import canonical_text
 from simstudy.data.laws import without_marks
-from simstudy.study.data_schema import Law, Matrix
+from simstudy.study.data_schema import Law, Matrix, ScipyParameters
 from simstudy.study.problems import Place, Problem, suggestion, unknown
+from simstudy.study.validation import validate
 
 Spec = dict[str, Any]
 
@@ -113,31 +115,35 @@ def _weights(laws: list[Law], place: Place) -> list[float]:
     return [round(rest if law.weight is None else law.weight, _WEIGHT_DECIMALS) for law in laws]
 
 
-def _scipy_parameters(law: Law, name: str, given: Any, place: Place) -> Spec:
+@cache
+def _scipy_families() -> dict[str, Any]:
     from scipy import stats
 
     kinds = stats.rv_continuous | stats.rv_discrete
-    families = {key: family for key, family in vars(stats).items() if isinstance(family, kinds)}
+    return {name: family for name, family in vars(stats).items() if isinstance(family, kinds)}
+
+
+def _scipy_parameters(law: Law, name: str, given: Any, place: Place) -> Spec:
+    families = _scipy_families()
     if name not in families:
         own = [key for key in type(law).model_fields if key not in Law.model_fields]
         hint = suggestion(name, [*own, *families])
         raise Problem(place, f"there is no law '{name}'.{hint} Use {', '.join(own)} or a law of scipy.stats.")
     family = families[name]
     shapes = family.shapes.split(", ") if family.shapes else []
-    placement = ["loc", "scale"] if isinstance(family, stats.rv_continuous) else ["loc"]
-    _check_numbers(name, given, shapes, placement, place)
-    if np.isnan(family(**given).support()).any():
+    placement = ["loc", "scale"] if hasattr(family, "pdf") else ["loc"]
+    _check_names(name, given, shapes, placement, place)
+    given = validate(ScipyParameters, given, place).model_dump()
+    if np.isnan(family.support(**given)).any():
         raise Problem(place, f"these values are out of range. See the documentation of scipy.stats.{name}.")
     return given
 
 
-def _check_numbers(name: str, given: Any, required: list[str], optional: list[str], place: Place) -> None:
+def _check_names(name: str, given: Any, required: list[str], optional: list[str], place: Place) -> None:
     if not isinstance(given, dict):
         raise Problem(place, f"name the parameters, as in {name}: {{{(required + optional)[0]}: {given}}}.")
-    for key, value in given.items():
+    for key in given:
         if key not in required + optional:
             raise Problem((*place, key), unknown(f"parameter of {name} called", key, required + optional))
-        if type(value) not in (int, float) or not math.isfinite(value):
-            raise Problem((*place, key), f"expected a finite number, but found '{value}'.")
     if missing := [key for key in required if key not in given]:
         raise Problem(place, f"'{missing[0]}' is missing. Add it.")

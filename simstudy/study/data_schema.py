@@ -52,6 +52,11 @@ class MultivariateT(Section):
     scatter: MatrixForm = Field(default_factory=Matrix)
 
 
+class ScipyParameters(Section):
+    model_config = ConfigDict(extra="allow")
+    __pydantic_extra__: dict[str, Number]
+
+
 class Law(Section):
     """One name and its parameters. A name that is not a field is a law of `scipy.stats`."""
 

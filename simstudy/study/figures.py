@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import sys
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -133,11 +134,15 @@ def _positions(levels: dict[str, Any], x: str) -> dict[str, float] | None:
         levels = {
             label: value.get(key) if isinstance(value, dict) else None for label, value in levels.items()
         }
-    if not (others := [label for label, value in levels.items() if type(value) not in (int, float)]):
+    if not (others := [label for label, value in levels.items() if not _is_finite_number(value)]):
         return {label: float(value) for label, value in levels.items()}
     if keys:
         raise Problem(("x",), f"the level {others[0]} has no number under {'.'.join(keys)}.")
     return None
+
+
+def _is_finite_number(value: Any) -> bool:
+    return type(value) in (int, float) and abs(value) <= sys.float_info.max
 
 
 def _measure_at(study: Study, name: str) -> Measure:

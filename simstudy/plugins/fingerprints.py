@@ -12,8 +12,8 @@ ESTIMATORS = "simstudy.estimators"
 _REGRESSORS = {"simstudy.MTELasso", "simstudy.LADLasso"}
 
 
-def digest_code(module: str, name: str, sources: dict[str, Source]) -> dict[str, str]:
-    """Digests by file or package. Local modules that are imported only inside functions join `sources`."""
+def digest_code(module: str, name: str, sources: dict[str, Source]) -> tuple[dict[str, str], set[str]]:
+    """Digests by file or package, and all imports. Modules imported only inside functions join `sources`."""
     imports = _follow(sources, is_local, entry=(module, name))
     if module in sources and module not in imports:
         digests = _digests(sources, entry=(module, name))
@@ -21,8 +21,8 @@ def digest_code(module: str, name: str, sources: dict[str, Source]) -> dict[str,
         digests = _digests(sources)
     package = module.partition(".")[0]
     if module not in sources and package != "simstudy":
-        digests[package] = _digest_installed(package)
-    return digests | digest_estimators(imports | {module, f"{module}.{name}"})
+        digests[package] = digest_package(package)
+    return digests | digest_estimators(imports | {module, f"{module}.{name}"}), imports
 
 
 def digest_estimators(imports: Iterable[str]) -> dict[str, str]:
@@ -102,7 +102,7 @@ def _file_name(module: str, source: Source) -> str:
 
 
 @cache
-def _digest_installed(package: str) -> str:
+def digest_package(package: str) -> str:
     """Its source rather than its version: people reinstall their own packages under one number."""
     spec = search(package)
     if spec is None or spec.submodule_search_locations is None:

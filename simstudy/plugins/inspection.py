@@ -82,13 +82,13 @@ def _describe(use: str, folder: str, role: Role) -> Plugin:
     namespace = code.namespace()
     target = code.load(namespace)
     with namespace:
-        digests = digest_code(code.module, code.name.partition(".")[0], namespace.sources)
+        digests, imports = digest_code(code.module, code.name.partition(".")[0], namespace.sources)
     arguments = _arguments(target, use, role)
     named = [each for each in arguments if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)]
     supplied = ("rng", "truth") if use == "oracle" else ("rng",)
     settable = [each for each in named if each.name not in supplied]
     return Plugin(
-        code=replace(code, sources=namespace.sources),
+        code=replace(code, sources=namespace.sources, imports=tuple(sorted(imports))),
         parameters=tuple(each.name for each in settable),
         required=tuple(each.name for each in settable if each.default is each.empty),
         defaults=_plain_defaults(settable),
@@ -109,7 +109,7 @@ def _locate(use: str, folder: str) -> Code:
     path = Path(folder, Path(place).expanduser()).resolve()
     if not path.is_file():
         raise InputError(f"cannot load {use}: there is no file {path} (paths are relative to the study file)")
-    packages = []
+    packages: list[str] = []
     while (path.parents[len(packages)] / "__init__.py").is_file():
         packages.append(path.parents[len(packages)].name)
     parts = [*reversed(packages), path.stem]

@@ -14,7 +14,7 @@ from importlib.util import spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 
-_INSTALLED = (*site.getsitepackages(), sysconfig.get_path("stdlib"), Path(__file__).parents[1])
+_INSTALLED = (*site.getsitepackages(), sysconfig.get_path("stdlib"), str(Path(__file__).parents[1]))
 
 
 @dataclass(frozen=True)

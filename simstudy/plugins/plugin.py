@@ -17,13 +17,17 @@ Role = Literal["method", "generator", "measure"]
 
 @dataclass(frozen=True)
 class Code:
-    """The object `name` of `module`. `sources` holds the user's own modules, and `folder` is searched first."""
+    """The object `name` of `module`, with `folder` searched first.
+
+    `sources` holds the user's own modules, and `imports` names whatever they may import.
+    """
 
     use: str
     module: str
     name: str
     folder: str
     sources: dict[str, Source] = field(default_factory=dict)
+    imports: tuple[str, ...] = ()
 
     def namespace(self) -> Namespace:
         return Namespace(self.folder, dict(self.sources))

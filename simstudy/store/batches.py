@@ -36,6 +36,7 @@ class Batch:
     packed_outliers: Objects
     extras_text: Objects
     n: Integers
+    digests: Floats
     packed_clean: Objects
     beta: Floats
     true_intercept: Floats

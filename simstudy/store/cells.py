@@ -6,6 +6,7 @@ one counts, so folders can be written at once, or copied together, with no locks
 
 import re
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -18,7 +19,7 @@ from simstudy.records import Floats, Mask
 from simstudy.store.batches import Batch, Integers
 from simstudy.store.files import Damaged, read_table, write_atomically, write_table
 from simstudy.store.fits import FIT_COLUMNS, MEASURE_COLUMNS, to_batches
-from simstudy.store.rows import TIMEOUT, Row
+from simstudy.store.rows import OK, TIMEOUT, Row
 
 _FITS = re.compile(r"([0-9a-f]{16})-\d+-[0-9a-f]{8}\.parquet")
 _VOID = re.compile(r"([0-9a-f]{16})-(\d+)-(\d+)-(\d+)\.void")
@@ -38,6 +39,7 @@ class Part:
     limit: Floats
     digests: Floats
     size: Integers
+    failed: Mask
 
     @classmethod
     def read(cls, path: Path) -> "Part":
@@ -47,12 +49,13 @@ class Part:
         limit = np.where(columns["status"] == TIMEOUT, columns["seconds"], np.inf)
         digests = np.column_stack([columns["digest_x"], columns["digest_y"]])
         size = np.maximum(columns["n"], columns["d"])
-        return cls(path, int(path.name[:16], 16), versions, columns["replication"], limit, digests, size)
+        stamp, failed = int(path.name[:16], 16), columns["status"] != OK
+        return cls(path, stamp, versions, columns["replication"], limit, digests, size, failed)
 
     def take(self, rows: Mask) -> "Part":
         if rows.all():
             return self
-        arrays = ("replication", "limit", "digests", "size")
+        arrays = ("replication", "limit", "digests", "size", "failed")
         return replace(self, **{name: getattr(self, name)[rows] for name in arrays})
 
 
@@ -88,10 +91,12 @@ class Cell:
     def reload(self) -> None:
         vars(self).pop("parts", None)
 
-    def missing(self, replications: range) -> Integers:
+    def missing(self, replications: range, or_failed: bool = False) -> Integers:
         stored = np.zeros(replications.stop, bool)
         for part in self.parts:
-            stored[part.replication[part.replication < replications.stop]] = True
+            stored[part.replication[(part.replication < replications.stop) & ~(part.failed & or_failed)]] = (
+                True
+            )
         wanted = np.arange(replications.start, replications.stop, replications.step)
         return wanted[~stored[wanted]]
 
@@ -119,6 +124,12 @@ class Cell:
                 for path in (*self.folder.glob(f"*/{part.path.stem}-*"), part.path):
                     path.unlink(missing_ok=True)
         self.reload()
+
+    def set_aside_damaged(self) -> None:
+        for path in self.damaged:
+            with suppress(FileNotFoundError):  # another run was quicker
+                path.replace(path.with_suffix(".damaged"))
+        self.damaged.clear()
 
     def measured(self, measure: str) -> dict[str, Path]:
         """The sound files of a measure's values, by the stem of the file of fits that each belongs to."""

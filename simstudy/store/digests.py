@@ -34,4 +34,4 @@ def _digest(values: Floats, weights: Floats) -> float:
 
 def differ(first: Floats, second: Floats) -> Mask:
     """For each row of two digests. NaN stands for a data set that was never drawn, and differs from none."""
-    return (np.abs(first - second) > _TOLERANCE * np.abs(first)).any(axis=-1)
+    return np.asarray((np.abs(first - second) > _TOLERANCE * np.abs(first)).any(axis=-1))

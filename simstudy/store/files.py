@@ -67,7 +67,7 @@ def write_table(
     folder: Path, stem: str, kinds: dict[str, str], rows: Sequence[Sequence[Any]], note: dict[str, str]
 ) -> Path:
     """`kinds` names each column and its kind, in the order of a row."""
-    columns = zip(kinds.values(), zip(*rows, strict=True), strict=True)
+    columns = zip(kinds.values(), zip(*rows, strict=True) if rows else [()] * len(kinds), strict=True)
     table = pa.Table.from_arrays(
         [_to_arrow(kind, values) for kind, values in columns],
         names=list(kinds),

@@ -10,13 +10,11 @@ from simstudy.data.moments import SecondMoment
 from simstudy.records import Floats
 from simstudy.store.batches import Batch, Integers, Objects
 from simstudy.store.files import Vectors
-from simstudy.store.rows import Row
+from simstudy.store.rows import Draw, Outcome
 
 _KINDS = {int: "integer", float: "number", bool: "flag", str: "text", bytes: "vector"}
-FIT_COLUMNS = {name: _KINDS[kind] for name, kind in Row.__annotations__.items()} | {
-    "outliers": "bits",
-    "clean": "bits",
-}
+_FIELDS = Draw.__annotations__ | Outcome.__annotations__
+FIT_COLUMNS = {name: _KINDS[kind] for name, kind in _FIELDS.items()} | {"clean": "bits", "outliers": "bits"}
 MEASURE_COLUMNS = {"replication": "integer", "value": "number", "message": "text"}
 
 
@@ -32,6 +30,7 @@ def to_batches(columns: dict[str, Any], design: Design | None) -> Iterator[Batch
             stderr=_matrix(columns["stderr"], rows, d),
             packed_outliers=columns["outliers"][rows],
             extras_text=columns["extras"][rows],
+            digests=np.column_stack([columns["digest_x"][rows], columns["digest_y"][rows]]),
             packed_clean=columns["clean"][rows],
             beta=np.broadcast_to(design.beta, (len(rows), d))
             if design and builtin

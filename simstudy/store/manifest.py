@@ -5,7 +5,7 @@ import os
 import platform
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
-from importlib.metadata import version
+from importlib.metadata import PackageNotFoundError, version
 from pathlib import Path
 from typing import Any
 
@@ -21,7 +21,14 @@ _LIBRARIES = ("simstudy", "numpy", "scipy", "numba", "scikit-learn", "statsmodel
 
 @cache
 def library_versions() -> dict[str, str]:
-    return {"python": platform.python_version()} | {name: version(name) for name in _LIBRARIES}
+    return {"python": platform.python_version()} | {name: _version(name) for name in _LIBRARIES}
+
+
+def _version(library: str) -> str:
+    try:
+        return version(library)
+    except PackageNotFoundError:  # as when run from a checkout
+        return "unknown"
 
 
 @dataclass(frozen=True)

@@ -61,10 +61,14 @@ class Store:
 
     def report_damage(self, cell: Cell) -> None:
         for path in sorted(cell.damaged - self._reported):
-            log.warning(
-                f"{path} is damaged, so what it held counts as missing until a run computes it again."
-            )
+            log.warning(f"{path} is damaged; what it held counts as missing until a run computes it again.")
         self._reported |= cell.damaged
+
+    def set_aside_damaged(self) -> None:
+        """Name the damaged files that have come to light, and rename them so that this is said once."""
+        for cell in self._cells.values():
+            self.report_damage(cell)
+            cell.set_aside_damaged()
 
     def check_same_data(self, scenario: Scenario) -> None:
         """Refuse to go on if two methods saw different data under one replication number."""
@@ -77,8 +81,8 @@ class Store:
             if (different := part.replication[differ(seen[part.replication], part.digests) & wanted]).size:
                 raise InputError(
                     f"in {scenario.title}, the methods did not all see the same data in replication "
-                    f"{different[0]}: a library, or something that the generator reads, changed between runs. "
-                    "Old and new draws are never mixed; run with --fresh, or with another --out."
+                    f"{different[0]}: a library, or a file that the generator reads, has changed. "
+                    "Old and new draws are never mixed: run with --fresh, or with another --out."
                 )
             seen[part.replication] = np.where(np.isnan(part.digests), seen[part.replication], part.digests)
         self._checked[scenario.key] = list(parts)

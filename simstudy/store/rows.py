@@ -15,32 +15,45 @@ NO_DATA = "no data"  # the generator failed
 _ARRAY = "__array__"
 
 
-class Row(NamedTuple):
-    """The columns of a file of fits. Vectors are raw float64 and masks are packed bits; empty means absent.
+class Draw(NamedTuple):
+    """What is kept of a data set. Vectors are raw float64 and masks are packed bits; empty means absent.
 
     The truth of a built-in design is in the manifest, not here. An empty `second_moment` after a full one in
-    the same file repeats it. The `seconds` of a timeout are the limit that it ran into.
+    the same file repeats it.
     """
 
     replication: int
-    status: str
-    message: str = ""
-    warnings: str = ""
-    converged: bool = False
-    seconds: float = math.nan
-    coef: bytes = b""
-    intercept: float = math.nan
-    stderr: bytes = b""
-    outliers: bytes = b""
-    extras: str = ""
     n: int = 0
     d: int = 0
     digest_x: float = math.nan
     digest_y: float = math.nan
     clean: bytes = b""
-    beta: bytes = b""
     true_intercept: float = 0.0
+    beta: bytes = b""
     second_moment: bytes = b""
+
+
+class Outcome(NamedTuple):
+    """What came of one fit. The `seconds` of a timeout are the limit that it ran into."""
+
+    status: str
+    message: str = ""
+    warnings: str = ""
+    seconds: float = math.nan
+    converged: bool = False
+    coef: bytes = b""
+    intercept: float = math.nan
+    stderr: bytes = b""
+    outliers: bytes = b""
+    extras: str = ""
+
+
+Row = tuple[Any, ...]
+"""The fields of a `Draw` and then those of an `Outcome`."""
+
+
+def split_row(row: Row) -> tuple[Draw, Outcome]:
+    return Draw(*row[: len(Draw._fields)]), Outcome(*row[len(Draw._fields) :])
 
 
 def _as_json(value: Any) -> Any:

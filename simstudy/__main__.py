@@ -1,0 +1,5 @@
+"""`python -m simstudy`, which a debugger can start."""
+
+from simstudy.cli import main
+
+main()

@@ -1,0 +1,58 @@
+"""The command line. It parses and prints; each command imports what it needs only when it runs."""
+
+import logging
+import sys
+from typing import Annotated
+
+import typer
+
+from simstudy.cli.check import check
+from simstudy.cli.fit import fit
+from simstudy.cli.init import init
+from simstudy.cli.printing import Notices, tell
+from simstudy.cli.replay import replay
+from simstudy.cli.report import report
+from simstudy.cli.run import run
+from simstudy.cli.table import table
+from simstudy.cli.verify import verify
+from simstudy.errors import InputError
+
+app = typer.Typer(
+    add_completion=False,
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"]},
+)
+for command in (run, check, init, table, report, replay, verify, fit):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from simstudy.store.manifest import library_versions
+
+        print(f"simstudy {library_versions()['simstudy']}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool, typer.Option("--version", help="Print the version.", callback=_print_version, is_eager=True)
+    ] = False,
+) -> None:
+    """Monte Carlo studies of regression estimators, and robust sparse regression.
+
+    To begin: simstudy run table1
+    """
+
+
+def main() -> None:
+    log = logging.getLogger("simstudy")
+    log.handlers, log.propagate = [Notices()], False
+    log.setLevel(logging.INFO)
+    try:
+        app(prog_name="simstudy")
+    except InputError as error:
+        tell(f"Error: {error}")
+        sys.exit(2)

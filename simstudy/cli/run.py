@@ -1,0 +1,65 @@
+"""`simstudy run`."""
+
+import re
+import sys
+from typing import Annotated
+
+import typer
+
+from simstudy.cli.options import Jobs, Out, Replications, StudyName
+from simstudy.cli.printing import tell
+from simstudy.cli.table import terminal_width
+from simstudy.errors import InputError
+
+
+def run(
+    study: StudyName,
+    out: Out = None,
+    jobs: Jobs = None,
+    replications: Replications = None,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Compute again, replacing what is stored.")] = False,
+    retry_failed: Annotated[bool, typer.Option("--retry-failed", help="Try the failed fits again.")] = False,
+    scheduler: Annotated[
+        str | None, typer.Option(metavar="ADDRESS", help="Run on this Dask cluster.")
+    ] = None,
+    shard: Annotated[
+        str | None,
+        typer.Option(metavar="I/K", help="Only store share I of K. A plain run writes the outputs."),
+    ] = None,
+) -> None:
+    """Fit what is missing, print the table and write the outputs."""
+    from simstudy.cli.trouble import report_trouble
+    from simstudy.running import plan_study, run_shard, run_study
+
+    try:
+        if shard is not None:
+            share = _parse_shard(shard)
+            plan = plan_study(study, out, replications)
+            run_shard(plan, share, jobs, fresh, retry_failed, scheduler)
+            tell(f"Shard {shard} is stored in {plan.store.folder}. Once all are, run without --shard.")
+            return
+        results = run_study(
+            study,
+            out,
+            jobs=jobs,
+            replications=replications,
+            fresh=fresh,
+            retry_failed=retry_failed,
+            scheduler=scheduler,
+        )
+    except KeyboardInterrupt:
+        tell("Interrupted. What was stored is kept: run again, without --fresh, to resume.")
+        raise typer.Exit(130) from None
+    sys.stdout.write(results.table(width=terminal_width()))
+    sys.stdout.flush()
+    usable = report_trouble(results.analysis)
+    tell(f"Wrote summary.csv, table.md and table.tex in {results.folder}.")
+    if not usable:
+        raise typer.Exit(1)
+
+
+def _parse_shard(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"\s*(\d+)\s*/\s*(\d+)\s*", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise InputError(f"--shard takes I/K with I from 1 to K, such as 3/10, not '{text}'.")
+    return int(match[1]), int(match[2])

@@ -1,0 +1,62 @@
+"""Runs tasks on a Dask cluster. They carry the plug-ins' source out, and the fits back."""
+
+import threading
+from collections.abc import Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager
+from functools import partial
+
+from simstudy.engine.executor import Executor, Result, Task
+from simstudy.engine.planning import compile_for
+from simstudy.engine.pool import Pool
+from simstudy.engine.tasks import FitTask
+from simstudy.errors import InputError
+from simstudy.plugins.fingerprints import digest_package
+
+_CONNECT_SECONDS = 5
+_FIRST_WORKER_SECONDS = 60
+
+_pool = Pool()  # on a Dask worker, shared by its threads
+_compiling = threading.Lock()
+
+
+def _run(release: str, task: Task[Result]) -> Result:
+    if digest_package("simstudy") != release:
+        raise InputError(
+            "a Dask worker has a different release of simstudy. Install the same one everywhere."
+        )
+    if isinstance(task, FitTask):
+        with _compiling:
+            compile_for([task.work])
+    return task.run(_pool)
+
+
+def _close_idle() -> None:
+    _pool.close_idle()
+
+
+@contextmanager
+def cluster_executor(address: str) -> Iterator[Executor]:
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError:
+        raise InputError("--scheduler needs Dask: install simstudy with its `dask` extra.") from None
+    try:
+        client = Client(address, timeout=_CONNECT_SECONDS)
+    except (OSError, ValueError, RuntimeError) as error:
+        raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
+    with client:
+        try:
+            client.wait_for_workers(1, timeout=_FIRST_WORKER_SECONDS)
+        except TimeoutError:
+            raise InputError(f"the Dask scheduler at {address} has no workers.") from None
+        # With one job, joblib would run the tasks here instead.
+        jobs = max(2, sum(client.nthreads().values()))
+        try:
+            yield Executor(jobs, "dask", partial(_run, digest_package("simstudy")))
+        except (KilledWorker, CancelledError, OSError) as error:
+            raise InputError(
+                f"the Dask cluster at {address} failed: {error}\n"
+                "What was stored is kept, and the same command resumes."
+            ) from None
+        client.run(_close_idle, on_error="ignore")

@@ -1,0 +1,109 @@
+"""Covariance matrices of the estimates, and their return to the user's units."""
+
+import math
+
+import numpy as np
+
+from simstudy.estimators.compiling import Indices, Matrix, Vector, inner, kernel
+from simstudy.estimators.kernels.linalg import add_fitted, copied, dot, factorise, gram_of, inverse_of, zeros
+from simstudy.estimators.kernels.order import select
+
+_BLOCK = 1024
+
+
+@inner
+def _leverages(Z: Matrix, factor: Matrix) -> Vector:
+    """z' G^-1 z for each observation, by forward substitution on a block of them at a time."""
+    p, n = Z.shape
+    leverages = zeros(n)
+    for first in range(0, n, _BLOCK):
+        width = min(_BLOCK, n - first)
+        solved, part = np.empty((p, width)), leverages[first : first + width]
+        for j in range(p):
+            row, variable = solved[j], Z[j, first : first + width]
+            for i in range(width):
+                row[i] = variable[i]
+            add_fitted(row, -1.0, solved, factor[j, :j])
+            for i in range(width):
+                row[i] *= factor[j, j]
+                part[i] += row[i] ** 2
+    return leverages
+
+
+@kernel
+def sandwich(Z: Matrix, residuals: Vector, weights: Vector, curvatures: Vector) -> Matrix:
+    """H^-1 S H^-1, with each squared score topped up by the part that its own leverage hides.
+
+    A row that alone decides a coefficient has no residual, and would otherwise lend it no variance. Where H is
+    not positive definite, the weighted Gram matrix times the mean curvature stands in for it.
+    """
+    p, n = Z.shape
+    factor, squares = gram_of(Z, weights), np.empty(n)
+    factorise(factor)
+    leverages, total_weight, total_curvature = _leverages(Z, factor), 0.0, 0.0
+    for i in range(n):
+        squares[i] = (weights[i] * residuals[i]) ** 2
+        total_weight += weights[i]
+        total_curvature += curvatures[i]
+    typical = dot(squares, weights) / max(dot(weights, weights) - p, 1.0)
+    for i in range(n):
+        squares[i] += weights[i] * leverages[i] * weights[i] * typical
+    hessian, inflation = gram_of(Z, curvatures), 1.0
+    if factorise(hessian):
+        hessian, inflation = factor, (total_weight / max(total_curvature, 0.1 * total_weight)) ** 2
+    bread, meat, covariance = inverse_of(hessian), gram_of(Z, squares), np.empty((p, p))
+    for j in range(p):
+        row = zeros(p)
+        add_fitted(row, inflation, meat, bread[j])
+        for k in range(p):
+            covariance[j, k] = dot(row, bread[k])
+    return covariance
+
+
+@kernel
+def lad_sparsity(residuals: Vector, fitted: int) -> float:
+    """1 / (2 f(0)), from the spread of the middle residuals (Hall and Sheather's bandwidth)."""
+    n = residuals.size
+    reach = max(int(0.97 * n ** (2 / 3)), 2)
+    low, high = max(n // 2 - reach - fitted // 2, 0), min(n // 2 + reach + fitted // 2, n - 1)
+    values = copied(residuals)
+    top = select(values, high)
+    return 0.5 * (top - select(values[:high], low)) * max(n - fitted, 1) / max(high - low + 1 - fitted, 1)
+
+
+@kernel
+def lad_covariance(Z: Matrix, residuals: Vector) -> Matrix:
+    """G^-1 / (2 f(0))^2, which holds where the errors do not depend on x."""
+    weights = np.empty(residuals.size)
+    for i in range(residuals.size):
+        weights[i] = 1.0
+    factor = gram_of(Z, weights)
+    factorise(factor)
+    covariance, sparsity = inverse_of(factor), lad_sparsity(residuals, len(Z))
+    for j in range(len(Z)):
+        for k in range(len(Z)):
+            covariance[j, k] *= sparsity**2
+    return covariance
+
+
+@kernel
+def in_user_units(
+    coef: Vector, covariance: Matrix, columns: Indices, centres: Vector, scales: Vector
+) -> tuple[Vector, Vector, float, float]:
+    """The slopes of all the columns of X, their standard errors, the intercept and its standard error."""
+    slopes, errors, origin = zeros(scales.size - 1), zeros(scales.size - 1), np.empty(coef.size)
+    for j in range(coef.size):
+        column = columns[j]
+        origin[j] = 1.0 if column < 0 else -centres[column] / scales[column]
+        if column >= 0:
+            slopes[column] = coef[j] * scales[-1] / scales[column]
+            errors[column] = math.sqrt(max(covariance[j, j], 0.0)) * scales[-1] / scales[column]
+    variance = 0.0
+    for j in range(coef.size):
+        variance += origin[j] * dot(covariance[j], origin)
+    return (
+        slopes,
+        errors,
+        centres[-1] + scales[-1] * dot(origin, coef),
+        scales[-1] * math.sqrt(max(variance, 0.0)),
+    )

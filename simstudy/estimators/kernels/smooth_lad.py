@@ -1,0 +1,97 @@
+"""Cheap approximations to the LAD fit."""
+
+import numpy as np
+
+from simstudy.estimators.compiling import Matrix, Vector, inner, kernel
+from simstudy.estimators.kernels.columns import levelling_weights
+from simstudy.estimators.kernels.lasso import solve_lasso
+from simstudy.estimators.kernels.linalg import (
+    add_fitted,
+    add_multiple,
+    copied,
+    dot,
+    gram_of,
+    least_squares_step,
+    residuals_of,
+    zeros,
+)
+from simstudy.estimators.kernels.order import select_size
+
+
+@kernel
+def rough_lad(Z: Matrix, y: Vector, counts: Vector, passes: int) -> Vector:
+    """Reweighted least squares from zero, with observation i counted `counts[i]` times."""
+    coef, weights = zeros(len(Z)), np.empty(y.size)
+    for _ in range(passes):
+        residuals = residuals_of(Z, y, coef)
+        corner = max(select_size(residuals, y.size // 5), 1e-9)
+        for i in range(y.size):
+            weights[i] = counts[i] / max(abs(residuals[i]), corner)
+        least_squares_step(Z, weights, residuals, coef)
+    return coef
+
+
+@inner
+def _corner(residuals: Vector, share: float) -> float:
+    """About the size below which that share of the residuals lies."""
+    stride = max(1, int(residuals.size * share) // 25) | 1
+    sample = np.empty(residuals.size // stride)
+    for i in range(sample.size):
+        sample[i] = residuals[i * stride]
+    return max(select_size(sample, int(share * sample.size)), 1e-10)
+
+
+@inner
+def _line_search(residuals: Vector, speeds: Vector, corner: float, penalty_slope: float) -> float:
+    """Safeguarded Newton for the length of a step that lowers the residuals at these speeds."""
+    low, high, length = 0.0, np.inf, 1.0
+    for _ in range(8):
+        slope, bend = penalty_slope * corner, 0.0
+        for i in range(residuals.size):
+            moved = residuals[i] - length * speeds[i]
+            slope -= min(max(moved, -corner), corner) * speeds[i]
+            bend += speeds[i] ** 2 if abs(moved) < corner else 0.0
+        low, high = (length, high) if slope < 0.0 else (low, length)
+        proposal = length - slope / bend
+        if abs(proposal - length) < 0.2 * length:
+            return proposal
+        length = (
+            proposal if low < proposal < min(high, 4.0 * length) else min(0.5 * (low + high), 4.0 * length)
+        )
+    return low
+
+
+@kernel
+def approach_lad(Z: Matrix, y: Vector, penalties: Vector, coef: Vector) -> Vector:
+    """Move `coef` near the penalised LAD fit and return its residuals.
+
+    Takes Newton steps on Huber's loss with a shrinking corner. One Gram matrix, rescaled, stands for every Hessian.
+    """
+    p, n = Z.shape
+    gram = gram_of(Z, levelling_weights(Z))
+    residuals, scores, pull, thresholds = residuals_of(Z, y, coef), np.empty(n), np.empty(p), np.empty(p)
+    share, last_share = 0.5, min(0.5, 2.0 * np.sqrt(p / n))
+    for _ in range(15):
+        corner = _corner(residuals, share)
+        for i in range(n):
+            scores[i] = min(max(residuals[i], -corner), corner) / share
+        for j in range(p):
+            pull[j], thresholds[j] = dot(Z[j], scores), penalties[j] * corner / share
+        step = copied(coef)
+        solve_lasso(gram, pull, thresholds, step)
+        penalty_slope = 0.0
+        for j in range(p):
+            penalty_slope += penalties[j] * (abs(step[j]) - abs(coef[j]))
+        add_multiple(step, -1.0, coef)
+        for i in range(n):
+            scores[i] = 0.0
+        add_fitted(scores, 1.0, Z, step)
+        length = _line_search(residuals, scores, corner, penalty_slope)
+        length = min(length, 1.0) if penalty_slope else length
+        add_multiple(coef, length, step)
+        add_multiple(residuals, -length, scores)
+        settled = length**2 * dot(scores, scores) < n * (0.1 * corner) ** 2
+        if (settled and share == last_share) or corner <= 1e-10:
+            break
+        share = max(last_share, share * (0.1 if settled else 0.4))
+    return residuals

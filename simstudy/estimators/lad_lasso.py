@@ -1,0 +1,73 @@
+"""Penalised least absolute deviations, solved exactly."""
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from simstudy.estimators.design import design_of
+from simstudy.estimators.estimate import Estimate
+from simstudy.estimators.family import Family, Solution, median_scale
+from simstudy.estimators.inference import estimate_of, selected
+from simstudy.estimators.kernels.covariance import lad_covariance
+from simstudy.estimators.kernels.losses import HUBER, Loss, weigh
+from simstudy.estimators.kernels.penalties import penalty_slopes
+from simstudy.estimators.lad import minimise_lad
+from simstudy.estimators.parameters import checked
+from simstudy.estimators.penalty import is_unpenalised, penalty_of
+from simstudy.estimators.screening import starting_point
+from simstudy.estimators.selection import select
+from simstudy.estimators.starts import lad_start
+
+# |z| with its corner rounded off. Selection needs a loss that has a curvature.
+_SMOOTHED = Loss(HUBER, 0.75)
+_PASSES = 200
+
+
+@checked
+def fit_lad_lasso(
+    X: ArrayLike,
+    y: ArrayLike,
+    *,
+    scale: str | float = "auto",
+    penalty: str = "adaptive_lasso",
+    lam: str | float = "auto",
+    fit_intercept: bool = True,
+) -> Estimate:
+    """Minimise sum_i |r_i| / s + n sum_j p(|b_j|), where s is the `scale`."""
+    design = design_of(X, y, fit_intercept)
+    family = Family(lad_start, median_scale, lambda _: _SMOOTHED, _SMOOTHED, scale)
+    unpenalised = is_unpenalised(design, penalty, lam)
+    if not unpenalised and (lam == "auto" or len(design.Z) >= len(design.y)):
+        start = starting_point(design, family)
+        if lam == "auto":
+            chosen = select(design, start, family, penalty)
+            design, lam = chosen.design, chosen.lam
+    converged = True
+    if unpenalised or len(design.Z) < len(design.y):
+        start = np.zeros(len(design.Z))
+        converged = minimise_lad(design.Z, design.y, np.zeros(len(start)), start)
+    solution = family.solution_at(design, start)
+    solution.converged = converged
+    if not unpenalised:
+        _penalise(solution, penalty, lam)
+    design, coef = selected(solution)
+    residuals = solution.residuals
+    weights = weigh(residuals, solution.scale, _SMOOTHED)[0]
+    return estimate_of(solution, design, coef, lad_covariance(design.Z, residuals), residuals, weights)
+
+
+def _penalise(solution: Solution, name: str, lam: str | float) -> None:
+    """Solve weighted lassos until the weights, which the penalty takes from the last solution, stop changing."""
+    design, coef, n = solution.design, solution.coef, float(len(solution.residuals))
+    penalty, factors = penalty_of(design, name, lam, coef, solution.scale)
+    slopes, solution.converged, solution.lam = (
+        penalty_slopes(penalty, factors, coef, solution.scale, n),
+        False,
+        penalty.lam,
+    )
+    for _ in range(_PASSES):
+        proven = minimise_lad(design.Z, design.y, slopes, coef)
+        earlier, slopes = slopes, penalty_slopes(penalty, factors, coef, solution.scale, n)
+        if ((slopes <= earlier * (1 + 1e-9)) & (earlier <= slopes * (1 + 1e-9))).all():
+            solution.converged = proven
+            break
+    solution.residuals = design.residuals(coef)

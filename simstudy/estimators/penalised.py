@@ -1,0 +1,65 @@
+"""Fits any family with any penalty: start, tune, select, refit."""
+
+from simstudy.estimators.compiling import Vector
+from simstudy.estimators.design import Design
+from simstudy.estimators.estimate import Estimate
+from simstudy.estimators.family import Family, Solution
+from simstudy.estimators.inference import weighted_estimate
+from simstudy.estimators.kernels.leverage import trusted_rows
+from simstudy.estimators.penalty import is_unpenalised, penalty_of
+from simstudy.estimators.screening import starting_point
+from simstudy.estimators.selection import select
+from simstudy.estimators.solving import FINE, ROUGH, moved_to, solve, solve_unpenalised
+
+
+def fit_penalised(
+    design: Design,
+    family: Family,
+    penalty: str,
+    lam: str | float,
+    refit: str | bool,
+    start: Vector | None = None,
+) -> tuple[Estimate, Solution]:
+    """`start` takes the place of the family's own, in the design's units."""
+    unpenalised, refit = is_unpenalised(design, penalty, lam), lam == "auto" if refit == "auto" else refit
+    first = family.solution_at(design, starting_point(design, family) if start is None else start)
+    trusted = None
+    if family.resists_leverage and not (marks := trusted_rows(design.Z, first.residuals, first.scale)).all():
+        trusted = marks.nonzero()[0]
+        first = family.solution_at(design.only_rows(trusted), first.coef)
+    if unpenalised:
+        solution = solve_unpenalised(first, family, FINE)
+    elif lam == "auto":
+        solution = _with_chosen_lam(first, family, penalty, bool(refit))
+    else:
+        solution = _with_given_lam(first, family, penalty, lam, bool(refit), start is None)
+    return weighted_estimate(solution, design, trusted), solution
+
+
+def _with_chosen_lam(first: Solution, family: Family, penalty: str, refit: bool) -> Solution:
+    chosen = select(first.design, first.coef, family, penalty)
+    lam = 0.0 if refit else chosen.lam
+    solution = solve(
+        chosen,
+        family,
+        *penalty_of(chosen.design, "lasso" if refit else penalty, lam, chosen.coef, chosen.scale),
+        FINE,
+    )
+    solution.lam = chosen.lam
+    return solution
+
+
+def _with_given_lam(
+    first: Solution, family: Family, penalty: str, lam: str | float, refit: bool, own_start: bool
+) -> Solution:
+    """Where rows abound, the unpenalised fit supplies the scale, and perfects a start that was not given."""
+    design = first.design
+    if 2 * len(design.Z) <= len(design.y) and (own_start or family.given_scale == "auto"):
+        pilot = solve_unpenalised(first, family, FINE if own_start else ROUGH)
+        first, first.scale = pilot if own_start else first, pilot.scale
+    solution = solve(first, family, *penalty_of(design, penalty, lam, first.coef, first.scale), FINE)
+    if not refit:
+        return solution
+    refitted = solve_unpenalised(moved_to(design.only(design.support(solution.coef)), solution), family, FINE)
+    refitted.lam, refitted.converged = solution.lam, solution.converged and refitted.converged
+    return refitted

@@ -121,7 +121,7 @@ class Column:
 
 def is_coded_date(name: str, values: Floats) -> bool:
     """Whether a numeric column holds a spreadsheet's day numbers, or dates like 20240131."""
-    return "date" in _words(name).split() and np.nanmin(values) > 10_000
+    return "date" in _words(name).split() and bool(np.nanmin(values) > 10_000)
 
 
 def is_identifier(name: str, values: Floats, *, leading: bool) -> bool:

@@ -1,6 +1,7 @@
 """The diagnostic figure of a fit."""
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -15,9 +16,14 @@ from simstudy.records import Floats, Mask
 MOST_POINTS = 5000
 MOST_LABELS = 10
 _LINEAR_SCALES = 5
-_INLIERS = {"marker": "o", "markerfacecolor": "none", "color": "#0072B2", "label": "other rows"}
-_OUTLIERS = {"marker": "x", "color": "#D55E00", "label": "outliers"}
-_GUIDE = {"color": "0.6", "linewidth": 0.8, "zorder": 0}
+_INLIERS: dict[str, Any] = {
+    "marker": "o",
+    "markerfacecolor": "none",
+    "color": "#0072B2",
+    "label": "other rows",
+}
+_OUTLIERS: dict[str, Any] = {"marker": "x", "color": "#D55E00", "label": "outliers"}
+_GUIDE: dict[str, Any] = {"color": "0.6", "linewidth": 0.8, "zorder": 0}
 
 
 def save_diagnostics(analysis: Analysis, path: Path) -> None:

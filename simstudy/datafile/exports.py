@@ -33,7 +33,7 @@ def as_json(analysis: Analysis) -> str:
     summary, fit = analysis.summary, analysis.summary.estimate
     assert fit.stderr is not None
     intervals = summary.to_frame()[["lower", "upper"]]
-    record = {
+    record: dict[str, object] = {
         "method": summary.method,
         "response": summary.response,
         "intercept": float(fit.intercept),

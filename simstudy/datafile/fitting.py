@@ -8,9 +8,7 @@ from typing import Any
 from simstudy.datafile.reading import Data
 from simstudy.errors import InputError
 from simstudy.estimators.catalog import METHODS
-from simstudy.estimators.compiling import compile_kernels
 from simstudy.estimators.dummies import Encoding
-from simstudy.estimators.parameters import check_parameters
 from simstudy.estimators.summary import Summary
 from simstudy.records import Floats
 
@@ -31,10 +29,8 @@ def analyse(data: Data, method: str, parameters: dict[str, Any], *, fit_intercep
     for name in parameters.keys() - inspect.signature(estimator).parameters.keys():
         raise InputError(f"{method} has no parameter {name}.")
     try:
-        check_parameters(parameters)
         encoding = Encoding.learn(data.predictors, fit_intercept=fit_intercept)
         X = encoding.matrix(data.predictors)
-        compile_kernels()
         estimate = estimator(X, data.y, fit_intercept=fit_intercept, **parameters)
     except ValueError as error:
         raise InputError(" ".join([str(error), *data.notes])) from None

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -25,7 +26,7 @@ from simstudy.errors import InputError
 from simstudy.estimators.summary import explain, listing
 from simstudy.records import Floats
 
-Values = Floats | pd.Categorical
+Values: TypeAlias = Floats | pd.Categorical
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -18,7 +18,7 @@ from simstudy.errors import InputError
 from simstudy.estimators.summary import listing
 
 SAMPLE_ROWS = 200
-ROW_NAMES = "(row names)"
+ROW_NAMES = "the unnamed first column"
 _SUMMARY_LABEL = re.compile(
     r"((grand|sub) ?)?(totals?|sum|mean|average|avg|median|sd|std\.? ?dev\.?)( ?[:(].*)?", re.IGNORECASE
 )

@@ -65,7 +65,7 @@ class Summary:
         """The intercept and the selected variables, with `coef`, `stderr`, `z`, `p`, `lower` and `upper`."""
         fit = self.estimate
         assert fit.stderr is not None
-        selected = np.flatnonzero(fit.coef)
+        selected = np.flatnonzero(fit.coef).tolist()
         terms = [(self.names[j], fit.coef[j], fit.stderr[j]) for j in selected]
         if self.fit_intercept:
             terms.insert(0, ("(intercept)", fit.intercept, fit.intercept_stderr))
@@ -127,7 +127,7 @@ class Summary:
 
     def _remarks(self) -> list[str]:
         fit, outliers = self.estimate, self.outliers()
-        dropped = [self.names[j] for j in np.flatnonzero(fit.coef == 0) if j not in fit.set_aside]
+        dropped = [self.names[j] for j in np.flatnonzero(fit.coef == 0).tolist() if j not in fit.set_aside]
         lists = {
             "Not selected": listing(dropped, len(dropped)),
             "Baseline levels": listing(map(" = ".join, self.baselines.items()), len(self.baselines)),

@@ -1,0 +1,1 @@
+"""Speed and memory beside other tools. `make bench` runs them all."""

@@ -1,0 +1,66 @@
+"""CPU time per fit, with a cap for hopeless contenders."""
+
+import math
+import signal
+import time
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from benchmarks.problems import Problem
+from simstudy.records import Fit, Floats
+
+LEAST_SECONDS = 0.2
+_WARM_UP = Problem(60, 5).samples[0]
+Fitter = Callable[[Floats, Floats], Fit]
+
+
+@dataclass(frozen=True)
+class Timing:
+    """`fits` is empty where the contender was stopped, so that `seconds` is a lower bound, or failed."""
+
+    seconds: float
+    fits: list[Fit] = field(default_factory=list)
+    failure: str = ""
+
+    def __str__(self) -> str:
+        if self.failure:
+            return self.failure
+        return duration(self.seconds) if self.fits else f"> {duration(self.seconds)} (stopped)"
+
+
+class _OutOfTime(BaseException):
+    pass
+
+
+def _interrupt(*_: object) -> None:
+    raise _OutOfTime
+
+
+def time_fits(fitter: Fitter, problem: Problem, cap: float = 600) -> Timing:
+    """Fit every sample, again and again until the clock can be trusted. `cap` is in seconds per fit."""
+    samples = problem.samples
+    signal.signal(signal.SIGPROF, _interrupt)
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            fitter(_WARM_UP.X, _WARM_UP.y)  # imports and the loading of kernels belong to start-up
+            signal.setitimer(signal.ITIMER_PROF, cap * len(samples) + LEAST_SECONDS)
+            start, count = time.thread_time(), 0
+            while (elapsed := time.thread_time() - start) < LEAST_SECONDS:
+                fits = [fitter(sample.X, sample.y) for sample in samples]
+                count += len(fits)
+        return Timing(elapsed / count, fits)
+    except _OutOfTime:
+        return Timing(cap)
+    except ValueError as error:
+        return Timing(math.inf, failure=f"failed: {str(error)[:60]}")
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.3g} s" if seconds >= 0.9995 else f"{seconds * 1000:.3g} ms"
+
+
+def verdict(met: bool) -> str:
+    return "met" if met else "**missed**"

@@ -1,0 +1,106 @@
+import json
+import os
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from simstudy import LADLasso, MTELasso
+from simstudy.cli import main
+
+
+@pytest.fixture
+def fit(tmp_path, monkeypatch, capsys):
+    """Run `simstudy fit` on a frame, and return its status, standard output and standard error."""
+    monkeypatch.chdir(tmp_path)
+
+    def run(frame, *options):
+        frame.to_csv("data.csv", index=False)
+        monkeypatch.setattr(sys, "argv", ["simstudy", "fit", "data.csv", "--response", "growth", *options])
+        with pytest.raises(SystemExit) as stop:
+            main()
+        return stop.value.code or 0, *capsys.readouterr()
+
+    return run
+
+
+@pytest.mark.parametrize(
+    ("options", "model"),
+    [
+        ("", MTELasso()),
+        (
+            "--t 1e-2 --order 1 --penalty scad --lam 0.2 --refit",
+            MTELasso(t=0.01, order=1, penalty="scad", lam=0.2, refit=True),
+        ),
+        (
+            "--method lad_lasso --scale 1 --lam log_n --no-intercept",
+            LADLasso(scale=1, lam="log_n", fit_intercept=False),
+        ),
+    ],
+)
+def test_json_equals_the_python_fit(fit, plants, options, model):
+    status, out, _ = fit(plants, "--format", "json", *options.split())
+    model.fit(plants.drop(columns="growth"), plants["growth"])
+    record = json.loads(out)
+    assert status == 0
+    assert record["coefficients"] == pytest.approx(dict(zip(model.coef_names_, model.coef_, strict=True)))
+    assert (record["intercept"], record["scale"]) == pytest.approx((model.intercept_, model.scale_))
+    assert record["outliers"] == (np.flatnonzero(model.outliers_) + 1).tolist()
+
+
+def test_row_numbers_survive_dropped_rows(fit, plants):
+    plants.loc[[0, 5, 79], "light"] = np.nan
+    _, out, err = fit(plants, "--format", "json", "--weights", "weights.csv")
+    record, weights = json.loads(out), pd.read_csv("weights.csv", index_col="row")
+    assert (record["outliers"], record["dropped_rows"]) == ([4, 11, 30], [1, 6, 80])
+    assert "Dropped 3 of 80 rows" in err
+    assert weights.index[weights["outlier"] == 1].tolist() == [4, 11, 30]
+    assert weights.index[weights["weight"].isna()].tolist() == [1, 6, 80]
+    assert (weights["fitted"] + weights["residual"]).dropna().tolist() == pytest.approx(
+        plants.dropna()["growth"].tolist()
+    )
+
+
+def test_text_says_what_was_not_used(fit, plants):
+    plants = plants.assign(plant_id=range(100, 180), again=plants["dose"]).rename(
+        columns={"light": "[/b]light"}
+    )
+    _, out, _ = fit(plants)
+    for part in (
+        "[/b]light",
+        "Left out: plant_id (is an identifier)",
+        "again (repeats dose)",
+        "from 1): 4, 11, 30",
+    ):
+        assert part in out
+
+
+@pytest.mark.parametrize(
+    ("name", "opening", "constant"), [("f.PNG", b"\x89PNG", False), ("f.pdf", b"%PDF", True)]
+)
+def test_figure(fit, plants, tmp_path, name, opening, constant):
+    assert fit(plants.assign(growth=1) if constant else plants, "--figure", name)[0] == 0
+    assert (tmp_path / name).read_bytes().startswith(opening)
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ("--weights ./data.csv", "would overwrite data.csv"),
+        ("--weights link.csv", "would overwrite data.csv"),
+        ("--weights f.png --figure f.png", "would overwrite f.png"),
+        ("--weights absent/w.csv", "no folder absent"),
+        ("--figure f.doc", "ends in .png"),
+        ("--method lad_lasso --t 0.1", "lad_lasso has no parameter t"),
+        ("--penalty ridge", "ridge"),
+        ("--exclude dosis", "Did you mean 'dose'"),
+    ],
+)
+def test_bad_input(fit, plants, tmp_path, options, message):
+    (tmp_path / "data.csv").touch()
+    os.link("data.csv", "link.csv")
+    status, out, err = fit(plants, *options.split())
+    assert (status, out) == (2, "")
+    assert message in err
+    assert pd.read_csv("data.csv").shape == plants.shape

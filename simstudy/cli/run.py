@@ -1,8 +1,8 @@
 """`simstudy run`."""
 
 import re
-import sys
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any
 
 import typer
 
@@ -28,34 +28,44 @@ def run(
     ] = None,
 ) -> None:
     """Fit what is missing, print the table and write the outputs."""
-    from simstudy.cli.trouble import report_trouble
-    from simstudy.running import plan_study, run_shard, run_study
+    from simstudy.plugins.process import spare_child
 
+    options: dict[str, Any] = {
+        "jobs": jobs,
+        "fresh": fresh,
+        "retry_failed": retry_failed,
+        "scheduler": scheduler,
+    }
     try:
-        if shard is not None:
-            share = _parse_shard(shard)
-            plan = plan_study(study, out, replications)
-            run_shard(plan, share, jobs, fresh, retry_failed, scheduler)
-            tell(f"Shard {shard} is stored in {plan.store.folder}. Once all are, run without --shard.")
-            return
-        results = run_study(
-            study,
-            out,
-            jobs=jobs,
-            replications=replications,
-            fresh=fresh,
-            retry_failed=retry_failed,
-            scheduler=scheduler,
-        )
+        with spare_child():
+            if shard is None:
+                _run_whole(study, out, replications=replications, **options)
+            else:
+                _run_shard(study, out, shard, replications=replications, **options)
     except KeyboardInterrupt:
         tell("Interrupted. What was stored is kept: run again, without --fresh, to resume.")
         raise typer.Exit(130) from None
-    sys.stdout.write(results.table(width=terminal_width()))
-    sys.stdout.flush()
+
+
+def _run_whole(study: str, out: Path | None, **options: Any) -> None:
+    from simstudy.cli.trouble import report_trouble
+    from simstudy.running import run_study
+
+    results = run_study(study, out, **options)
+    print(results.table(width=terminal_width()), end="", flush=True)
     usable = report_trouble(results.analysis)
     tell(f"Wrote summary.csv, table.md and table.tex in {results.folder}.")
     if not usable:
         raise typer.Exit(1)
+
+
+def _run_shard(study: str, out: Path | None, shard: str, replications: int | None, **options: Any) -> None:
+    from simstudy.running import plan_study, run_shard
+
+    share = _parse_shard(shard)
+    plan = plan_study(study, out, replications)
+    run_shard(plan, share, **options)
+    tell(f"Shard {shard} is stored in {plan.store.folder}. Once all are, run without --shard.")
 
 
 def _parse_shard(text: str) -> tuple[int, int]:

@@ -1,5 +1,6 @@
 """Runs tasks on a Dask cluster. They carry the plug-ins' source out, and the fits back."""
 
+import logging
 import threading
 from collections.abc import Iterator
 from concurrent.futures import CancelledError
@@ -13,8 +14,9 @@ from simstudy.engine.tasks import FitTask
 from simstudy.errors import InputError
 from simstudy.plugins.fingerprints import digest_package
 
+log = logging.getLogger("simstudy")
+
 _CONNECT_SECONDS = 5
-_FIRST_WORKER_SECONDS = 60
 
 _pool = Pool()  # on a Dask worker, shared by its threads
 _compiling = threading.Lock()
@@ -46,10 +48,9 @@ def cluster_executor(address: str) -> Iterator[Executor]:
     except (OSError, ValueError, RuntimeError) as error:
         raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from None
     with client:
-        try:
-            client.wait_for_workers(1, timeout=_FIRST_WORKER_SECONDS)
-        except TimeoutError:
-            raise InputError(f"the Dask scheduler at {address} has no workers.") from None
+        if not client.nthreads():  # they may be in a queue
+            log.warning(f"Waiting for a Dask worker to join {address}.")
+            client.wait_for_workers(1)
         # With one job, joblib would run the tasks here instead.
         jobs = max(2, sum(client.nthreads().values()))
         try:

@@ -29,16 +29,17 @@ class Executor:
     """`run` is what joblib calls with each task, on whichever machine it chose."""
 
     jobs: int
-    backend: Any
+    backend: str
     run: Callable[[Task[Any]], Any]
 
     def map(self, tasks: Iterable[Task[Result]]) -> Iterator[Result]:
         """Results as they come. Tasks are drawn from `tasks` shortly before they run, by any thread."""
-        from joblib import Parallel, delayed
+        from joblib import Parallel, delayed, parallel_config
 
-        parallel = Parallel(
-            self.jobs, self.backend, return_as="generator_unordered", batch_size=1, pre_dispatch="n_jobs"
-        )
+        with parallel_config(self.backend):
+            parallel = Parallel(
+                self.jobs, return_as="generator_unordered", batch_size=1, pre_dispatch="n_jobs"
+            )
         results = parallel(delayed(self.run)(task) for task in tasks)
         try:
             for result in results:  # noqa: UP028 (`yield from` would close it outside the filter below)

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from time import monotonic
 
 from simstudy.errors import InputError
-from simstudy.plugins.process import Child, Died
+from simstudy.plugins.process import Child, Died, new_child
 
 _SPARE_CHILDREN = 4
 _POLL_SECONDS = 0.05
@@ -88,7 +88,7 @@ class Pool:
             self._idle.remove(others[0])
             self._discard(others[0])
         try:
-            child = Child()
+            child = new_child()
         except OSError as error:
             raise InputError(f"cannot start a worker: {error}") from None
         self._children[child] = group

@@ -13,10 +13,11 @@ from typing import Any
 
 from simstudy.errors import InputError
 from simstudy.estimators.catalog import METHODS
+from simstudy.plugins.builtin import builtin_arguments
 from simstudy.plugins.fingerprints import digest_code
 from simstudy.plugins.modules import Source, is_local, search
 from simstudy.plugins.plugin import Code, Plugin, Role
-from simstudy.plugins.process import Child, Died
+from simstudy.plugins.process import Child, Died, new_child
 
 _CALLS: dict[Role, tuple[str, ...]] = {
     "method": ("X", "y"),
@@ -54,7 +55,7 @@ def _edited(plugin: Plugin) -> bool:
 def _describe_apart(use: str, folder: str, role: Role) -> Plugin:
     _check_form(use, role)
     if not _inspectors:
-        _inspectors.append(Child())
+        _inspectors.append(new_child())
     try:
         return _inspectors[0].call(_describe, use, folder, role)
     except BaseException as error:
@@ -80,10 +81,12 @@ def _describe(use: str, folder: str, role: Role) -> Plugin:
     importlib.invalidate_caches()
     code = _locate(use, folder)
     namespace = code.namespace()
-    target = code.load(namespace)
+    if role == "method" and use in METHODS:
+        arguments = builtin_arguments(code.module, code.name)
+    else:
+        arguments = _arguments(code.load(namespace), use, role)
     with namespace:
         digests, imports = digest_code(code.module, code.name.partition(".")[0], namespace.sources)
-    arguments = _arguments(target, use, role)
     named = [each for each in arguments if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)]
     supplied = ("rng", "truth") if use == "oracle" else ("rng",)
     settable = [each for each in named if each.name not in supplied]

@@ -10,8 +10,9 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from importlib import import_module
 from multiprocessing.connection import Connection, Pipe
 from typing import Any, TypeVar
 
@@ -25,7 +26,7 @@ _ENVIRONMENT = {f"{library}_NUM_THREADS": "1" for library in _THREAD_LIMITS} | {
     "PYTHONHASHSEED": "0",  # or the order of a set of strings would differ between workers
     "PYTHONUNBUFFERED": "1",  # children are killed, never shut down
 }
-_START = "import sys; sys.path[:] = sys.argv[2:]; from simstudy.plugins.process import serve; serve()"
+_START = "import sys; sys.path[:] = sys.argv[2:]; import simstudy.plugins.process as it; it.serve()"
 _REQUESTS_TO_STOP = (signal.SIGHUP, signal.SIGINT, signal.SIGTERM, signal.SIGKILL)
 
 
@@ -91,6 +92,24 @@ class Child:
             end.close()
 
 
+_spares: list[Child] = []
+
+
+@contextmanager
+def spare_child() -> Iterator[None]:
+    """Start the next child now, so that it imports numpy while this process does."""
+    _spares.append(Child())
+    try:
+        yield
+    finally:
+        while _spares:
+            _spares.pop().close()
+
+
+def new_child() -> Child:
+    return _spares.pop() if _spares else Child()
+
+
 def _drain(file: io.FileIO) -> bytes:
     file.seek(0)
     content = file.read()
@@ -133,6 +152,7 @@ def serve() -> None:
     requests, lifeline, _journal_descriptor, _last_words_descriptor = descriptors
     faulthandler.enable(_last_words_descriptor, all_threads=False)
     _die_with_parent(lifeline)
+    import_module("numpy.random")  # every request needs it, and the first may be some time in coming
     connection = Connection(requests)
     os.register_at_fork(after_in_child=connection.close)  # or a fork would hide this process's death
     with suppress(EOFError, ConnectionError):

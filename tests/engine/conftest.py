@@ -1,0 +1,119 @@
+"""A user's project in a temporary folder, run in this process or through the real command."""
+
+import logging
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+from types import SimpleNamespace
+
+import psutil
+import pytest
+import yaml
+
+from simstudy import run_study
+from simstudy.cli import main
+
+# Every test's own.py starts with this. `note` leaves a line for each call, so that fits can be counted.
+PREAMBLE = """
+import ctypes, os, random, signal, sys, time, warnings
+import numpy as np
+from simstudy import Dataset, Fit
+
+def note(text="fit"):
+    with open(os.environ["CALLS"], "a") as file:
+        print(text, file=file)
+
+def ols(X, y, shrink=1.0):
+    note()
+    return shrink * np.linalg.lstsq(X, y)[0]
+"""
+
+STUDY = {
+    "seed": 1,
+    "replications": 10,
+    "data": {"n": 20, "beta": [1, 2, 0]},
+    "methods": {"OLS": {"use": "own.py:ols"}},
+}
+
+
+class Project:
+    def __init__(self, folder, monkeypatch, capfd):
+        self.folder, self._monkeypatch, self._capfd = folder, monkeypatch, capfd
+        self.processes = []
+        self.code("")
+        self.study()
+
+    def write(self, name, text):
+        path = self.folder / name
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(textwrap.dedent(text))
+
+    def code(self, text):
+        self.write("own.py", PREAMBLE + textwrap.dedent(text))
+
+    def study(self, **changes):
+        self.write("study.yaml", yaml.safe_dump(STUDY | changes, sort_keys=False))
+
+    def methods(self, *names, **changes):
+        self.study(methods={name: {"use": f"own.py:{name}"} for name in names}, **changes)
+
+    def run(self, out="out", jobs=1, **options):
+        return run_study("study.yaml", out, jobs=jobs, **options)
+
+    def cli(self, *words):
+        self._capfd.readouterr()
+        self._monkeypatch.setattr(sys, "argv", ["simstudy", *map(str, words)])
+        with pytest.raises(SystemExit) as ending:
+            main()
+        out, err = self._capfd.readouterr()
+        return SimpleNamespace(status=ending.value.code, out=out, err=err)
+
+    def cli_run(self, *words, out="out"):
+        return self.cli("run", "study.yaml", "--out", out, "--jobs", 1, *words)
+
+    def start(self, *words, module="simstudy", **options):
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
+        self.processes.append(psutil.Popen([sys.executable, "-m", module, *map(str, words)], **options))
+        return self.processes[-1]
+
+    def calls(self):
+        """The lines noted since this was last asked."""
+        path = self.folder / "calls"
+        lines = path.read_text().splitlines() if path.exists() else []
+        path.unlink(missing_ok=True)
+        return lines
+
+    def outputs(self, out="out"):
+        return [(self.folder / out / name).read_bytes() for name in ("summary.csv", "table.md", "table.tex")]
+
+    def files(self, out="out"):
+        return sorted((self.folder / out).glob("store/*/*/*.parquet"))
+
+    def equals_fresh(self, out="out"):
+        self.run("afresh", fresh=True)
+        self.calls()
+        return self.outputs(out) == self.outputs("afresh")
+
+    @staticmethod
+    def wait_until(condition, seconds=60):
+        deadline = time.monotonic() + seconds
+        while not condition():
+            assert time.monotonic() < deadline, "waited in vain"
+            time.sleep(0.02)
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch, capfd):
+    log = logging.getLogger("simstudy")
+    for name in ("handlers", "propagate", "level"):  # `main` sets these
+        monkeypatch.setattr(log, name, getattr(log, name))
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("CALLS", str(tmp_path / "calls"))
+    made = Project(Path(tmp_path), monkeypatch, capfd)
+    yield made
+    for process in made.processes:
+        if process.poll() is None:
+            process.kill()
+        process.communicate()

@@ -1,0 +1,81 @@
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from simstudy import load_results
+
+
+def test_help_imports_nothing_heavy():
+    script = "import sys, simstudy.cli; print(*{'numpy', 'pydantic', 'pyarrow', 'joblib'} & set(sys.modules))"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
+
+
+def test_init_writes_a_valid_study_and_overwrites_nothing(project):
+    assert project.cli("init", "new/mine.yaml").status == 0
+    assert project.cli("run", "new/mine.yaml", "--replications", 2, "--jobs", 1).status == 0
+    assert (project.folder / "results/mine/table.tex").exists()
+    before = (project.folder / "study.yaml").read_text()
+    assert project.cli("init", "study.yaml").status == 2
+    assert (project.folder / "study.yaml").read_text() == before
+
+
+def test_check_says_what_would_be_reused_and_writes_nothing(project):
+    project.code("def slow(X, y):\n    time.sleep(0.02)\n    return ols(X, y)")
+    project.methods("slow", replications=2)
+    project.run()
+    before = {path: path.read_bytes() for path in project.folder.glob("out/**/*.*")}
+    checked = project.cli("check", "study.yaml", "--out", "out", "--replications", 10_002)
+    assert checked.status == 0
+    assert "2 reused, 10,000 to compute" in checked.out
+    assert float(checked.out.split("about ")[1].split(" minutes")[0]) >= 200 / 60 - 0.1
+    assert {path: path.read_bytes() for path in project.folder.glob("out/**/*.*")} == before
+
+
+def test_replay_and_verify_agree_with_the_store_until_the_code_changes(project):
+    project.study(grid={"n": [20, 30]}, data={"n": "$n", "beta": [1, 2, 0]})
+    project.run()
+    replayed = project.cli("replay", "out", "--where", "n=30.0", "--replication", 4, "--save", "data.npz")
+    assert (replayed.status, replayed.out.splitlines()[-1]) == (0, "It agrees with the stored fit.")
+    data = np.load("data.npz")
+    stored = load_results("out").replications(coefficients=True).query("n == 30 and replication == 4")
+    np.testing.assert_allclose(np.linalg.lstsq(data["X"], data["y"])[0], stored["coef"].item())
+    assert "2 scenarios match" in project.cli("replay", "out", "--replication", 4).err
+
+    verified = project.cli("verify", "out", "--sample", 3)
+    assert (verified.status, verified.out[:33]) == (0, "Verified: all 6 refitted fits agr")
+    project.write("moved/own.py", (project.folder / "own.py").read_text().replace("shrink *", "1.001 *"))
+    verified = project.cli("verify", "out", "--plugins", "moved")
+    assert verified.status == 1
+    assert "20 of 20 refitted fits disagree" in verified.out
+    assert "the code changed (own.py)" in verified.err
+
+
+def test_verify_exposes_a_method_that_remembers(project):
+    project.code("seen = []\ndef warm(X, y):\n    seen.append(1)\n    return ols(X, y) + len(seen)")
+    project.methods("warm")
+    project.run()
+    assert project.cli("verify", "out", "--jobs", 1).status == 1
+
+
+@pytest.mark.parametrize(
+    ("words", "complaint"),
+    [
+        (["run", "study.yaml", "--shard", "0/3"], "I from 1 to K"),
+        (["run", "study.yaml", "--jobs", "0"], "jobs must be 1 or more"),
+        (["run", "study.yaml", "--out", "own.py"], "is a file"),
+        (["run", "study.yaml", "--out", "own.py/inside"], "cannot write"),
+        (["run", "study.yaml", "--out", "site"], "belongs to something other than simstudy"),
+        (["run", "absent.yaml"], "no study file"),
+        (["verify", "."], "not a results folder"),
+        (["verify", "future"], "later release"),
+    ],
+)
+def test_bad_input_exits_with_2(project, words, complaint):
+    project.study(methods={"Oracle": {"use": "oracle"}})
+    project.write("site/manifest.json", '{"name": "a web page"}')
+    project.write("future/manifest.json", '{"simstudy_format": 99}')
+    refused = project.cli(*words)
+    assert (refused.status, refused.out) == (2, "")
+    assert complaint in refused.err

@@ -1,0 +1,179 @@
+import shlex
+
+import numpy as np
+import pytest
+
+from simstudy import Dataset, Fit, load_results
+from simstudy.data.design import Design
+from simstudy.data.streams import stream
+from simstudy.engine.returns import BadReturn, checked_dataset, checked_fit
+from simstudy.study.loading import load_study
+
+
+def replication_finder():
+    """Source for `which(y)`, by which a plug-in tells the replication that it is in."""
+    [scenario] = load_study("study.yaml").scenarios
+    firsts = [float(Design(scenario.data).draw(stream(scenario.draw_key, r)).y[0]) for r in range(1, 11)]
+    return f"\n        def which(y):\n            return {firsts}.index(y[0]) + 1\n"
+
+
+def test_errors_are_counted_never_redrawn_and_can_be_replayed(project):
+    project.code(
+        replication_finder()
+        + """
+        def fragile(X, y):
+            note(which(y))
+            if which(y) in (2, 5, 9):
+                raise ZeroDivisionError("singular \\x1b[2J")
+            return np.linalg.lstsq(X, y)[0]
+        """
+    )
+    project.methods("fragile")
+    done = project.cli_run()
+    assert done.status == 0
+    assert project.calls() == [str(r) for r in range(1, 11)]
+    assert "3 of 10 fits failed" in done.out
+    assert "\x1b" not in done.err
+    assert load_results("out").summary()[["used", "failed"]].drop_duplicates().values.tolist() == [[7, 3]]
+
+    [command] = [shlex.split(line)[1:] for line in done.err.splitlines() if "simstudy replay" in line]
+    replayed = project.cli(*command, "--save", "data.csv")
+    assert replayed.status == 1
+    assert project.calls() == ["2"]
+    assert "in fragile" in replayed.err
+    assert np.loadtxt("data.csv", delimiter=",", skiprows=1).shape == (20, 4)
+
+
+@pytest.mark.parametrize("jobs", [1, 2])
+def test_hangs_and_crashes_are_recorded_and_the_rest_finish(project, jobs):
+    project.code(
+        replication_finder()
+        + """
+        def wild(X, y):
+            match which(y):
+                case 2: ctypes.PyDLL(None).sleep(600)
+                case 4: os._exit(0)
+                case 6: ctypes.string_at(0)
+                case 7: sys.exit(1)
+                case 8: return [1, np.nan, 0]
+                case 9: return [1, 2]
+            return ols(X, y)
+        """
+    )
+    project.methods("wild", timeout=1)
+    statuses = project.run(jobs=jobs).replications()["status"]
+    assert " ".join(statuses) == "ok timeout ok crash ok crash error error error ok"
+    assert len(project.calls()) == 4
+
+
+def test_a_worker_killed_from_outside_is_no_failure_unless_it_happens_again(project):
+    project.code(
+        replication_finder()
+        + """
+        def victim(X, y):
+            if which(y) == 7 or (which(y) == 3 and not os.path.exists("once")):
+                open("once", "w").close()
+                os.kill(os.getpid(), signal.SIGKILL)
+            return ols(X, y)
+        """
+    )
+    project.methods("victim")
+    fits = project.run().replications()
+    assert fits.query("status != 'ok'")[["replication", "status"]].values.tolist() == [[7, "crash"]]
+
+
+def test_a_longer_timeout_retries_timeouts_and_errors_are_retried_on_request(project):
+    project.code("""
+        def needy(X, y):
+            time.sleep(0.6)
+            return np.loadtxt("coefficients.txt")
+    """)
+    project.methods("needy", replications=1, timeout=0.1)
+    done = project.cli_run()
+    assert done.status == 1
+    assert "needy has no successful fit" in done.err
+    assert "0 to compute" in project.cli_run().err
+    project.methods("needy", replications=1, timeout=60)
+    assert "of which 1 timed out before" in project.cli_run().err
+    project.write("coefficients.txt", "1 2 0")
+    assert project.cli_run("--retry-failed").status == 0
+
+
+def test_each_fit_has_one_thread(project, monkeypatch):
+    project.code("""
+        def counting(X, y):
+            from threadpoolctl import threadpool_info
+            note(max(pool["num_threads"] for pool in threadpool_info()))
+            return [0, 0, 0]
+    """)
+    project.methods("counting", replications=1)
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "16")
+    project.run()
+    assert project.calls() == ["1"]
+
+
+def test_a_generator_that_fails_or_crashes_fails_that_replication_for_every_method(project):
+    project.code("""
+        def draw(rng):
+            u = rng.random()
+            if u < 0.3:
+                raise RuntimeError("no luck")
+            if u > 0.9:
+                os._exit(5)
+            X = rng.normal(size=(20, 2))
+            return Dataset(X, X[:, 0], [1, 0], np.eye(2))
+    """)
+    methods = {"A": {"use": "own.py:ols"}, "B": {"use": "own.py:ols", "shrink": 0.5}}
+    project.study(data={"use": "own.py:draw"}, methods=methods, replications=14)
+    results = project.run()
+    key = results.study.scenarios[0].draw_key
+    luck = np.array([stream(key, r).random() for r in range(1, 15)])
+    assert (luck < 0.3).any() and (luck > 0.9).any()
+    expected = np.where((luck < 0.3) | (luck > 0.9), "no data", "ok").tolist()
+    assert list(results.replications().sort_values(["method", "replication"])["status"]) == expected * 2
+    assert set(results.summary()["used"]) == {expected.count("ok")}
+
+
+@pytest.mark.parametrize(
+    ("result", "complaint"),
+    [
+        (None, "returned None as coefficients"),
+        ([1, np.inf, 0], "NaN or infinity"),
+        ([1, None, 0], "NaN or infinity"),
+        ([0.5, 1, 2, 0], r"4 coefficients, not 3; an intercept goes in Fit"),
+        (np.ones((3, 3)), "3 by 3 coefficients"),
+        (np.ones(3) * 1j, "array of complex128"),
+        (["1", "2", "3"], "not real numbers"),
+        (np.ma.masked_equal([1.0, 2, 0], 0), "masked entries"),
+        ((np.ones(3), 0.5), "a tuple"),
+        (Fit([1, 2, 0], intercept=np.nan), "nan as an intercept"),
+        (Fit([1, 2, 0], stderr=[1, 1]), "2 standard errors, not 3"),
+        (Fit([1, 2, 0], outliers=[0, 3]), "2 flags as outliers, not 4"),
+        (Fit([1, 2, 0], outliers=[0, 1, 2, 3]), "not one True or False for each row"),
+        (Fit([1, 2, 0], extras=[1]), "not a dict"),
+    ],
+)
+def test_what_is_not_a_fit_is_a_failure(result, complaint):
+    with pytest.raises(BadReturn, match=complaint):
+        checked_fit(result, 4, 3)
+
+
+@pytest.mark.parametrize("coef", [(1, 2, 0), np.array([[1], [2], [0]]), np.array([1, 2, 0], np.float32)])
+def test_coefficients_may_come_in_any_plain_form(coef):
+    fit = checked_fit(Fit(coef, np.array([0.5])), 4, 3)
+    assert (np.frombuffer(fit.coef.tobytes()).tolist(), fit.intercept) == ([1, 2, 0], 0.5)
+
+
+@pytest.mark.parametrize(
+    ("result", "complaint"),
+    [
+        ((np.ones((4, 2)), np.ones(4)), r"not a simstudy\.Dataset"),
+        (Dataset(np.ones(4), np.ones(4), [1], np.eye(1)), "not n by d"),
+        (Dataset(np.ones((4, 2)), np.ones(3), [1, 0], np.eye(2)), "3 responses, not 4"),
+        (Dataset(np.ones((4, 2)), np.ones(4), [1], np.eye(2)), "1 true coefficients, not 2"),
+        (Dataset(np.ones((4, 2)), np.ones(4), [1, 0], np.ones(2)), "second moment of shape"),
+    ],
+)
+def test_what_is_not_a_data_set_is_a_failure(result, complaint):
+    with pytest.raises(BadReturn, match=complaint):
+        checked_dataset(result)

@@ -1,0 +1,224 @@
+import inspect
+import sys
+from importlib import import_module
+
+import numpy as np
+import pytest
+from sklearn.linear_model import Lasso
+
+from simstudy import load_results, run_study
+from simstudy.data.design import Design
+from simstudy.data.streams import stream
+from simstudy.errors import InputError
+from simstudy.estimators.catalog import METHODS
+from simstudy.plugins.inspection import describe, finish_inspecting
+from simstudy.plugins.syntax import read_source
+
+
+def test_nothing_that_a_plugin_does_reaches_another_method_or_the_output(project):
+    project.run("alone")
+    project.write("vandal.py", """
+        import os, warnings
+        import numpy as np
+
+        print("loading")
+        np.seterr(all="raise")
+        warnings.simplefilter("error")
+        np.linalg.lstsq = np.median = None
+
+        def fit(X, y, sizes):
+            sizes.append(1)
+            X[:], y[:] = 0, 0
+            np.random.seed(0)
+            os.write(1, b"fitting")
+            os.chdir("/")
+            return [len(sizes)] * 3
+    """)  # fmt: skip
+    project.study(methods={"Vandal": {"use": "vandal.py:fit", "sizes": []}, "OLS": {"use": "own.py:ols"}})
+    done = project.cli_run()
+    assert "loading" not in done.out and "fitting" not in done.out
+    assert "fitting" in done.err
+    fits = load_results("out").replications(coefficients=True).groupby("method")["coef"].apply(np.stack)
+    assert (fits["Vandal"] == 1).all()
+    assert (fits["OLS"] == np.stack(load_results("alone").replications(coefficients=True)["coef"])).all()
+    assert "vandal" not in sys.modules
+
+
+def test_files_and_helpers_of_the_same_name_stay_apart(project):
+    project.write("a/random.py", """
+        def f(X, y):
+            import helper
+            return [helper.VALUE]
+    """)  # fmt: skip
+    project.write("b/random.py", """
+        import numpy as np, helper, simstudy
+        def f(rng):
+            return simstudy.Dataset(np.ones((2, 1)), np.ones(2), [helper.VALUE], [[1]])
+    """)  # fmt: skip
+    project.write("a/helper.py", "VALUE = 10")
+    project.write("b/helper.py", "VALUE = 7")
+    project.study(data={"use": "b/random.py:f"}, methods={"A": {"use": "a/random.py:f"}})
+    assert set(project.run().replications()["me"]) == {(10 - 7) ** 2}
+
+
+def test_an_edit_in_the_middle_of_a_run_does_not_reach_it(project):
+    project.write("sly.py", """
+        import os, pathlib
+        def f(X, y):
+            if not os.path.exists("edited"):
+                pathlib.Path("edited").touch()
+                pathlib.Path(__file__).write_text("def f(X, y): return [2, 2, 2]")
+                os._exit(1)
+            return [1, 1, 1]
+    """)  # fmt: skip
+    project.study(methods={"Sly": {"use": "sly.py:f"}})
+    assert (np.stack(project.run().replications(coefficients=True)["coef"][1:]) == 1).all()
+
+
+def test_a_scikit_learn_class_with_a_parameter_on_the_grid(project):
+    lasso = {"use": "sklearn.linear_model:Lasso", "alpha": "$alpha"}
+    study = {
+        "seed": 1,
+        "replications": 3,
+        "data": {"n": 20, "beta": [1, 2, 0]},
+        "grid": {"alpha": [0.1, 0.5]},
+    }
+    results = run_study(
+        study | {"methods": {"Lasso": lasso, "Hasty": lasso | {"max_iter": 1}}}, "out", jobs=1
+    )
+    fits = results.replications(coefficients=True)
+    scenario = results.study.scenarios[1]
+    data = Design(scenario.data).draw(stream(scenario.draw_key, 2))
+    expected = Lasso(alpha=0.5).fit(data.X, data.y)
+    [fit] = fits.query("method == 'Lasso' and alpha == 0.5 and replication == 2").itertuples()
+    np.testing.assert_allclose([*fit.coef, fit.intercept], [*expected.coef_, expected.intercept_])
+    assert not fits.query("method == 'Hasty' and alpha == 0.1")["converged"].any()
+
+
+def test_the_truth_may_differ_in_each_replication_and_measures_need_no_refit(project):
+    code = """
+        def draw(rng, spread):
+            n, d = rng.integers(8, 30), rng.integers(2, 4)
+            scale, beta = rng.choice([1, spread]), rng.normal(size=d)
+            X = scale * rng.normal(size=(n, d))
+            return Dataset(X, X @ beta + rng.normal(size=n), beta, scale**2 * np.eye(d), X[:, 0] > 0)
+
+        def full(X, y):
+            extras = {"positive": X[:, 0] > 0, "model": object, "n": np.int64(len(y))}
+            return Fit(ols(X, y), 0.5, np.ones(X.shape[1]), X[:, 0] <= 0, extras=extras)
+
+        def by_hand(fit, truth):
+            assert (fit.extras["positive"] == truth.clean).all() and (fit.outliers == ~truth.clean).all()
+            assert (fit.intercept, fit.stderr[0], fit.extras["n"]) == (0.5, 1, len(truth.clean))
+            return FACTOR * (fit.coef - truth.beta) @ truth.second_moment @ (fit.coef - truth.beta)
+
+        def picky(fit, truth):
+            return 1 / (len(fit.coef) - 2)
+    """
+    project.code(code.replace("FACTOR", "1"))
+    data = {"data": {"use": "own.py:draw", "spread": 3}, "replications": 30}
+    project.methods("full", **data)
+    project.run()
+    project.calls()
+
+    project.methods("full", measures=["own.py:by_hand", "own.py:picky"], **data)
+    assert "had no value of picky. The first: ZeroDivisionError" in project.cli_run().err
+    fits = load_results("out").replications(coefficients=True)
+    np.testing.assert_allclose(fits["by_hand"], fits["me"])
+    assert list(fits["picky"].isna()) == [len(coef) == 2 for coef in fits["coef"]]
+
+    project.code(code.replace("FACTOR", "2"))
+    assert "the measure by_hand was" in project.cli("verify", "out", "--sample", 1, "--jobs", 1).out
+    project.calls()
+    assert "Stale: the measure by_hand" in project.cli_run().err
+    assert not project.calls()
+    (project.folder / "own.py").unlink()
+    fits = load_results("out").replications()
+    np.testing.assert_allclose(fits["by_hand"], 2 * fits["me"])
+
+
+@pytest.mark.parametrize(
+    ("source", "use", "complaint"),
+    [
+        ("", "absent.py:f", "there is no file"),
+        ("def g(X, y): pass", "bad.py:f", "there is no 'f' in it. It defines: g"),
+        ("x = 1\nimport no_such_library", "bad.py:f", r"No module named 'no_such_library'.*bad.py, line 2"),
+        ("def f(X, y:", "bad.py:f", r"SyntaxError.*bad.py, line 1"),
+        ("import os; os._exit(4)", "bad.py:f", "exited with status 4 while importing"),
+        ("def f(X): pass", "bad.py:f", "cannot be called as a method"),
+        ("def f(X, y, truth): pass", "bad.py:f", "needs the parameter 'truth'"),
+        ("", "lad_laso", "Did you mean 'lad_lasso'"),
+    ],
+)
+def test_a_plugin_that_cannot_be_loaded_is_refused_before_any_fit(project, source, use, complaint):
+    project.write("bad.py", source)
+    project.study(methods={"Bad": {"use": use}})
+    with pytest.raises(InputError, match=complaint):
+        project.run()
+    assert not (project.folder / "out").exists()
+
+
+def test_packages_are_followed_through_relative_imports(project):
+    project.write("pack/__init__.py", "")
+    project.write("pack/fits.py", "from .deep import one\ndef f(X, y, k=2, *, rng): return one")
+    project.write("pack/deep.py", "one = 1")
+    by_file, by_name = (
+        describe(use, str(project.folder), "method") for use in ("pack/fits.py:f", "pack.fits:f")
+    )
+    finish_inspecting()
+    assert by_file.digests == by_name.digests
+    assert set(by_file.digests) == {"pack/fits.py", "pack/deep.py"}
+    assert (by_file.defaults, by_file.takes_rng) == ({"k": 2}, True)
+
+
+@pytest.mark.parametrize("use", METHODS)
+def test_builtin_signatures_are_read_as_python_reads_them(use):
+    module, name = METHODS[use].split(":")
+    arguments = list(inspect.signature(getattr(import_module(module), name)).parameters.values())[2:]
+    plugin = describe(use, ".", "method")
+    assert plugin.defaults == {each.name: each.default for each in arguments if each.name != "truth"}
+    assert f"{module.replace('.', '/')}.py" in plugin.digests
+    assert any("/kernels/" in file for file in plugin.digests)
+
+
+def test_a_plugin_that_wraps_an_estimator_goes_stale_with_it(project):
+    project.write("wrap.py", "import simstudy\ndef f(X, y): return simstudy.MTELasso().fit(X, y).coef_")
+    wrapper, builtin = (describe(use, str(project.folder), "method") for use in ("wrap.py:f", "mte"))
+    finish_inspecting()
+    assert wrapper.digests.items() >= builtin.digests.items()
+
+
+SOURCE = """
+import math
+LIMIT = 3
+def helper(x): return math.sqrt(x)
+def other(x): return 1
+def f(x): return helper(x) + LIMIT
+"""
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "matters"),
+    [
+        ("sqrt", "exp", True),
+        ("LIMIT = 3", "LIMIT = 3.0", True),
+        ("import math", "import cmath as math", True),
+        ("import math", "import math\nfrom numpy import *", True),
+        ("def other", "@register\ndef other", True),
+        ("return 1", "return 2", False),
+        ("import math", '"""Words."""\nimport math  # more words\nimport json\n\n', False),
+        ("+ LIMIT\n", "+ (LIMIT)\r\nif __name__ == '__main__':\n    print(f(1))", False),
+    ],
+)
+def test_a_fingerprint_changes_with_all_that_can_change_a_result(old, new, matters):
+    before, after = (
+        read_source(text.encode(), "", "f").digest for text in (SOURCE, SOURCE.replace(old, new))
+    )
+    assert (before != after) == matters
+
+
+@pytest.mark.parametrize("call", ["globals()[x](x)", "getattr(sys.modules[__name__], x)(x)", "eval(x)"])
+def test_functions_that_may_be_reached_by_name_count(call):
+    source = SOURCE.replace("helper(x) +", f"{call} +")
+    edited = source.replace("return 1", "return 2")
+    assert read_source(source.encode(), "", "f").digest != read_source(edited.encode(), "", "f").digest

@@ -3,7 +3,7 @@ aims: >
   To find the share of contamination at which each estimator breaks down, as it rises to one half. The outliers
   are wild responses, or bad leverage points that follow a rival model, near the clean rows or far from them.
 seed: 2016
-replications: 100
+replications: 50           # MM takes nearly all the time
 grid:
   outliers:
     response: {x: null, y: {normal: {mean: 50}}, beta: null}
@@ -23,7 +23,7 @@ methods:
   Least squares: {use: ls_lasso}
   Huber: {use: huber_lasso}
   ESL: {use: esl_lasso}
-  Sparse LTS: {use: sparse_lts}
+  Sparse LTS: {use: sparse_lts, keep: 0.5, penalty: adaptive_lasso}
   M: {use: m}
   MM: {use: mm}
   Oracle: {use: oracle}

@@ -3,7 +3,7 @@ aims: >
   To see, on Table 1's design, whether the error vanishes as n grows, and whether the oracle property holds: the
   true variables are selected, and are estimated as well as if they had been known.
 seed: 2016
-replications: 500
+replications: 1000
 grid:
   n: [50, 100, 200, 400, 800, 1600, 3200]
 data:

@@ -3,7 +3,7 @@ aims: >
   To compare MTE with its rivals on the three designs of Wang, Jiang, Huang and Zhang (2013): influential points
   in the covariates, in the response, and in both.
 seed: 2016
-replications: 300
+replications: 1000
 definitions:
   - &shifted
     mixture:
@@ -31,7 +31,7 @@ methods:
   Least squares: {use: ls_lasso, fit_intercept: false}
   Huber: {use: huber_lasso, fit_intercept: false}
   ESL: {use: esl_lasso, fit_intercept: false}
-  Sparse LTS: {use: sparse_lts, fit_intercept: false}
+  Sparse LTS: {use: sparse_lts, penalty: adaptive_lasso, fit_intercept: false}
 labels:
   n: {latex: $n$}
 tables:

@@ -42,16 +42,15 @@ class Linearised:
 
 def estimate(statistic: Statistic, values: Floats) -> Estimate:
     """The statistic of the values that are not NaN."""
-    values = values[~np.isnan(values)]
-    if len(values) > 1:
-        return linearise(statistic, values).estimate
-    if len(values) == 1:
-        return Estimate(0.0 if statistic == "mad" else float(values[0]), used=1)
-    return Estimate()
+    return linearise(statistic, values[~np.isnan(values)]).estimate
 
 
 def linearise(statistic: Statistic, values: Floats) -> Linearised:
-    """The statistic of two or more values, none of them NaN."""
+    """The statistic of values none of which is NaN. Fewer than two have no error."""
+    if len(values) == 0:
+        return Linearised(Estimate(), values)
+    if len(values) == 1:
+        return Linearised(Estimate(0.0 if statistic == "mad" else float(values[0]), used=1), np.zeros(1))
     # A diverged fit may have an infinite error. It counts, and whatever it leaves undefined is NaN.
     with np.errstate(over="ignore", invalid="ignore"):
         return _STATISTICS[statistic](values)

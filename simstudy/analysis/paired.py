@@ -5,33 +5,53 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from simstudy.analysis.monte_carlo import Estimate, Linearised, estimate, linearise, student_quantile
+from simstudy.analysis.monte_carlo import Estimate, estimate, linearise, student_quantile
 from simstudy.measure_names import Measure, Statistic
 from simstudy.records import Floats
 
 
+class Pair:
+    """Two methods' statistics, `first` and `second`, over the replications that have a value for both."""
+
+    def __init__(self, statistic: Statistic, first: Floats, second: Floats) -> None:
+        both = ~(np.isnan(first) | np.isnan(second))
+        self._one, self._other = linearise(statistic, first[both]), linearise(statistic, second[both])
+        self.first, self.second = self._one.estimate.value, self._other.estimate.value
+        self.used = self._one.estimate.used
+        if statistic == "rate":
+            self._steps = (max(self._one.step, self._other.step) or 1.0) ** 2
+        else:
+            self._steps = self._one.step * self._other.step
+
+    def error(self, a: float, b: float) -> tuple[float, float]:
+        """The standard error of a * first + b * second, and how far its interval reaches to each side."""
+        if self.used < 2:
+            return math.nan, math.nan
+        with np.errstate(over="ignore", invalid="ignore"):
+            squares = float(np.square(a * self._one.influence + b * self._other.influence).sum())
+        # Where influence moves in steps, two methods can agree in every replication by luck. So one
+        # disagreement each way is imagined, as Bonett and Price do for paired proportions.
+        mcse = math.sqrt((squares + 2 * abs(a * b) * self._steps) / (self.used * (self.used - 1)))
+        return mcse, student_quantile(self.used) * mcse
+
+
 def difference(statistic: Statistic, values: Floats, baseline: Floats) -> Estimate:
-    """The statistic of `values` less that of `baseline`, over the replications that have both."""
-    values, baseline = _shared(values, baseline)
-    gap = estimate(statistic, values).value - estimate(statistic, baseline).value
-    if len(values) < 2:
-        return Estimate(gap, used=len(values))
-    mcse = _contrast_error(statistic, values, baseline, 1.0, -1.0)
-    reach = student_quantile(len(values)) * mcse
-    return Estimate(gap, mcse, gap - reach, gap + reach, len(values))
+    """The statistic of `values` less that of `baseline`."""
+    pair = Pair(statistic, values, baseline)
+    gap, (mcse, reach) = pair.first - pair.second, pair.error(1, -1)
+    return Estimate(gap, mcse, gap - reach, gap + reach, pair.used)
 
 
 def ratio(statistic: Statistic, values: Floats, baseline: Floats) -> Estimate:
     """The statistic of `values` over that of `baseline`, with an interval symmetric in its logarithm."""
-    values, baseline = _shared(values, baseline)
-    top, bottom = estimate(statistic, values).value, estimate(statistic, baseline).value
-    quotient = top / bottom if bottom else math.nan
-    if len(values) < 2 or not 0 < quotient < math.inf:
-        return Estimate(quotient, used=len(values))
-    relative = _contrast_error(statistic, values, baseline, 1 / top, -1 / bottom)
+    pair = Pair(statistic, values, baseline)
+    quotient = pair.first / pair.second if pair.second else math.nan
+    if not 0 < quotient < math.inf:
+        return Estimate(quotient, used=pair.used)
+    relative, reach = pair.error(1 / pair.first, -1 / pair.second)
     with np.errstate(over="ignore"):
-        factor = float(np.exp(student_quantile(len(values)) * relative))
-    return Estimate(quotient, quotient * relative, quotient / factor, quotient * factor, len(values))
+        factor = float(np.exp(reach))
+    return Estimate(quotient, quotient * relative, quotient / factor, quotient * factor, pair.used)
 
 
 COMPARISONS = {"difference": difference, "ratio": ratio}
@@ -39,7 +59,7 @@ COMPARISONS = {"difference": difference, "ratio": ratio}
 
 def best_methods(measure: Measure, values: Mapping[str, Floats]) -> set[str]:
     """The method with the best value, and every method that is not clearly worse when paired with it."""
-    losses = {method: loss(measure, estimate(measure.statistic, own).value) for method, own in values.items()}
+    losses = {method: loss(measure, own) for method, own in values.items()}
     losses = {method: own for method, own in losses.items() if not math.isnan(own)}
     leaders = [method for method, own in losses.items() if own == min(losses.values())]
     return {
@@ -49,42 +69,20 @@ def best_methods(measure: Measure, values: Mapping[str, Floats]) -> set[str]:
     }
 
 
-def loss(measure: Measure, value: float) -> float:
-    """A number that is lower for a better value of the measure."""
+def loss(measure: Measure, values: Floats) -> float:
+    """A number that is lower for a method that is better in this measure."""
+    return _badness(measure, estimate(measure.statistic, values).value)
+
+
+def _badness(measure: Measure, value: float) -> float:
     if isinstance(measure.better, float):
         return abs(value - measure.better)
     return -value if measure.better == "high" else value
 
 
-def _shared(first: Floats, second: Floats) -> tuple[Floats, Floats]:
-    both = ~(np.isnan(first) | np.isnan(second))
-    return first[both], second[both]
-
-
 def _worse(measure: Measure, values: Floats, best: Floats) -> bool:
-    values, best = _shared(values, best)
-    if len(values) < 2:
-        return False
-    own, leading = estimate(measure.statistic, values).value, estimate(measure.statistic, best).value
-    opposite = isinstance(measure.better, float) and (own - measure.better) * (leading - measure.better) < 0
-    mcse = _contrast_error(measure.statistic, values, best, 1.0, 1.0 if opposite else -1.0)
-    gap = loss(measure, own) - loss(measure, leading)
-    return gap == math.inf or gap > student_quantile(len(values)) * mcse
-
-
-def _contrast_error(statistic: Statistic, first: Floats, second: Floats, a: float, b: float) -> float:
-    """The standard error of a * statistic(first) + b * statistic(second)."""
-    one, other, used = linearise(statistic, first), linearise(statistic, second), len(first)
-    with np.errstate(over="ignore", invalid="ignore"):
-        squares = float(np.square(a * one.influence + b * other.influence).sum())
-    # Where influence moves in steps, two methods can agree in every replication by luck. So one disagreement
-    # each way is imagined, as Bonett and Price do for paired proportions.
-    step_one, step_other = _steps(statistic, one, other)
-    return math.sqrt((squares + 2 * abs(a * step_one * b * step_other)) / (used * (used - 1)))
-
-
-def _steps(statistic: Statistic, one: Linearised, other: Linearised) -> tuple[float, float]:
-    if statistic != "rate":
-        return one.step, other.step
-    step = max(one.step, other.step) or 1.0
-    return step, step
+    pair, ideal = Pair(measure.statistic, values, best), measure.better
+    on_opposite_sides = isinstance(ideal, float) and (pair.first - ideal) * (pair.second - ideal) < 0
+    _, reach = pair.error(1, 1 if on_opposite_sides else -1)
+    gap = _badness(measure, pair.first) - _badness(measure, pair.second)
+    return gap == math.inf or gap > reach

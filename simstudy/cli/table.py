@@ -4,11 +4,11 @@ import math
 import shutil
 import sys
 from enum import StrEnum
-from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from simstudy.cli.options import Folder
 from simstudy.errors import InputError
 
 Format = StrEnum("Format", ["text", "markdown", "latex", "html", "csv"])
@@ -22,7 +22,7 @@ def _option(metavar: str | None, text: str) -> Any:
 
 
 def table(
-    folder: Annotated[Path, typer.Argument(metavar="DIR", help="The folder of a study that has been run.")],
+    folder: Folder,
     format: Annotated[Format, _option(None, "Default: text.")] = Format.text,
     name: Annotated[str, _option("NAME", "Start from this table of the study file. Default: main.")] = "main",
     rows: Annotated[list[str] | None, _option("A,B", "Factors, method or measure down the side.")] = None,

@@ -103,7 +103,7 @@ class Selection:
         ranks = np.zeros(len(methods))
         for scenario in self.scenarios:
             values = self._values(scenario, measure)
-            losses = [loss(measure, estimate(measure.statistic, values[method]).value) for method in methods]
+            losses = [loss(measure, values[method]) for method in methods]
             losses = [math.inf if math.isnan(own) else own for own in losses]
             ranks += np.searchsorted(np.sort(losses), losses)
         return [methods[index] for index in np.argsort(ranks, kind="stable")]

@@ -30,7 +30,9 @@ def render_macros(summary: Summary) -> str:
     study, specs = summary.study, table_specs(summary.study)
     main_digits = Selection(summary, specs[MAIN_TABLE]).layout.digits
     whole = TableSpec(digits={m.name: main_digits[m.name] for m in study.measures if m.name in main_digits})
-    sources = {study.name: whole} | {f"{study.name}:{name}": specs[name] for name in study.tables}
+    sources = {study.name: whole} | {
+        f"{study.name}:{name}": specs[name].model_copy(update={"bold": False}) for name in study.tables
+    }
     return _PREAMBLE + "".join(
         _definition(prefix, entry)
         for prefix, spec in sources.items()

@@ -64,6 +64,8 @@ def footnotes(selection: Selection, glossary: Glossary, entries: Sequence[Entry]
     yield from _precision(selection, glossary)
     if selection.brackets in BRACKETS:
         yield plain(BRACKETS[selection.brackets])
+    if selection.comparison == "ratio" and any(not entry.rounded.interval for entry in entries):
+        yield plain("A ratio to 0 has no value, and only a positive ratio has a Monte Carlo error.")
     if selection.layout.bold:
         yield _bold(selection, glossary)
     yield _definitions(selection, glossary)

@@ -86,7 +86,10 @@ def _aligned(column: list[Cell]) -> list[Cell]:
         return column
     tails = [len(cell.number.lstrip("-0123456789")) for cell in column]
     longest = "." + "0" * (max(tails) - 1) if max(tails) else ""
-    return [replace(cell, padding=longest[tail:]) for cell, tail in zip(column, tails, strict=True)]
+    return [
+        replace(cell, padding=longest[tail:] if cell.number else "")
+        for cell, tail in zip(column, tails, strict=True)
+    ]
 
 
 def _cell(entry: Entry, brackets: str) -> Cell:

@@ -133,6 +133,8 @@ def test_comparisons_with_a_baseline_come_with_intervals(dictated):
     assert cell.number == "1.25"
     assert 1 < float(cell.bracket[0]) < 1.25 < float(cell.bracket[1])
     assert "Ratios to Oracle, paired" in table.caption.text
+    assert "A ratio to 0" not in notes(table)
+    assert "A ratio to 0" in notes(results.build_table(baseline="Oracle", compare="ratio"))
 
 
 def test_failures_warnings_and_non_convergence_stand_under_every_table(dictated):

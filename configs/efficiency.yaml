@@ -34,4 +34,12 @@ tables:
     where: {t: 0, method: [Default t, Published t, Oracle]}
     caption: The adaptive rules for t, which do not depend on the factor t.
 figures:
-  t: {x: t, at: extras.t, x_label: t, baseline: Oracle, log: both, y_label: Median model error / the oracle's}
+  t: {x: t, at: extras.t, x_label: t, baseline: Oracle, log: both}
+  detail:
+    x: t
+    at: extras.t
+    x_label: t
+    baseline: Oracle
+    log: x
+    where: {t: [0.0001, 0.001, 0.003, 0.01, 0.03, 0.1, 0.3, 1, 10]}
+    caption: The same without least squares. An adaptive rule stands at its median t.

@@ -2,7 +2,7 @@ name: influence_y
 aims: >
   To trace the sensitivity curve in y: how far one row at x = 2 moves the slope as its residual grows.
 seed: 2016
-replications: 2000
+replications: 5000
 grid:
   residual: [0, 0.5, 1, 1.5, 2, 2.5, 3, 3.5, 4, 5, 6, 8]
 data:

@@ -39,4 +39,5 @@ tables:
 figures:
   error: {x: n, measures: [me_median, csr], log: both}
   selection: {kind: selection, x: n, where: {n: [100, 400]}}
-  overview: {kind: nested_loop, baseline: MTE, log: y}
+  overview:
+    {kind: nested_loop, baseline: MTE, log: y, where: {method: [Published MTE, LAD, Huber, ESL, Sparse LTS]}}

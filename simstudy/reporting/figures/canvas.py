@@ -73,11 +73,13 @@ def shortened(text: str, inches: float) -> str:
 
 def add_legend(figure: Figure, handles: Sequence[Artist], labels: Sequence[str]) -> None:
     labels = [wrapped(label, figure.get_figwidth() - 1) for label in labels]
-    widths, room = [len(label) / _CHARACTERS_PER_INCH + 0.5 for label in labels], figure.get_figwidth()
-    rows = 1 if sum(widths) <= room else math.ceil(len(labels) / max(1, int(room / max(widths))))
+    for rows in range(1, len(labels) + 1):
+        columns = math.ceil(len(labels) / rows)
+        legend = figure.legend(handles, labels, loc="outside lower center", ncols=columns, columnspacing=1.2)
+        if columns == 1 or legend.get_window_extent().width < 0.97 * figure.bbox.width:
+            break
+        legend.remove()
     figure.set_figheight(figure.get_figheight() + 0.17 * (rows - 1))
-    columns = math.ceil(len(labels) / rows)
-    figure.legend(handles, labels, loc="outside lower center", ncols=columns, columnspacing=1.2)
 
 
 def add_series_legend(figure: Figure, source: Source, *, lines: bool) -> None:
@@ -88,6 +90,10 @@ def add_series_legend(figure: Figure, source: Source, *, lines: bool) -> None:
 def is_logarithmic(source: Source, axis: str, suits: bool) -> bool:
     asked = source.layout.spec.log
     return suits if asked == "auto" else asked in (axis, "both")
+
+
+def tick_label(value: float) -> str:
+    return f"{value:,g}".replace("-", "\N{MINUS SIGN}")
 
 
 def make_logarithmic(axes: Axes, name: str, values: ArrayLike) -> None:
@@ -103,7 +109,7 @@ def make_logarithmic(axes: Axes, name: str, values: ArrayLike) -> None:
             axis.set_major_locator(LogLocator(subs=(1, 2, 5) if span > 4 else (1, 1.5, 2, 3, 4, 6, 8)))
     else:
         set_scale("symlog", linthresh=10 ** math.floor(math.log10(max(sizes.min(), sizes.max() * 1e-8))))
-    axis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}".replace("-", "\N{MINUS SIGN}")))
+    axis.set_major_formatter(FuncFormatter(lambda value, _: tick_label(value)))
     axis.set_minor_formatter(NullFormatter())
 
 

@@ -7,10 +7,11 @@ from matplotlib.figure import Figure
 from simstudy.records import Floats
 from simstudy.reporting.figures import canvas
 from simstudy.reporting.figures.canvas import Panel
-from simstudy.reporting.figures.source import Source
+from simstudy.reporting.figures.source import Cell, Source
 from simstudy.reporting.figures.style import GUIDE, Style
 
 _MOST_MARKERS = 25
+_INCHES_PER_DIGIT = 0.07
 
 
 def draw(source: Source) -> Figure:
@@ -18,6 +19,7 @@ def draw(source: Source) -> Figure:
     for group in canvas.by_measure(panels):
         values = np.concatenate([_draw_panel(source, panel) for panel in group])
         canvas.finish_y(source, group, values, source.y_label(group[0].measure))
+    _finish_x(source, panels)
     canvas.add_series_legend(figure, source, lines=_is_numeric(source))
     return figure
 
@@ -33,28 +35,39 @@ def _is_numeric(source: Source) -> bool:
 
 def _draw_panel(source: Source, panel: Panel) -> Floats:
     """Returns the values drawn."""
-    axes, places, values = panel.axes, [], []
+    axes, values = panel.axes, []
     for index, series in enumerate(source.series):
         cells = [panel.cell | series.cell | step for step in source.steps()]
         curve = source.curve(cells, panel.measure)
-        if not _is_numeric(source):
-            _points(axes, canvas.dodged(source, index), curve, series.style)
-        else:
-            places.append(x := _places(source, cells))
+        if _is_numeric(source):
+            x = _places(source, cells)
             kept = [i for i in np.argsort(x) if source.scenario(cells[i]) and np.isfinite(x[i])]
             (_band if len(set(x[kept])) > 1 else _points)(axes, x[kept], curve[:, kept], series.style)
+        else:
+            _points(axes, canvas.dodged(source, index), curve, series.style)
         values.append(curve[0])
     if source.layout.baseline is not None:
         axes.axhline(1, **GUIDE)
-    if places:
-        _numeric_axis(source, panel, np.concatenate(places))
-    else:
-        canvas.name_steps(panel, source)
     axes.set_xlabel(source.x_label())
     return np.concatenate(values)
 
 
-def _places(source: Source, cells: list[dict[str, str]]) -> Floats:
+def _finish_x(source: Source, panels: list[Panel]) -> None:
+    """Give every panel the same horizontal axis."""
+    if not _is_numeric(source):
+        for panel in panels:
+            canvas.name_steps(panel, source)
+        return
+    cells = [
+        cell | one.cell | step for cell in source.panels for one in source.series for step in source.steps()
+    ]
+    places = np.unique(_places(source, cells))
+    if (places := places[np.isfinite(places)]).size:
+        for panel in panels:
+            _numeric_axis(source, panel, places)
+
+
+def _places(source: Source, cells: list[Cell]) -> Floats:
     layout = source.layout
     if layout.at:
         return np.array([source.estimate(cell, layout.at).value for cell in cells])
@@ -63,30 +76,38 @@ def _places(source: Source, cells: list[dict[str, str]]) -> Floats:
 
 def _band(axes: Axes, x: Floats, curve: Floats, style: Style) -> None:
     axes.fill_between(x, curve[1], curve[2], color=style.colour, alpha=0.16, linewidth=0)
-    axes.plot(x, curve[0], markevery=1 + len(x) // _MOST_MARKERS, **style.line)
+    axes.plot(x, curve[0], markevery=1 + len(x) // _MOST_MARKERS, zorder=style.layer, **style.line)
 
 
 def _points(axes: Axes, x: Floats, curve: Floats, style: Style) -> None:
-    axes.vlines(x, curve[1], curve[2], color=style.colour, linewidth=1, zorder=3)
-    axes.plot(x, curve[0], linestyle="", markersize=5, zorder=4, **style.point)
+    axes.vlines(x, curve[1], curve[2], color=style.colour, linewidth=1)
+    axes.plot(x, curve[0], linestyle="", markersize=5, zorder=style.layer + 1, **style.point)
 
 
 def _numeric_axis(source: Source, panel: Panel, places: Floats) -> None:
-    axes, places = panel.axes, np.unique(places[np.isfinite(places)])
-    if not places.size:
-        return
-    positive = places[places > 0]
+    axes, positive = panel.axes, places[places > 0]
+    axes.update_datalim(np.column_stack([places, places]), updatey=False)
+    axes.autoscale(axis="x")
     geometric = places[0] >= 0 and len(positive) > 2 and _evenness(np.log(positive)) > 2 * _evenness(positive)
-    logarithmic = canvas.is_logarithmic(source, "x", geometric)
-    if logarithmic:
+    choices = [] if source.layout.at else [places]  # where there is room, ticks stand at the levels run
+    if canvas.is_logarithmic(source, "x", geometric):
         canvas.make_logarithmic(axes, "x", places)
         axes.autoscale(axis="x")
-    # Where there is room, the ticks stand at the levels that were run.
-    labels = [f"{place:g}".replace("-", "\N{MINUS SIGN}") for place in places]
-    gap = _evenness(axes.xaxis.get_transform().transform(places)) if len(places) > 1 else 1
-    if not source.layout.at and gap * panel.inches > 0.075 * (max(map(len, labels)) + 1):
-        axes.set_xticks(places, labels)
+        low, high = axes.get_xlim()
+        ticks = np.array([tick for tick in axes.get_xticks() if low <= tick <= high])
+        choices += [ticks[::step] for step in range(1, len(ticks))]
+    else:
+        axes.locator_params(axis="x", nbins=max(2, int(panel.inches * 2.5)))
+    if (roomy := next((ticks for ticks in choices if _has_room(panel, ticks)), None)) is not None:
+        axes.set_xticks(roomy, map(canvas.tick_label, roomy))
         axes.set_xticks([], minor=True)
+
+
+def _has_room(panel: Panel, ticks: Floats) -> bool:
+    scale = panel.axes.xaxis.get_transform().transform
+    gaps = np.diff(scale(ticks)) / np.ptp(scale(np.array(panel.axes.get_xlim()))) * panel.inches
+    lengths = np.array([len(canvas.tick_label(tick)) for tick in ticks])
+    return bool(np.all(gaps > _INCHES_PER_DIGIT * ((lengths[1:] + lengths[:-1]) / 2 + 1)))
 
 
 def _evenness(places: Floats) -> float:

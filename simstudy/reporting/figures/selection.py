@@ -18,7 +18,7 @@ _OUTCOMES = {
     "under": ("Under-fitted", "#0072B2", "....."),
     "miss": ("Missed and added", "#222222", ""),
 }
-_EDGE: dict[str, Any] = {"edgecolor": "0.2", "linewidth": 0.4}
+_EDGE: dict[str, Any] = {"edgecolor": "0.2", "linewidth": 0.4, "clip_on": False}
 _INCHES_PER_ROW = 0.15
 _TALLEST = 20
 

@@ -50,6 +50,11 @@ class Style:
         return _DASHES[self.index % len(_DASHES)]
 
     @property
+    def layer(self) -> float:
+        """Earlier series lie on top: the first method is usually the one of interest."""
+        return 2 + 1 / (self.index + 1)
+
+    @property
     def point(self) -> dict[str, Any]:
         face = "white" if self.index % 2 else self.colour
         return {"color": self.colour, "marker": _MARKERS[self.index % len(_MARKERS)], "markerfacecolor": face}

@@ -1,15 +1,13 @@
 """`simstudy fit`."""
 
-import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from simstudy.errors import InputError
+from simstudy.cli.printing import tell
 
-FIGURE_SUFFIXES = (".png", ".pdf", ".svg")
 Format = StrEnum("Format", ["text", "json"])
 Method = StrEnum("Method", ["mte", "lad_lasso"])
 Mark = StrEnum("Mark", ["point", "comma"])
@@ -62,9 +60,7 @@ def fit(
     from simstudy.datafile.fitting import analyse
     from simstudy.datafile.reading import Request, read_data
 
-    if figure and figure.suffix.lower() not in FIGURE_SUFFIXES:
-        raise InputError(f"Cannot write {figure}: a figure's name ends in {', '.join(FIGURE_SUFFIXES)}.")
-    exports.check_destinations(file, filter(None, [figure, weights]))
+    exports.check_destinations(file, figure=figure, weights=weights)
     request = Request(
         response=response,
         predictors=predictors or (),
@@ -87,15 +83,10 @@ def fit(
     parameters = {name: _typed(value) for name, value in given.items() if value is not None}
     analysis = analyse(read_data(file, request), method.value, parameters, fit_intercept=intercept)
 
-    if weights:
-        exports.write_weights(analysis, weights)
-    if figure:
-        from simstudy.datafile.diagnostics import save_diagnostics
-
-        save_diagnostics(analysis, figure)
+    exports.save(analysis, figure=figure, weights=weights)
     if format is Format.json:
         for caution in analysis.summary.cautions():
-            print(caution, file=sys.stderr)
+            tell(caution)
         print(exports.as_json(analysis))
     else:
         print(analysis.summary)

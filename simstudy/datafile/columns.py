@@ -18,6 +18,7 @@ from simstudy.estimators.dummies import names_rows
 from simstudy.records import Floats
 
 MAX_LEVELS = 100
+FEW_LEVELS = 10
 _DATE = (
     r"^(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d{1,2}[- ]\pL{3,9}[- ]\d{2,4}|\pL{3,9} \d{1,2}, \d{4}|\d+:\d\d)\b"
 )
@@ -25,7 +26,10 @@ _DRESSED_NUMBER = r"^[-(<>~≤≥$€£¥ ]*\pN[\pN.,]* ?[^\pN ]{0,6}$"
 _ID_NAME = re.compile(r"(.* )?(id|identifier|uid|uuid)|id .*|unnamed \d+")
 _SERIAL_NAME = re.compile(
     r"|\d|index|idx|key|row ?names?|(.* )?(no|nr|code)|(.+ )(number|num)|"
-    r"(row|obs|observation|case|record|serial|subject|patient|participant|respondent|sample)( ?(id|num))?"
+    r"(row|obs|observation|case|record|serial|sample)( ?(id|num))?"
+)
+_PERSON_NAME = re.compile(
+    r"(subj|subject|patient|participant|respondent|user|customer) ?(id|no|nr|num|number)?"
 )
 _QUANTITY_NAME = re.compile(
     r"(.* )?([a-z]|time|trend|period|step|trial|(second|minute|hour|day|week|month|quarter|year)s?|"
@@ -70,6 +74,8 @@ class Column:
         if self.name == ROW_NAMES:
             return NAMES
         values, odd = self._numbers()
+        if self._identifies_groups(values):
+            return self.as_labels()
         if not odd.any() and not np.isnan(values).all():
             return values
         labels = self._blanked(numbers.MISSING_LABELS).drop_null()
@@ -93,6 +99,14 @@ class Column:
                 "or to --categorical for a dummy each."
             )
         return self.as_labels()
+
+    def _identifies_groups(self, values: Floats) -> bool:
+        """Whether this is like `site_id`: a few codes that repeat, which are groups and no quantity."""
+        if not _ID_NAME.fullmatch(_words(self.name)) or (values % 1 > 0).any():
+            return False
+        cells = self._blanked(numbers.MISSING_LABELS).drop_null()
+        levels = pc.count_distinct(cells).as_py()
+        return len(cells) * 2 > len(self.cells) and levels <= min(FEW_LEVELS, len(cells) / 2)
 
     def _blanked(self, usual: Sequence[str]) -> pa.ChunkedArray:
         return numbers.blank_out(self.cells, ["", *self.missing] if self.missing else usual)
@@ -127,13 +141,14 @@ def is_coded_date(name: str, values: Floats) -> bool:
 def is_identifier(name: str, values: Floats, *, leading: bool) -> bool:
     """Whether a numeric column labels the rows. A year, a day or a dose does not, even if it counts them."""
     words = _words(name)
-    named_id, named_serial = _ID_NAME.fullmatch(words), _SERIAL_NAME.fullmatch(words)
-    if not (named_id or named_serial or leading):
+    named_id, person, serial = (rule.fullmatch(words) for rule in (_ID_NAME, _PERSON_NAME, _SERIAL_NAME))
+    if not (named_id or person or serial or leading):
         return False
     values = values[~np.isnan(values)]
     if (values != np.round(values)).any():
         return False
-    if named_id or (named_serial and np.unique(values).size == values.size):
+    distinct = np.unique(values).size
+    if named_id or (person and distinct > 2) or (serial and distinct == values.size):
         return True
     # R's read.csv gives row names the heading X.
     return leading and counts_rows(values) and (name == "X" or not _QUANTITY_NAME.fullmatch(words))
@@ -148,7 +163,7 @@ def _meant_as_numbers(values: Floats, odd: NDArray[np.bool_], levels: pa.Array, 
     readable = values[np.isfinite(values)]
     if odd.any() and (readable.size >= odd.sum() or np.unique(readable).size * 2 > len(levels)):
         return True
-    return (too_varied or len(levels) > 12) and _mostly(levels, _DRESSED_NUMBER)
+    return (too_varied or len(levels) > FEW_LEVELS) and _mostly(levels, _DRESSED_NUMBER)
 
 
 def _mostly(levels: pa.Array, pattern: str) -> bool:

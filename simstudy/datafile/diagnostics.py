@@ -7,6 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from matplotlib.transforms import Bbox
 from scipy.special import ndtri
 
 from simstudy.datafile.fitting import Analysis
@@ -38,16 +39,17 @@ def save_diagnostics(analysis: Analysis, path: Path) -> None:
     for axes, x, y, x_label, y_label in [
         (by_fit, analysis.fitted, z, "fitted value", z_label),
         (by_row, rows, z, "data row", z_label),
-        (quantiles, _normal_scores(z, flagged), z, "normal quantile", z_label),
         (weights, rows, fit.weights, "data row", "weight"),
     ]:
         _scatter(axes, x[shown], y[shown], flagged[shown])
         axes.set(xlabel=x_label, ylabel=y_label)
-    for axes in (by_fit, by_row, quantiles):
+    _quantile_plot(quantiles, z[~flagged])
+    quantiles.set(xlabel="normal quantile", ylabel=f"{z_label}, without the outliers")
+    for axes in (by_fit, by_row):
         _residual_axis(axes, z)
     for axes in (by_row, weights):
-        axes.xaxis.set_major_locator(MaxNLocator(6, integer=True))
-    quantiles.plot([-2.5, 2.5], [-2.5, 2.5], **_GUIDE)
+        axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    by_fit.xaxis.set_major_locator(MaxNLocator(5))
     weights.set_ylim(-0.05, 1.05)
     _label_worst(by_row, rows[flagged], z[flagged])
 
@@ -62,13 +64,13 @@ def save_diagnostics(analysis: Analysis, path: Path) -> None:
 def _thin(z: Floats) -> np.ndarray:
     """A sample of the rows that keeps the most extreme ones."""
     sample = np.random.default_rng(0).permutation(z.size)[:MOST_POINTS]
-    return np.union1d(sample, np.argsort(np.abs(z))[-100:])
+    return np.union1d(sample, np.argsort(np.abs(z))[-MOST_LABELS:])
 
 
-def _normal_scores(z: Floats, flagged: Mask) -> Floats:
-    """Outliers take no rank, so that the other rows follow the diagonal if they are normal."""
-    others = np.sort(z[~flagged])
-    return ndtri((np.searchsorted(others, z) + 0.5) / (others.size + 1))
+def _quantile_plot(axes: Axes, z: Floats) -> None:
+    ranks = np.linspace(0, z.size - 1, min(z.size, MOST_POINTS)).round().astype(int)
+    _scatter(axes, ndtri((ranks + 0.5) / z.size), np.sort(z)[ranks], np.zeros(ranks.size, dtype=bool))
+    axes.axline((0, 0), (1, 1), **_GUIDE)
 
 
 def _scatter(axes: Axes, x: Floats, y: Floats, flagged: Mask) -> None:
@@ -82,9 +84,18 @@ def _residual_axis(axes: Axes, z: Floats) -> None:
     axes.axhline(0, **_GUIDE)
     if np.abs(z).max() > 6 * _LINEAR_SCALES:  # one wild row would flatten all the others
         axes.set_yscale("symlog", linthresh=_LINEAR_SCALES)
-        axes.set_ylabel(f"{axes.get_ylabel()} (logarithmic beyond {_LINEAR_SCALES})")
+        axes.set_ylabel(f"{axes.get_ylabel()} (log beyond {_LINEAR_SCALES})")
+        axes.yaxis.set_major_formatter("{x:g}")
+    axes.margins(0.07)
+    axes.autoscale_view()
 
 
 def _label_worst(axes: Axes, rows: np.ndarray, z: Floats) -> None:
+    """Number the worst rows, as far as the numbers do not run into each other."""
+    taken: list[Bbox] = []
     for i in np.argsort(-np.abs(z))[:MOST_LABELS]:
-        axes.annotate(str(rows[i]), (rows[i], z[i]), xytext=(4, 2), textcoords="offset points", fontsize=8)
+        label = axes.annotate(str(rows[i]), (rows[i], z[i]), (3, 3), textcoords="offset points", fontsize=8)
+        if (box := label.get_window_extent()).count_overlaps(taken):
+            label.remove()
+        else:
+            taken.append(box)

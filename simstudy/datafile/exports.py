@@ -1,7 +1,7 @@
-"""A fit for other programs: JSON, and a CSV file with a line per row."""
+"""A fit for other programs and for later: JSON, a CSV file with a line per row, and the figure."""
 
 import json
-from collections.abc import Iterable
+import os
 from pathlib import Path
 
 import numpy as np
@@ -12,21 +12,41 @@ from simstudy.datafile.fitting import Analysis
 from simstudy.errors import InputError
 from simstudy.estimators.summary import set_aside_reasons
 
+_SUFFIXES = {"figure": (".png", ".pdf", ".svg"), "weights": (".csv", ".txt")}
 
-def check_destinations(source: Path, destinations: Iterable[Path]) -> None:
+
+def check_destinations(source: Path, **destinations: Path | None) -> None:
     """Refuse, before any work, to write over the data or where nothing can be written."""
     taken = [source]
-    for path in destinations:
+    for kind, path in destinations.items():
+        if path is None:
+            continue
         for other in taken:
             if path.resolve() == other.resolve() or (
                 path.exists() and other.exists() and path.samefile(other)
             ):
                 raise InputError(f"Writing {path} would overwrite {other}. Choose another name.")
-        if path.is_dir():
-            raise InputError(f"Cannot write {path}: it is a folder.")
+        if path.suffix.lower() not in _SUFFIXES[kind]:
+            raise InputError(
+                f"Cannot write {path}: a {kind} file's name ends in {' or '.join(_SUFFIXES[kind])}."
+            )
         if not path.parent.is_dir():
             raise InputError(f"Cannot write {path}: there is no folder {path.parent}.")
         taken.append(path)
+
+
+def save(analysis: Analysis, *, figure: Path | None, weights: Path | None) -> None:
+    try:
+        if path := weights:
+            _write_weights(analysis, path)
+        if path := figure:
+            from simstudy.datafile.diagnostics import save_diagnostics  # matplotlib is slow to import
+
+            save_diagnostics(analysis, path)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path}: {os.strerror(error.errno) if error.errno else error}."
+        ) from None
 
 
 def as_json(analysis: Analysis) -> str:
@@ -60,7 +80,7 @@ def _finite(value: float) -> float | None:
     return float(value) if np.isfinite(value) else None
 
 
-def write_weights(analysis: Analysis, path: Path) -> None:
+def _write_weights(analysis: Analysis, path: Path) -> None:
     """Dropped rows keep their line, with empty cells, so that the columns can be pasted beside the data."""
     data, fit = analysis.data, analysis.summary.estimate
     rows = np.arange(1, data.rows.size + data.dropped.size + 1)

@@ -2,6 +2,7 @@
 
 import inspect
 import pkgutil
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -33,7 +34,9 @@ def analyse(data: Data, method: str, parameters: dict[str, Any], *, fit_intercep
         X = encoding.matrix(data.predictors)
         estimate = estimator(X, data.y, fit_intercept=fit_intercept, **parameters)
     except ValueError as error:
-        raise InputError(" ".join([str(error), *data.notes])) from None
+        raise InputError("\n".join([str(error), *data.notes])) from None
+    if clashes := [name for name, count in Counter(encoding.names()).items() if count > 1]:
+        raise InputError(f"a column and a dummy are both named {clashes[0]!r}. Rename the column.")
     summary = Summary(
         method=method,
         estimate=estimate,

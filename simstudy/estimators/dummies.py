@@ -9,7 +9,7 @@ import pandas as pd
 
 from simstudy.records import Floats
 
-MAX_DUMMY_CELLS = 10**9
+MAX_DUMMY_CELLS = 200_000_000
 
 
 def names_rows(levels: int, rows: int) -> bool:

@@ -81,13 +81,20 @@ class Summary:
         return self.rows[self.estimate.outliers].tolist()
 
     def cautions(self) -> list[str]:
-        """What the fit did not use, and whether it failed to settle."""
+        """What the fit did not use, and any reason to doubt it."""
         unused = {
             "Set aside": explain(set_aside_reasons(self.estimate, self.names)),
             "Left out": explain(self.left_out),
         }
-        unsettled = [] if self.estimate.converged else ["The fit did not converge."]
-        return [*_titled(unused), *map(printable, self.notes), *unsettled]
+        cautions = [*_titled(unused), *map(printable, self.notes)]
+        if self.estimate.extras["scale"] == 0 and np.any(self.estimate.outliers):
+            cautions.append(
+                "Most rows lie exactly on the fit, so the scale is 0 and all other rows are outliers. "
+                "A count or a rating with one dominant value needs another kind of model."
+            )
+        if not self.estimate.converged:
+            cautions.append("The fit did not converge.")
+        return cautions
 
     def __repr__(self) -> str:
         table = self._coefficients()

@@ -92,6 +92,8 @@ def test_figure(fit, plants, tmp_path, name, opening, constant):
         ("--weights f.png --figure f.png", "would overwrite f.png"),
         ("--weights absent/w.csv", "no folder absent"),
         ("--figure f.doc", "ends in .png"),
+        ("--weights w.xlsx", "ends in .csv"),
+        ("--weights folder.csv", "Cannot write folder.csv"),
         ("--method lad_lasso --t 0.1", "lad_lasso has no parameter t"),
         ("--penalty ridge", "ridge"),
         ("--exclude dosis", "Did you mean 'dose'"),
@@ -99,6 +101,7 @@ def test_figure(fit, plants, tmp_path, name, opening, constant):
 )
 def test_bad_input(fit, plants, tmp_path, options, message):
     (tmp_path / "data.csv").touch()
+    (tmp_path / "folder.csv").mkdir()
     os.link("data.csv", "link.csv")
     status, out, err = fit(plants, *options.split())
     assert (status, out) == (2, "")

@@ -26,6 +26,7 @@ def read(save):
     [
         ("id", COUNT, "is an identifier"),
         ("PatientID", [1000 + i // 3 for i in COUNT], "is an identifier"),
+        ("subject", [i // 5 for i in COUNT], "is an identifier"),
         ("sample_no", [i * 37 % 101 for i in COUNT], "is an identifier"),
         ("Unnamed: 0", [i * 2 for i in COUNT], "is an identifier"),
         ("rownames", [i * 2 for i in COUNT], "is an identifier"),
@@ -51,6 +52,7 @@ def test_left_out(read, name, cells, reason):
         ("dose", COUNT),
         ("Day", COUNT),
         ("x1", COUNT),
+        ("patient", [i % 2 for i in COUNT]),
         ("acid", [i * 3 for i in COUNT]),
         ("ID", [i + 0.5 for i in COUNT]),
         ("NO", [i % 7 for i in COUNT]),
@@ -59,6 +61,11 @@ def test_left_out(read, name, cells, reason):
 )
 def test_real_numeric_predictors_are_kept(read, name, values):
     assert read(name, values).predictors[name].tolist() == values
+
+
+@pytest.mark.parametrize("codes", [["1", "2", "7"], ["A", "B", "C"]])
+def test_a_few_identifiers_that_repeat_are_groups(read, codes):
+    assert list(read("site_id", codes * 10).predictors["site_id"].cat.categories) == codes
 
 
 def test_a_kept_counter_is_pointed_out(read):

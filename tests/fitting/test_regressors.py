@@ -162,6 +162,11 @@ def test_summary_of_an_empty_exact_fit(regressor, fit_intercept, X):
     assert "nan" not in text
 
 
+def test_summary_explains_a_scale_of_zero(X):
+    y = (2 * X["dose"]).where(X.index >= 10, 50)
+    assert "Most rows lie exactly on the fit" in str(MTELasso().fit(X, y).summary())
+
+
 def test_summary_needs_a_fit_and_a_level(X, y):
     with pytest.raises(NotFittedError):
         MTELasso().summary()

@@ -54,6 +54,7 @@ def read_document(path: Path) -> Document:
     try:
         root = _compose(path)
         reader.document.content = root and reader.read(root, (), root)
+        reader.document.lines.pop((), None)  # what is wrong with the whole has no line
     except Problem as problem:
         raise reader.document.error(problem) from None
     return reader.document

@@ -94,8 +94,6 @@ class StudyFile(Section):
     @classmethod
     def _without_empty_keys(cls, given: Any) -> Any:
         """A key whose lines are all commented out is as good as absent."""
-        if not isinstance(given, dict):
-            raise ValueError("this is not a study, which has the keys data, methods and replications.")
         return {
             key: value for key, value in given.items() if value is not None or key not in cls.model_fields
         }

@@ -30,16 +30,22 @@ def load_study(source: str | os.PathLike[str] | Mapping[str, Any], replications:
     else:
         path = find_study(source)
         document, folder, name = read_document(path), path.absolute().parent, path.stem
-    if replications is not None and isinstance(document.content, dict):
-        document.content["replications"] = replications
+    content = document.content
+    if not isinstance(content, dict):
+        raise InputError(f"{document.source}: this is not a study, which has data, methods and replications.")
+    content["name"] = (
+        name if content.get("name") is None else document.unquoted.get(("name",), content["name"])
+    )
+    if replications is not None:
+        content["replications"] = replications
         document.lines.pop(("replications",), None)
     try:
-        return _resolve(document, folder, name)
+        return _resolve(document, folder)
     except Problem as problem:
         raise document.error(problem) from None
 
 
-def _resolve(document: Document, folder: Path, default_name: str) -> Study:
+def _resolve(document: Document, folder: Path) -> Study:
     file = validate(StudyFile, document.content)
     grid, calls = Grid(document, file.grid), Calls(document, folder)
     measures, own_measures = resolve_measures(file.measures, calls)
@@ -47,7 +53,7 @@ def _resolve(document: Document, folder: Path, default_name: str) -> Study:
         mode="json", include={"tables", "labels", "figures"}, exclude_defaults=True
     )
     study = Study(
-        name=file.name if "name" in file.model_fields_set else default_name,
+        name=file.name,
         seed=file.seed,
         replications=_replications(file.replications),
         factors=grid.values,

@@ -1,10 +1,14 @@
 """What a figure draws is what the summary holds."""
 
+from typing import get_args
+
 import numpy as np
 import pytest
 
+from simstudy.reporting.figures.drawing import draw_figure
+from simstudy.reporting.figures.source import Source
 from simstudy.reporting.figures.style import Style
-from simstudy.study.figures import study_figures
+from simstudy.study.figures import FigureSpec, Kind, lay_out_figure, study_figures
 from simstudy.study.loading import load_study
 
 ONE_PANEL = {"noise": "low", "by": "0.1"}
@@ -102,3 +106,29 @@ def test_default_figures_suit_the_grid(sizes, expected):
     grid = {name: range(1, size + 1) for name, size in zip("ab", sizes, strict=True)}
     content = {"replications": 1, "grid": grid, "data": {"n": "$a", "beta": ["$b"]}, "methods": {"A": "mte"}}
     assert list(study_figures(load_study(content))) == expected
+
+
+@pytest.fixture(scope="module", params=["{}", "{n: [5]}"], ids=["no grid", "one level"])
+def barren(run, request):
+    """One replication, a method that always fails, and errors of exactly zero."""
+    n = 5 if request.param == "{}" else "$n"
+    return run(
+        f"""
+        replications: 1
+        grid: {request.param}
+        data: {{n: {n}, beta: [0], error: {{constant: 0}}}}
+        methods: {{Exact: own.py:shrunk, Never: own.py:broken}}
+        """
+    ).analysis
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(
+    "keys",
+    [{"log": "both"}, {"baseline": "Exact"}, {"at": "tpr"}, *({"kind": kind} for kind in get_args(Kind)[1:])],
+    ids=str,
+)
+def test_a_figure_with_nothing_to_show_still_says_what_failed(barren, keys):
+    figure = draw_figure(Source(barren, lay_out_figure(barren.study, FigureSpec(**keys))))
+    figure.draw_without_rendering()
+    assert figure.get_suptitle() == "1 of 2 fits failed and are left out."

@@ -1,6 +1,7 @@
 """The studies that we ship, and the schema that editors check them with."""
 
 import json
+import math
 from pathlib import Path
 
 import pytest
@@ -30,6 +31,11 @@ def test_the_published_schema_is_current():
 def test_a_bundled_study_loads_and_meets_the_schema(name):
     assert load_study(name).name == name
     assert not complaints(bundled_studies()[name])
+
+
+def test_the_high_dimensional_axis_is_the_rate():
+    for level in load_study("high_dimension").factors["shape"].values():
+        assert level["rate"] == round(math.sqrt(math.log(level["d"]) / level["n"]), 4)
 
 
 def test_the_template_loads_and_meets_the_schema(tmp_path):

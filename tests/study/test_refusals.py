@@ -141,6 +141,12 @@ def test_a_file_that_is_no_study(tmp_path, content, cause):
         load_study(tmp_path / "bad.yaml")
 
 
+def test_a_files_name_cannot_lead_out_of_the_results_folder(study_file):
+    path = study_file({"name: small\n": ""})
+    with pytest.raises(InputError, match="cannot name a folder"):
+        load_study(path.rename(path.with_name("...yaml")))
+
+
 def test_a_missing_file_gets_the_nearest_name():
     with pytest.raises(InputError, match="Did you mean 'table1'"):
         load_study("tabel1")

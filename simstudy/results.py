@@ -3,6 +3,7 @@
 import math
 import os
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -55,12 +56,11 @@ class Results:
         """
         import pandas as pd
 
-        frames = [
-            pd.DataFrame(columns)
-            for scenario in self.study.scenarios
-            for method in self.study.method_labels
-            for columns in self._fit_columns(scenario, method, coefficients)
-        ]
+        frames = []
+        for scenario, method in product(self.study.scenarios, self.study.method_labels):
+            if pieces := [pd.DataFrame(own) for own in self._fit_columns(scenario, method, coefficients)]:
+                frame = pd.concat(pieces).sort_values("replication")
+                frames.append(_placed(frame, scenario.levels | {"method": method}))
         if not frames:
             return pd.DataFrame(columns=[*self.study.factors, "method", *_FIT_COLUMNS])
         return self._with_numeric_factors(pd.concat(frames, ignore_index=True))
@@ -92,8 +92,7 @@ class Results:
                     columns[f"{name}_measure" if name in columns else name] = own[batch.replication - 1]
             if coefficients:
                 columns["coef"] = list(np.array(batch.coef))
-            place = scenario.levels | {"method": method}
-            yield place | {f"{name}_fit" if name in place else name: own for name, own in columns.items()}
+            yield columns
 
     def _with_numeric_factors(self, frame: "pd.DataFrame") -> "pd.DataFrame":
         """Levels that are typed as numbers become numbers, so that `n == 100` finds them."""
@@ -101,6 +100,13 @@ class Results:
             if all(_is_own_label(label, value) for label, value in levels.items()):
                 frame[factor] = frame[factor].map(levels)
         return frame
+
+
+def _placed(frame: "pd.DataFrame", place: dict[str, str]) -> "pd.DataFrame":
+    frame = frame.rename(columns={name: f"{name}_fit" for name in place})
+    for position, (name, label) in enumerate(place.items()):
+        frame.insert(position, name, label)
+    return frame
 
 
 def _is_own_label(label: str, value: Any) -> bool:

@@ -33,8 +33,12 @@ def _row(replication, fit, beta, moment):
     fit = {"status": "ok", "converged": True, "seconds": 0.5, "clean": [True] * ROWS, "beta": beta} | fit
     encoded = {name: _vector(fit.get(name)) for name in ("coef", "stderr", "beta")}
     encoded |= {name: _bits(fit.get(name)) for name in ("outliers", "clean")}
-    encoded |= {"extras": json.dumps(fit.get("extras", {})), "second_moment": _vector(moment)}
-    fields = fit | encoded | {"replication": replication, "n": len(fit["clean"]), "d": len(beta)}
+    d = len(fit["beta"])
+    encoded |= {
+        "extras": json.dumps(fit.get("extras", {})),
+        "second_moment": _vector(np.eye(d) if moment is None else moment),
+    }
+    fields = fit | encoded | {"replication": replication, "n": len(fit["clean"]), "d": d}
     draw, outcome = (part(**{k: fields[k] for k in part._fields if k in fields}) for part in (Draw, Outcome))
     return (*draw, *outcome)
 
@@ -77,7 +81,6 @@ def dictated(tmp_path_factory):
         folder = tmp_path_factory.mktemp("results")
         manifest = Manifest(study, {use: {} for use in ("own", "oracle", *study.own_measures.values())}, {})
         manifest.write(folder)
-        moment = np.eye(len(beta)) if moment is None else moment
         for scenario, method, own in fits:
             rows = [_row(r, fit, beta, moment) for r, fit in enumerate(own, 1) if fit is not None]
             for share in filter(None, (rows[start::files] for start in range(files))):

@@ -75,9 +75,9 @@ def _rate(values: Floats) -> Linearised:
     used, rate, step = len(values), float(values.mean()), float(np.ptp(values))
     if values.min() < 0 or values.max() > 1:
         return _mean(values)
-    if step > 0:
-        mcse = float(values.std()) / math.sqrt(used)
-        trials = rate * (1 - rate) / mcse**2  # As many coin tosses would be as precise.
+    if step > 0 and (variance := float(values.var()) / used) > 0:
+        mcse = math.sqrt(variance)
+        trials = rate * (1 - rate) / variance  # As many coin tosses would be as precise.
     else:
         # No spread was seen, which does not prove that there is none. At 0 or 1 this is the length of
         # Wilson's interval of one standard error.

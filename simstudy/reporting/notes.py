@@ -22,12 +22,10 @@ BRACKETS = {
 }
 
 
-def title(selection: Selection, glossary: Glossary) -> Words:
+def title(selection: Selection) -> Words:
     """The caption's first sentence."""
-    default = f"Study {selection.summary.study.name}"
-    if selection.spec.caption is None:
-        return glossary.name(selection.summary.study.name, default) + "."
-    words = declared(selection.spec.caption.model_dump(), default)
+    caption = selection.spec.caption
+    words = declared(caption.model_dump() if caption else {}, f"Study {selection.summary.study.name}")
     return Words(
         *(part if part.endswith((".", "?", "!")) else f"{part}." for part in (words.text, words.latex))
     )

@@ -39,7 +39,7 @@ def build_table(summary: Summary, spec: TableSpec, name: str = MAIN_TABLE) -> Ta
     )
     return Table(
         name=summary.study.name if name == MAIN_TABLE else f"{summary.study.name}:{name}",
-        title=notes.title(selection, glossary),
+        title=notes.title(selection),
         conventions=notes.conventions(selection, glossary),
         stub=tuple(Column(axis, (glossary.axis(axis),)) for axis in layout.rows),
         columns=tuple(_column(selection, glossary, key) for key in column_keys),

@@ -14,20 +14,29 @@ PROSE_WIDTH = 88
 
 def render_text(table: Table, width: float = math.inf) -> str:
     """Columns that do not fit `width` go into further panels below."""
+    marks = any(cell.fewer for row in table.rows for cell in row.cells)
     room = width - sum(table.stub_widths(cell_len)) - len(GAP) * len(table.stub)
-    panels = table.panels([own + len(GAP) for own in _column_widths(table)], room + len(GAP))
+    panels = table.panels([own + len(GAP) for own in _column_widths(table, marks)], room + len(GAP))
     prose = int(min(width, PROSE_WIDTH))
     notes = "\n".join(textwrap.fill(note.text, prose) for note in table.notes)
-    return "\n\n".join([textwrap.fill(table.caption.text, prose), *map(_panel, panels), notes]).strip() + "\n"
+    return (
+        "\n\n".join(
+            [textwrap.fill(table.caption.text, prose), *(_panel(panel, marks) for panel in panels), notes]
+        ).strip()
+        + "\n"
+    )
 
 
-def _cell(cell: Cell) -> str:
+def _cell(cell: Cell, marks: bool) -> str:
+    """Where the table has `marks`, every cell leaves room for one."""
     number = ("*" if cell.bold else "") + (cell.number or "-")
-    return number + cell.bracket_text + cell.mark + " " * len(cell.padding)
+    return number + cell.bracket_text + cell.mark.ljust(len(cell.padding) + marks)
 
 
-def _column_widths(table: Table) -> list[int]:
-    widths = list(map(max, table.heading_widths(cell_len), table.cell_widths(lambda cell: len(_cell(cell)))))
+def _column_widths(table: Table, marks: bool) -> list[int]:
+    widths = list(
+        map(max, table.heading_widths(cell_len), table.cell_widths(lambda cell: len(_cell(cell, marks))))
+    )
     for spans in reversed(table.spans()):
         start = 0
         for heading, count in spans:
@@ -40,8 +49,8 @@ def _span_width(widths: Sequence[int]) -> int:
     return sum(widths) + len(GAP) * (len(widths) - 1)
 
 
-def _panel(table: Table) -> str:
-    stub, widths = table.stub_widths(cell_len), _column_widths(table)
+def _panel(table: Table, marks: bool) -> str:
+    stub, widths = table.stub_widths(cell_len), _column_widths(table, marks)
 
     def line(labels: Sequence[str], cells: Sequence[str]) -> str:
         left = [label + " " * (width - cell_len(label)) for label, width in zip(labels, stub, strict=True)]
@@ -56,7 +65,7 @@ def _panel(table: Table) -> str:
     ]
     for block in table.blocks():
         for labels, row in block_labels(block):
-            lines.append(line([label.text for label in labels], [_cell(cell) for cell in row.cells]))
+            lines.append(line([label.text for label in labels], [_cell(cell, marks) for cell in row.cells]))
     return "\n".join(line.rstrip() for line in [*lines, rule])
 
 

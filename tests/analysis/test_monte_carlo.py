@@ -43,6 +43,10 @@ def test_a_rate_of_zero_or_one_is_not_called_certain(hits):
     assert found.high - found.low > 0.003
 
 
+def test_shares_whose_variance_underflows_have_an_error():
+    assert estimate("rate", np.array([0, 1e-200])).mcse > 0
+
+
 def test_a_mean_has_students_interval():
     values = np.random.default_rng(0).exponential(size=12)
     found = estimate("mean", values)

@@ -45,6 +45,11 @@ def test_replications_has_one_row_per_stored_fit(dictated):
     assert frame.coef[2].tolist() == [4, 0]
 
 
+def test_replications_are_in_order_where_the_number_of_slopes_varies(dictated):
+    frame = dictated({"A": [1, {"coef": [3], "beta": [1]}, 9]}).replications()
+    assert frame[["replication", "me"]].to_numpy().tolist() == [[1, 1], [2, 4], [3, 9]]
+
+
 def test_outputs_do_not_depend_on_how_or_how_many_fits_were_stored(dictated):
     tables = {
         "ratios": {"baseline": "B", "compare": "ratio"},

@@ -201,7 +201,9 @@ def test_rates_from_a_thousand_replications_have_three_decimals(dictated):
 
 
 def test_decimal_points_line_up(dictated):
-    text = dictated({"A": ERRORS / 1000, "B": ERRORS, "C": ERRORS * 10}).table(measures="me_median")
+    text = dictated({"A": ERRORS / 1000, "B": ERRORS, "C": [*ERRORS[1:] * 10, "error"]}).table(
+        measures="me_median"
+    )
     assert len({line.index(".") for line in text.splitlines() if line[:2] in ("A ", "B ", "C ")}) == 1
 
 

@@ -7,8 +7,8 @@ replications: 50           # MM takes nearly all the time
 grid:
   outliers:
     response: {x: null, y: {normal: {mean: 50}}, beta: null}
-    near leverage: {x: {normal: {mean: 3}}, y: null, beta: [-1, -1.5, -2, -1]}
-    far leverage: {x: {normal: {mean: 10}}, y: null, beta: [-1, -1.5, -2, -1]}
+    near leverage: {x: {normal: {mean: 3}}, y: null, beta: [0, 0, 0, 0, -1, -1.5, -2, -1]}
+    far leverage: {x: {normal: {mean: 10}}, y: null, beta: [0, 0, 0, 0, -1, -1.5, -2, -1]}
   share: [0, 0.1, 0.2, 0.3, 0.4, 0.45, 0.5]
 data:
   n: 200
@@ -29,6 +29,6 @@ methods:
   Oracle: {use: oracle}
 tables:
   main: {rows: [outliers, method], columns: [share], measures: [me_median]}
-  selection: {rows: [outliers, method], columns: [share], measures: [csr]}
+  selection: {rows: [outliers, method], columns: [share], measures: [csr], digits: 2}
 figures:
   breakdown: {x: share, x_label: Share of outliers, measures: [me_median, csr], log: y}

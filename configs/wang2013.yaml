@@ -3,7 +3,7 @@ aims: >
   To compare MTE with its rivals on the three designs of Wang, Jiang, Huang and Zhang (2013): influential points
   in the covariates, in the response, and in both.
 seed: 2016
-replications: 1000
+replications: 500
 definitions:
   - &shifted
     mixture:

@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from simstudy.errors import InputError
 from simstudy.measure_names import BUILTIN_MEASURES, find_measure
 from simstudy.study.bundled import find_study
 from simstudy.study.calls import Calls

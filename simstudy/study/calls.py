@@ -5,6 +5,7 @@ from typing import Any
 
 from simstudy.data.keys import canonical_text, content_key
 from simstudy.errors import InputError
+from simstudy.estimators.parameters import check_parameters
 from simstudy.plugins.inspection import describe
 from simstudy.plugins.plugin import Plugin, Role
 from simstudy.study.document import Document
@@ -74,8 +75,6 @@ class Calls:
         if isinstance(value, str) and value.lower() in SWITCHES:
             value = self._switch(plugin, name, value, place)
         if plugin.is_builtin:
-            from simstudy.estimators.parameters import check_parameters
-
             try:
                 check_parameters({name: value})
             except ValueError as error:

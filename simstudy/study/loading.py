@@ -68,7 +68,8 @@ def _resolve(document: Document, folder: Path) -> Study:
         **presentation,
     )
     check_targets(study)
-    _check_presentation(file, study)
+    _check_layouts(file, study)
+    _check_labels(study)
     return study
 
 
@@ -78,25 +79,20 @@ def _replications(given: int | Precision) -> Replications:
     return Replications(given.min, given.max, given.mcse)
 
 
-def _check_presentation(file: StudyFile, study: Study) -> None:
+def _check_layouts(file: StudyFile, study: Study) -> None:
     for name, table in file.tables.items():
         with under("tables", name):
             lay_out_table(study, table)
     for name, figure in file.figures.items():
         with under("figures", name):
             lay_out_figure(study, figure)
-    known = [
-        study.name,
-        *study.factors,
-        METHOD,
-        MEASURE,
-        *study.method_labels,
-        *BUILTIN_MEASURES,
-        *study.own_measures,
-    ]
-    known += [label for levels in study.factors.values() for label in levels]
+
+
+def _check_labels(study: Study) -> None:
+    known = [study.name, METHOD, MEASURE, *study.method_labels, *BUILTIN_MEASURES, *study.own_measures]
+    known += [name for factor, levels in study.factors.items() for name in (factor, *levels)]
     known += [measure.group for measure in (*study.measures, *BUILTIN_MEASURES.values()) if measure.group]
-    for name in file.labels:
+    for name in study.labels:
         if name not in known and not find_measure(name):
             message = f"no factor, level, method or measure is called '{name}'.{suggestion(name, known)}"
             raise Problem(("labels", name), message)

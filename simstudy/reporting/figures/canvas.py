@@ -19,6 +19,7 @@ from simstudy.reporting.figures.source import Cell, Source
 from simstudy.reporting.figures.style import WIDTH
 
 _CHARACTERS_PER_INCH = 14
+_LEGEND_COLUMNS = 8
 _LOG_BEYOND = 20  # the ratio of largest to smallest value above which an axis is logarithmic unless told
 
 
@@ -73,7 +74,7 @@ def shortened(text: str, inches: float) -> str:
 
 def add_legend(figure: Figure, handles: Sequence[Artist], labels: Sequence[str]) -> None:
     labels = [wrapped(label, figure.get_figwidth() - 1) for label in labels]
-    for rows in range(1, len(labels) + 1):
+    for rows in range(math.ceil(len(labels) / _LEGEND_COLUMNS), len(labels) + 1):
         columns = math.ceil(len(labels) / rows)
         legend = figure.legend(handles, labels, loc="outside lower center", ncols=columns, columnspacing=1.2)
         if columns == 1 or legend.get_window_extent().width < 0.97 * figure.bbox.width:

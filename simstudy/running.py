@@ -13,6 +13,7 @@ from simstudy.engine.filling import begin, fill, missing_work
 from simstudy.engine.measuring import compute_measures
 from simstudy.engine.planning import Plan
 from simstudy.errors import InputError
+from simstudy.plugins.inspection import finish_inspecting
 from simstudy.reporting.outputs import write_outputs
 from simstudy.results import Results
 from simstudy.study.loading import load_study
@@ -67,8 +68,11 @@ def run_shard(
 
 
 def plan_study(source: StrPath | Mapping[str, Any], out: StrPath | None, replications: int | None) -> Plan:
-    study = load_study(source, replications)
-    return Plan(study, Path("results", study.name) if out is None else Path(out).expanduser())
+    try:
+        study = load_study(source, replications)
+        return Plan(study, Path("results", study.name) if out is None else Path(out).expanduser())
+    finally:
+        finish_inspecting()
 
 
 def planned_counts(summary: Summary) -> list[int]:

@@ -1,5 +1,6 @@
 """The command line. It parses and prints; each command imports what it needs only when it runs."""
 
+import io
 import logging
 import sys
 from typing import Annotated
@@ -48,6 +49,8 @@ def _options(
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # as in the output files, whatever the locale
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     log = logging.getLogger("simstudy")
     log.handlers, log.propagate = [Notices()], False
     log.setLevel(logging.INFO)

@@ -33,7 +33,7 @@ def check(study: StudyName, out: Out = None, jobs: Jobs = None, replications: Re
     for label, message in expected.failures.items():
         tell(f"{label} failed in a trial fit: {message}")
     if works:
-        print(_time_sentence(expected, executor.jobs))
+        print(_time_sentence(expected, executor.count_jobs()))
     if plan.study.replications.mcse:
         print(f"More follow until the precision is reached, up to {plan.study.replications.max:,} each.")
 

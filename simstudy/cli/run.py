@@ -1,6 +1,7 @@
 """`simstudy run`."""
 
 import re
+import shlex
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -55,6 +56,10 @@ def _run_whole(study: str, out: Path | None, **options: Any) -> None:
     print(results.table(width=terminal_width()), end="", flush=True)
     usable = report_trouble(results.analysis)
     tell(f"Wrote summary.csv, table.md and table.tex in {results.folder}.")
+    if (results.folder / "report.html").exists():
+        tell(
+            f"The report and the figures were not rewritten: simstudy report {shlex.quote(str(results.folder))}"
+        )
     if not usable:
         raise typer.Exit(1)
 

@@ -12,13 +12,13 @@ from simstudy.engine.work import Work
 _MOST_FITS = 20_000
 _LONGEST_SECONDS = 0.7 * TASK_SECONDS
 _SHORTEST_SECONDS = 0.05
+_GROWTH = 1.2
 
 
 class Backlog:
     """Goes through one isolation group after another, so that few child processes are alive at a time."""
 
-    def __init__(self, works: Iterable[Work], jobs: int) -> None:
-        self._jobs = jobs
+    def __init__(self, works: Iterable[Work]) -> None:
         self._lock = threading.Lock()
         self._groups: dict[str, deque[Work]] = {}
         self._pace: dict[str, float] = {}
@@ -30,8 +30,8 @@ class Backlog:
     def __bool__(self) -> bool:
         return self._fits > 0
 
-    def tasks(self) -> Iterator[FitTask]:
-        while work := self._next():
+    def tasks(self, jobs: int, stop: threading.Event) -> Iterator[FitTask]:
+        while not stop.is_set() and (work := self._next(jobs)):
             yield FitTask(work)
 
     def note(self, fitted: Fitted) -> None:
@@ -41,29 +41,32 @@ class Backlog:
             self._groups[fitted.work.group].extendleft(reversed(fitted.left))
             self._fits += sum(map(len, fitted.left))
 
-    def _next(self) -> Work | None:
+    def _next(self, jobs: int) -> Work | None:
         with self._lock:
             queue = next(filter(None, self._groups.values()), None)
             if queue is None:
                 return None
             work = queue.popleft()
-            work, rest = work.split(math.ceil(self._size(work) / len(work.methods)))
+            work, rest = work.split(math.ceil(self._size(work, jobs) / len(work.methods)))
             if len(rest):
                 queue.appendleft(rest)
             self._fits -= len(work)
             return work
 
-    def _size(self, work: Work) -> float:
+    def _size(self, work: Work, jobs: int) -> float:
         """Tasks shrink towards the end, so that the workers finish together."""
-        share = self._fits if self._jobs == 1 else self._fits / (3 * self._jobs)
+        share = self._fits if jobs == 1 else self._fits / (3 * jobs)
         if pace := self._pace.get(work.methods[0].cell):
             share = min(max(share, _SHORTEST_SECONDS / pace), _LONGEST_SECONDS / pace)
         return min(share, _MOST_FITS)
 
 
 def perform(works: Iterable[Work], executor: Executor) -> Iterator[Fitted]:
-    backlog = Backlog(works, executor.jobs)
+    backlog = Backlog(works)
     while backlog:  # the last tasks may have come back unfinished
-        for fitted in executor.map(backlog.tasks()):
+        jobs, outgrown = executor.count_jobs(), threading.Event()
+        for fitted in executor.map(backlog.tasks(jobs, outgrown)):
             backlog.note(fitted)
             yield fitted
+            if executor.count_jobs() > _GROWTH * jobs:  # workers have joined, and joblib cannot widen a call
+                outgrown.set()

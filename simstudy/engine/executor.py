@@ -26,20 +26,23 @@ class Task(Protocol[Result]):
 
 @dataclass(frozen=True)
 class Executor:
-    """`run` is what joblib calls with each task, on whichever machine it chose."""
+    """joblib calls `run` with each task: in a thread, or else through a backend that `remote` makes."""
 
-    jobs: int
-    backend: str
+    count_jobs: Callable[[], int]
     run: Callable[[Task[Any]], Any]
+    remote: Callable[[], Any] | None = None
 
     def map(self, tasks: Iterable[Task[Result]]) -> Iterator[Result]:
         """Results as they come. Tasks are drawn from `tasks` shortly before they run, by any thread."""
-        from joblib import Parallel, delayed, parallel_config
+        from joblib import Parallel, delayed
 
-        with parallel_config(self.backend):
-            parallel = Parallel(
-                self.jobs, return_as="generator_unordered", batch_size=1, pre_dispatch="n_jobs"
-            )
+        parallel = Parallel(
+            self.count_jobs(),
+            self.remote() if self.remote else "threading",
+            return_as="generator_unordered",
+            batch_size=1,
+            pre_dispatch="n_jobs",
+        )
         results = parallel(delayed(self.run)(task) for task in tasks)
         try:
             for result in results:  # noqa: UP028 (`yield from` would close it outside the filter below)
@@ -58,9 +61,9 @@ def local_executor(study: Study, jobs: int | None) -> Iterator[Executor]:
     """joblib's threads only wait on child processes, so that even one job survives a crash or a hang."""
     if jobs is not None and (not isinstance(jobs, int) or (jobs < 1 and jobs != -1)):
         raise InputError(f"jobs must be 1 or more, or -1 for every core, not {jobs!r}.")
-    jobs = None if jobs == -1 else jobs
-    with closing(Pool(patience=0.0 if jobs else _PATIENCE_SECONDS)) as pool:
-        yield Executor(jobs or default_jobs(study), "threading", partial(_run, pool))
+    count, patience = (default_jobs(study), _PATIENCE_SECONDS) if jobs is None or jobs == -1 else (jobs, 0.0)
+    with closing(Pool(patience)) as pool:
+        yield Executor(lambda: count, partial(_run, pool))
 
 
 def default_jobs(study: Study) -> int:

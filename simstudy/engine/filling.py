@@ -8,7 +8,7 @@ from simstudy.engine.executor import Executor
 from simstudy.engine.planning import Plan, compile_for
 from simstudy.engine.probing import check_draws
 from simstudy.engine.progress import progress
-from simstudy.engine.staleness import explain_stale
+from simstudy.engine.staleness import explain_stale, note_upgrades
 from simstudy.engine.work import Work
 
 log = logging.getLogger("simstudy")
@@ -24,7 +24,7 @@ def begin(plan: Plan, replications: range, executor: Executor, fresh: bool) -> N
             cell.void(replications, stamp)
     else:
         check_draws(plan, replications, executor)
-        for line in stale:
+        for line in (*stale, *note_upgrades(plan)):
             log.warning(line)
     store.set_aside_damaged()
     store.manifest.write(store.folder)
@@ -46,7 +46,7 @@ def missing_work(plan: Plan, wanted: dict[str, range], retry_failed: bool = Fals
 
 
 def fill(plan: Plan, works: list[Work], executor: Executor) -> None:
-    if executor.backend == "threading":
+    if not executor.remote:
         compile_for(works)
     stamp = _new_stamp(plan)
     with progress(sum(map(len, works))) as advance:

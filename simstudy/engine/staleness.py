@@ -34,6 +34,15 @@ def explain_stale(plan: Plan) -> Iterator[str]:
             yield f"Stale: the measure {name}, because {change}. It is computed again from the stored fits."
 
 
+def note_upgrades(plan: Plan) -> Iterator[str]:
+    """A new library may or may not change a method's results, and only a refit can tell."""
+    then, now = plan.store.versions, plan.store.manifest.versions
+    if changes := [
+        f"{name} {then[name]} (now {now[name]})" for name in now if then.get(name, now[name]) != now[name]
+    ]:
+        yield f"Stored fits used {', '.join(changes)}. `simstudy verify` says whether they still agree."
+
+
 def _reason(plan: Plan, target: Target, before: Manifest, old_scenario: Scenario) -> str:
     scenario, method = target.scenario, target.method
     same = [each for each in old_scenario.methods if each.key == method.key]

@@ -26,7 +26,7 @@ _reproducible: set[str] = set()
 
 
 def load(plugin: Plugin, role: str) -> Loaded:
-    key = (role, plugin.code.folder, plugin.code.use, plugin.fingerprint)
+    key = (role, *plugin.code.folders, plugin.code.use, plugin.fingerprint)
     if key not in _loaded:
         _loaded[key] = Loaded(plugin)
     return _loaded[key]

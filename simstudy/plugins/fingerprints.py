@@ -1,12 +1,13 @@
 """Digests of all the code behind a plug-in or a built-in method. A stored fit is stale once one changes."""
 
+import os
 from collections.abc import Callable, Iterable
 from functools import cache
 from importlib.machinery import ModuleSpec
 from pathlib import Path
 
 from simstudy.plugins.modules import Source, is_local, search
-from simstudy.plugins.syntax import Reading, digest_bytes, read_source
+from simstudy.plugins.syntax import ANY_MODULE, Reading, digest_bytes, read_source
 
 ESTIMATORS = "simstudy.estimators"
 _REGRESSORS = {"simstudy.MTELasso", "simstudy.LADLasso"}
@@ -15,10 +16,8 @@ _REGRESSORS = {"simstudy.MTELasso", "simstudy.LADLasso"}
 def digest_code(module: str, name: str, sources: dict[str, Source]) -> tuple[dict[str, str], set[str]]:
     """Digests by file or package, and all imports. Modules imported only inside functions join `sources`."""
     imports = _follow(sources, is_local, entry=(module, name))
-    if module in sources and module not in imports:
-        digests = _digests(sources, entry=(module, name))
-    else:
-        digests = _digests(sources)
+    entry = None if module in imports else (module, name)
+    digests = _digests(sources, entry) | _digest_programs(sources, entry)
     package = module.partition(".")[0]
     if module not in sources and package != "simstudy":
         digests[package] = digest_package(package)
@@ -47,14 +46,38 @@ def _follow(
     while waiting := sources.keys() - done:
         done |= waiting
         for name in waiting:
-            # Once the entry's module is imported by another, any of its functions may be called.
-            imports |= _read(name, sources[name], entry).imports
-        if entry and entry[0] in imports:
+            found = _read(name, sources[name], entry).imports
+            imports |= found | (_modules_near(name, sources[name]) if ANY_MODULE in found else set())
+        if entry and entry[0] in imports:  # any of its functions may then be called
             done.discard(entry[0])
             entry = None
         for name in imports:
             _add(name, sources, wanted)
     return imports
+
+
+def _near(source: Source, pattern: str) -> list[Path]:
+    """Files beside a module or one folder down."""
+    folder = Path(source.path).parent
+    return [path for below in ("", "[!.]*/") for path in folder.glob(below + pattern) if path.is_file()]
+
+
+def _modules_near(name: str, source: Source) -> set[str]:
+    """What an import by a computed name is taken to reach."""
+    root = Path(source.path).parents[_depth(name, source) - 1]
+    paths = (path.relative_to(root).with_suffix("") for path in _near(source, "*.py"))
+    return {".".join(path.parts) for path in paths if path.name != "__init__"}
+
+
+def _digest_programs(sources: dict[str, Source], entry: tuple[str, str] | None) -> dict[str, str]:
+    digests = {}
+    for module, source in sources.items():
+        for name in _read(module, source, entry).files:
+            named = Path(source.path).parent / name
+            for path in [named] if named.is_file() else _near(source, named.name):
+                if not path.samefile(source.path):
+                    digests[os.path.relpath(path, Path(source.path).parent)] = digest_bytes(path.read_bytes())
+    return {f"./{name}": digest for name, digest in digests.items()}
 
 
 def _add(dotted: str, sources: dict[str, Source], wanted: Callable[[ModuleSpec], bool]) -> None:
@@ -82,7 +105,7 @@ def _search_unimported(name: str, folders: tuple[str, ...] | None) -> ModuleSpec
 
 def _read(name: str, source: Source, entry: tuple[str, str] | None) -> Reading:
     if not source.is_python:
-        return Reading(digest_bytes(source.text), frozenset())
+        return Reading(digest_bytes(source.text))
     package = name.rpartition(".")[0] if source.folders is None else name
     return read_source(source.text, package, entry[1] if entry and entry[0] == name else None)
 
@@ -97,8 +120,11 @@ def _digests(sources: dict[str, Source], entry: tuple[str, str] | None = None) -
 
 def _file_name(module: str, source: Source) -> str:
     """The path from the top package down, which is the same on every machine."""
-    depth = module.count(".") + 1 + (source.folders is not None)
-    return "/".join(Path(source.path).parts[-depth:])
+    return "/".join(Path(source.path).parts[-_depth(module, source) :])
+
+
+def _depth(module: str, source: Source) -> int:
+    return module.count(".") + 1 + (source.folders is not None)
 
 
 @cache

@@ -41,6 +41,7 @@ def describe(use: str, folder: str, role: Role) -> Plugin:
 @atexit.register
 def finish_inspecting() -> None:
     """End the process that loads plug-ins. It serves a whole study, so that libraries are imported once."""
+    _described.clear()  # an installed package may be upgraded before the next study
     while _inspectors:
         _inspectors.pop().close()
 
@@ -108,7 +109,7 @@ def _locate(use: str, folder: str) -> Code:
             f"cannot load {use}: workers cannot import a script or notebook. Move it to a .py file"
         )
     if not place.endswith(".py"):
-        return Code(use, place, name, folder)
+        return Code(use, place, name, (folder,))
     path = Path(folder, Path(place).expanduser()).resolve()
     if not path.is_file():
         raise InputError(f"cannot load {use}: there is no file {path} (paths are relative to the study file)")
@@ -117,10 +118,10 @@ def _locate(use: str, folder: str) -> Code:
         packages.append(path.parents[len(packages)].name)
     parts = [*reversed(packages), path.stem]
     if packages and all(part.isidentifier() for part in parts) and not _is_taken(parts[0]):
-        return Code(use, ".".join(parts), name, str(path.parents[len(packages)]))
+        return Code(use, ".".join(parts), name, (str(path.parents[len(packages)]), str(path.parent), folder))
     module = re.sub(r"\W", "_", path.stem)
     module = f"plugin_{module}" if _is_taken(module) else module
-    return Code(use, module, name, str(path.parent), {module: Source(str(path), path.read_bytes())})
+    return Code(use, module, name, (str(path.parent), folder), {module: Source(str(path), path.read_bytes())})
 
 
 def _is_taken(module: str) -> bool:

@@ -39,7 +39,11 @@ class Source:
 
 def search(name: str, folders: Sequence[str] | None = None) -> ModuleSpec | None:
     """Where Python would find a module, without importing it or its parents."""
-    finders = (finder for finder in sys.meta_path if not isinstance(finder, Namespace))
+    finders = (
+        finder
+        for finder in sys.meta_path
+        if not isinstance(finder, Namespace) and hasattr(finder, "find_spec")
+    )
     return next(filter(None, (finder.find_spec(name, folders) for finder in finders)), None)
 
 
@@ -58,10 +62,10 @@ class Namespace:
     modules that `sources` lacks are added to it as they are imported.
     """
 
-    def __init__(self, folder: str, sources: dict[str, Source]) -> None:
+    def __init__(self, folders: Sequence[str], sources: dict[str, Source]) -> None:
         self.sources = sources
         self.modules: dict[str, ModuleType] = {}
-        self._path = [folder, *sys.path]
+        self._path = [folders[0], *sys.path, *folders[1:]]
 
     def __enter__(self) -> None:
         sys.path, self._path = self._path, sys.path

@@ -17,7 +17,7 @@ Role = Literal["method", "generator", "measure"]
 
 @dataclass(frozen=True)
 class Code:
-    """The object `name` of `module`, with `folder` searched first.
+    """The object `name` of `module`, with the first of `folders` searched before all else.
 
     `sources` holds the user's own modules, and `imports` names whatever they may import.
     """
@@ -25,12 +25,12 @@ class Code:
     use: str
     module: str
     name: str
-    folder: str
+    folders: tuple[str, ...]
     sources: dict[str, Source] = field(default_factory=dict)
     imports: tuple[str, ...] = ()
 
     def namespace(self) -> Namespace:
-        return Namespace(self.folder, dict(self.sources))
+        return Namespace(self.folders, dict(self.sources))
 
     def load(self, namespace: Namespace) -> Any:
         try:

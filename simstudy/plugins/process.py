@@ -66,6 +66,7 @@ class Child:
             result, error = self._connection.recv()
         except (EOFError, ConnectionError):
             status = self._process.wait()
+            self._kill_group()
             raise Died(status, _drain(self._last_words).decode(errors="replace")) from None
         if error:
             raise error
@@ -82,13 +83,17 @@ class Child:
 
     def kill(self) -> None:
         """End the child and all that it started. Safe while another thread waits in `call`."""
-        self._lifeline.close()
-        self._process.kill()
-        self._process.wait()
+        if self._process.returncode is None:
+            self._kill_group()
+            self._process.wait()
+
+    def _kill_group(self) -> None:
+        with suppress(ProcessLookupError, PermissionError):  # nothing is left of it
+            os.killpg(self._process.pid, signal.SIGKILL)
 
     def close(self) -> None:
         self.kill()
-        for end in (self._connection, self._journal, self._last_words):
+        for end in (self._connection, self._lifeline, self._journal, self._last_words):
             end.close()
 
 

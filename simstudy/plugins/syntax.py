@@ -2,21 +2,29 @@
 
 import ast
 import hashlib
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from importlib.util import resolve_name
 from typing import Any, NamedTuple
 
+ANY_MODULE = "*"
+
 # Code that mentions one of these may reach a function without naming it.
 _REFLECTION = {"globals", "locals", "vars", "eval", "exec", "modules", "__dict__", "__globals__"}
+_PROGRAM = re.compile(r"(?<![\w./-])[\w./-]+\.(?:py|R|r|jl|m|stan|sh|so|dylib)\b")
 _SCRIPT_GUARD = ast.dump(ast.parse("__name__ == '__main__'", mode="eval").body)
 
 
 class Reading(NamedTuple):
-    """`imports` holds every module that the code may import, at any depth, and some names that are none."""
+    """`imports` holds every module that the code may import, at any depth, and some names that are none.
+
+    `files` holds the strings that look like the name of a program, such as an R script.
+    """
 
     digest: str
-    imports: frozenset[str]
+    imports: frozenset[str] = frozenset()
+    files: frozenset[str] = frozenset()
 
 
 def digest_bytes(content: bytes) -> str:
@@ -29,7 +37,7 @@ def read_source(text: bytes, package: str, entry: str | None = None) -> Reading:
     try:
         statements = ast.parse(text).body
     except (SyntaxError, ValueError):  # in a module that is imported only on some paths
-        return Reading(digest_bytes(text), frozenset())
+        return Reading(digest_bytes(text))
     statements = [each for each in statements if not _is_script_guard(each)]
     if entry:
         statements = _reachable(statements, entry)
@@ -37,7 +45,8 @@ def read_source(text: bytes, package: str, entry: str | None = None) -> Reading:
     counted = [each for each in statements if not entry or not _is_idle_import(each, statements, entry)]
     digest = digest_bytes(repr(_plain(counted, nodes)).encode())
     nodes += [each for each in statements if each not in counted]
-    return Reading(digest, frozenset(name for node in nodes for name in _imports(node, package)))
+    imports = frozenset(name for node in nodes for name in _imports(node, package))
+    return Reading(digest, imports, frozenset(name for node in nodes for name in _programs(node)))
 
 
 def _plain(value: Any, nodes: list[ast.AST]) -> Any:
@@ -45,6 +54,7 @@ def _plain(value: Any, nodes: list[ast.AST]) -> Any:
     if isinstance(value, list):
         return [_plain(item, nodes) for item in value if not _is_docstring(item)]
     if isinstance(value, ast.Constant):
+        nodes.append(value)
         return ascii(value.value)
     if not isinstance(value, ast.AST):
         return value
@@ -86,6 +96,12 @@ def _names(statement: ast.stmt) -> frozenset[str]:
     return frozenset(word for word in words if isinstance(word, str))
 
 
+def _programs(node: ast.AST) -> list[str]:
+    return (
+        _PROGRAM.findall(node.value) if isinstance(node, ast.Constant) and isinstance(node.value, str) else []
+    )
+
+
 def _imports(node: ast.AST, package: str) -> Iterator[str]:
     match node:
         case ast.Import(names):
@@ -96,7 +112,7 @@ def _imports(node: ast.AST, package: str) -> Iterator[str]:
         case ast.Attribute(ast.Name("simstudy"), name):
             yield f"simstudy.{name}"
         case ast.Call(
-            ast.Name("import_module" | "__import__") | ast.Attribute(_, "import_module"),
-            [ast.Constant(str(name)), *_],
+            ast.Name("import_module" | "__import__") | ast.Attribute(_, "import_module"), [first, *_]
         ):
-            yield package + name if name.startswith(".") else name
+            given = first.value if isinstance(first, ast.Constant) else None
+            yield given if isinstance(given, str) and not given.startswith(".") else ANY_MODULE

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Iterator
-from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -30,7 +29,7 @@ class Store:
         self._checked: dict[str, list[object]] = {}
         self._reported: set[Path] = set()
 
-    @cached_property
+    @property
     def versions(self) -> dict[str, str]:
         """The libraries that computed the fits. Where there were several versions of one, all of them."""
         found: dict[str, set[str]] = {}

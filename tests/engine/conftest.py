@@ -97,6 +97,13 @@ class Project:
         return self.outputs(out) == self.outputs("afresh")
 
     @staticmethod
+    def is_running(pid):
+        try:
+            return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return False
+
+    @staticmethod
     def wait_until(condition, seconds=60):
         deadline = time.monotonic() + seconds
         while not condition():

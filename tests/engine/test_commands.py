@@ -1,3 +1,4 @@
+import os
 import subprocess
 import sys
 
@@ -10,6 +11,13 @@ from simstudy import load_results
 def test_help_imports_nothing_heavy():
     script = "import sys, simstudy.cli; print(*{'numpy', 'pydantic', 'pyarrow', 'joblib'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == ""
+
+
+def test_an_ascii_locale_can_print_any_label(project):
+    project.study(methods={"Régression": {"use": "own.py:ols"}}, replications=2)
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    out, _ = project.start("run", "study.yaml", env=ascii_only, encoding="utf-8").communicate()
+    assert "Régression" in out
 
 
 def test_init_writes_a_valid_study_and_overwrites_nothing(project):

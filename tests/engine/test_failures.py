@@ -51,7 +51,10 @@ def test_hangs_and_crashes_are_recorded_and_the_rest_finish(project, jobs):
         + """
         def wild(X, y):
             match which(y):
-                case 2: ctypes.PyDLL(None).sleep(600)
+                case 2:
+                    import subprocess
+                    note(subprocess.Popen(["sleep", "600"]).pid)
+                    ctypes.PyDLL(None).sleep(600)
                 case 4: os._exit(0)
                 case 6: ctypes.string_at(0)
                 case 7: sys.exit(1)
@@ -63,7 +66,10 @@ def test_hangs_and_crashes_are_recorded_and_the_rest_finish(project, jobs):
     project.methods("wild", timeout=1)
     statuses = project.run(jobs=jobs).replications()["status"]
     assert " ".join(statuses) == "ok timeout ok crash ok crash error error error ok"
-    assert len(project.calls()) == 4
+    calls = project.calls()
+    assert calls.count("fit") == 4
+    [orphan] = set(calls) - {"fit"}
+    project.wait_until(lambda: not project.is_running(int(orphan)), seconds=10)
 
 
 def test_a_worker_killed_from_outside_is_no_failure_unless_it_happens_again(project):

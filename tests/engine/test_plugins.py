@@ -171,6 +171,22 @@ def test_packages_are_followed_through_relative_imports(project):
     assert (by_file.defaults, by_file.takes_rng) == ({"k": 2}, True)
 
 
+@pytest.mark.parametrize(
+    ("line", "file"),
+    [
+        ("importlib.import_module(f'losses.{loss}')", "losses/huber.py"),
+        ("subprocess.run('Rscript solve.R --quiet', shell=True)", "solve.R"),
+        ("ctypes.CDLL(HERE / 'build' / 'solver.so')", "build/solver.so"),
+    ],
+)
+def test_code_that_is_reached_without_an_import_statement_counts_too(project, line, file):
+    project.write("indirect.py", f"def f(X, y, loss='huber'): return {line}")
+    project.write(file, "1")
+    digests = describe("indirect.py:f", str(project.folder), "method").digests
+    finish_inspecting()
+    assert file in {name.removeprefix("./") for name in digests}
+
+
 @pytest.mark.parametrize("use", METHODS)
 def test_builtin_signatures_are_read_as_python_reads_them(use):
     module, name = METHODS[use].split(":")

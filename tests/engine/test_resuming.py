@@ -2,18 +2,10 @@ import resource
 import shutil
 import signal
 
-import psutil
 import pytest
 
 from simstudy import load_results
 from simstudy.errors import InputError
-
-
-def running(process):
-    try:
-        return process.status() != psutil.STATUS_ZOMBIE
-    except psutil.NoSuchProcess:
-        return False
 
 
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
@@ -32,7 +24,7 @@ def test_a_signal_leaves_no_worker_and_the_same_command_resumes(project, number)
     project.wait_until(lambda: (project.folder / "stalled").exists() and project.files())
     workers = process.children(recursive=True)
     process.send_signal(number)
-    project.wait_until(lambda: not any(map(running, workers)), seconds=10)
+    project.wait_until(lambda: not any(project.is_running(worker.pid) for worker in workers), seconds=10)
     _, err = process.communicate()
     assert workers
     assert process.returncode != 0

@@ -1,58 +1,61 @@
 """Compiles the numba kernels once per machine, each for the one signature that its annotations give."""
 
 import functools
-import hashlib
-import os
 import sys
-import tempfile
 from collections.abc import Callable
 from importlib import import_module
-from pathlib import Path
-from typing import Annotated, Any, TypeVar, get_type_hints
+from typing import Annotated, Any, TypeVar, cast, get_type_hints
 
 import numba
 import numpy as np
 from numba.core import event
 from numpy.typing import NDArray
 
+from simstudy.estimators.cache import KERNEL_SOURCES, cache_folder
+
 Vector = Annotated[NDArray[np.float64], numba.float64[::1]]
 Matrix = Annotated[NDArray[np.float64], numba.float64[:, ::1]]
 Indices = Annotated[NDArray[np.int64], numba.int64[::1]]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_SOURCES = sorted((Path(__file__).parent / "kernels").glob("[!_]*.py"))
 _SCALARS = {float: numba.float64, int: numba.int64, bool: numba.boolean}
 # Sums may be reordered, which lets loops vectorise; infinities and NaN keep their meaning.
-_OPTIONS = {"fastmath": {"reassoc", "contract", "nsz"}, "error_model": "numpy", "no_cfunc_wrapper": True}
+_OPTIONS: dict[str, Any] = {
+    "fastmath": {"reassoc", "contract", "nsz"},
+    "error_model": "numpy",
+    "no_cfunc_wrapper": True,
+}
+_config: Any = numba.config
 _kernels: list[Any] = []
 
 
 def kernel(function: Function) -> Function:
     """Mark a function that Python calls. `compile_kernels` must run before the first call."""
-    users_choice = numba.config.CACHE_DIR
-    numba.config.CACHE_DIR = str(_cache_folder(users_choice))
+    users_choice = _config.CACHE_DIR
+    _config.CACHE_DIR = str(cache_folder())
     try:
         _kernels.append(numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
     finally:
-        numba.config.CACHE_DIR = users_choice
+        _config.CACHE_DIR = users_choice
     return _kernels[-1]
 
 
 def inner(function: Function) -> Function:
     """Mark a function that only kernels call."""
-    return numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    return cast(Function, numba.njit(**_OPTIONS | {"no_cpython_wrapper": True})(function))
 
 
 @functools.cache
 def compile_kernels() -> None:
     """Load every kernel from the cache, compiling what is not there yet."""
-    for source in _SOURCES:
+    for source in KERNEL_SOURCES:
         import_module(f"simstudy.estimators.kernels.{source.stem}")
     with event.install_listener("numba:compile", _Announcer()):
-        for dispatcher in _kernels:
+        while _kernels:  # callees come first; after an interrupt, the next call goes on from here
+            dispatcher = _kernels[0]
             hints = get_type_hints(dispatcher.py_func, include_extras=True)
             dispatcher.compile(tuple(_numba_type(hints[name]) for name in hints if name != "return"))
-            dispatcher.disable_compile()
+            _kernels.pop(0).disable_compile()
 
 
 def _numba_type(annotation: Any) -> Any:
@@ -61,24 +64,6 @@ def _numba_type(annotation: Any) -> Any:
     if hasattr(annotation, "_fields"):
         return numba.typeof(annotation())
     return annotation.__metadata__[0]
-
-
-@functools.cache
-def _cache_folder(preferred: str) -> Path:
-    """One folder per version of all the kernels: numba overlooks edits to a callee in another file."""
-    version = hashlib.sha256(b"".join(path.read_bytes() for path in [Path(__file__), *_SOURCES])).hexdigest()
-    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
-    for parent in (Path(preferred or Path(__file__).parent / "__pycache__"), user_cache / "simstudy"):
-        folder = parent / f"kernels-{version[:16]}"
-        try:
-            folder.mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=folder).close()
-        except OSError:
-            continue
-        return folder
-    # Workers inherit the variable, so a read-only machine compiles once a run and not once a worker.
-    os.environ["NUMBA_CACHE_DIR"] = tempfile.mkdtemp(prefix="simstudy-")
-    return _cache_folder(os.environ["NUMBA_CACHE_DIR"])
 
 
 class _Announcer(event.Listener):

@@ -17,7 +17,7 @@ class Design:
     """`Z` has one row per usable variable, after a row of ones if there is an intercept.
 
     `columns` says which column of X each row holds; the intercept is column -1. `centres` and `scales` have one
-    entry per column of X and a last one for y.
+    entry per column of X and a last one for y. Residuals on `least_scale` are rounding error.
     """
 
     Z: Matrix
@@ -27,15 +27,16 @@ class Design:
     centres: Vector
     scales: Vector
     set_aside: dict[int, int | None]
+    least_scale: float
 
     @property
     def y_scale(self) -> float:
         return self.scales[-1]
 
     @property
-    def least_scale(self) -> float:
-        """Residuals on this scale are rounding error: the fit is exact."""
-        return 1e-9 + 1e-15 * abs(self.centres[-1]) / self.scales[-1]
+    def exact_scale(self) -> float:
+        """Residuals on this scale are floating-point error: the fit is exact."""
+        return _rounding(self.centres, self.scales)
 
     def only(self, rows: Indices) -> "Design":
         """The design with these variables alone. The intercept, if any, must stay first."""
@@ -84,9 +85,22 @@ def design_of(X: ArrayLike, y: ArrayLike, fit_intercept: bool) -> Design:
         row = np.flatnonzero(~np.isfinite(rows[intercept + faulty]))[0]
         place = f"y[{row}]" if faulty == d else f"X[{row}, {faulty}]"
         raise ValueError(f"{place} is missing (NaN) or infinite; drop that row or fill it in")
-    design = Design(rows[:-1], rows[-1], intercept, np.arange(-intercept, d), centres, scales, {})
+    design = Design(
+        rows[:-1],
+        rows[-1],
+        intercept,
+        np.arange(-intercept, d),
+        centres,
+        scales,
+        {},
+        _rounding(centres, scales),
+    )
     _set_aside_redundant(design)
     return design
+
+
+def _rounding(centres: Vector, scales: Vector) -> float:
+    return float(1e-9 + 1e-15 * abs(centres[-1]) / scales[-1])
 
 
 def _check_shapes(X: np.ndarray, y: np.ndarray) -> None:

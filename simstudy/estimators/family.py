@@ -58,7 +58,7 @@ class Family:
 
 
 def scale_of_inliers(design: Design, residuals: Vector, fitted: int) -> float:
-    return inlier_scale(residuals, fitted, design.least_scale)
+    return inlier_scale(residuals, fitted, design.exact_scale)
 
 
 def median_scale(_: Design, residuals: Vector, fitted: int) -> float:

@@ -39,7 +39,7 @@ def estimate_of(
     slopes, errors, intercept, error = in_user_units(
         coef, covariance, design.columns, design.centres, design.scales
     )
-    scale = solution.scale * design.y_scale if solution.scale > design.least_scale else 0.0
+    scale = solution.scale * design.y_scale if solution.scale > design.exact_scale else 0.0
     return Estimate(
         slopes,
         intercept,

@@ -1,5 +1,7 @@
 """Penalised least absolute deviations, solved exactly."""
 
+from dataclasses import replace
+
 import numpy as np
 from numpy.typing import ArrayLike
 
@@ -39,7 +41,9 @@ def fit_lad_lasso(
     if not unpenalised and (lam == "auto" or len(design.Z) >= len(design.y)):
         start = starting_point(design, family)
         if lam == "auto":
-            chosen = select(design, start, family, penalty)
+            # Held at the start's, the scale cannot drift with the smoothing's bias.
+            held = family.solution_at(design, start).scale * design.y_scale
+            chosen = select(design, start, replace(family, given_scale=held), penalty)
             design, lam = chosen.design, chosen.lam
     converged = True
     if unpenalised or len(design.Z) < len(design.y):

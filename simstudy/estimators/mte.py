@@ -1,5 +1,6 @@
 """Penalised maximum tangent likelihood (Li, Qin, Li and Yu)."""
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from simstudy.estimators.design import design_of
@@ -38,7 +39,11 @@ def fit_mte(
 
     def tuned_loss(fit: Solution) -> Loss:
         if t == "auto":
-            return Loss(TANGENT, most_efficient_t(fit.residuals, fit.scale, order), order)
+            return Loss(
+                TANGENT,
+                most_efficient_t(fit.residuals, fit.scale, int(np.count_nonzero(fit.coef)), order),
+                order,
+            )
         if t == "min_variance":
             return Loss(TANGENT, min_variance_t(selected(fit)[0].Z, fit.residuals, fit.scale, order), order)
         return Loss(TANGENT, float(t), order)

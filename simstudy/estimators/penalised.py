@@ -1,11 +1,12 @@
 """Fits any family with any penalty: start, tune, select, refit."""
 
+from simstudy.estimators.coarse import least_scale_for_steps
 from simstudy.estimators.compiling import Vector
 from simstudy.estimators.design import Design
 from simstudy.estimators.estimate import Estimate
 from simstudy.estimators.family import Family, Solution
 from simstudy.estimators.inference import weighted_estimate
-from simstudy.estimators.kernels.leverage import trusted_rows
+from simstudy.estimators.kernels.leverage import suspect_rows
 from simstudy.estimators.penalty import is_unpenalised, penalty_of
 from simstudy.estimators.screening import starting_point
 from simstudy.estimators.selection import select
@@ -23,9 +24,11 @@ def fit_penalised(
     """`start` takes the place of the family's own, in the design's units."""
     unpenalised, refit = is_unpenalised(design, penalty, lam), lam == "auto" if refit == "auto" else refit
     first = family.solution_at(design, starting_point(design, family) if start is None else start)
+    if family.given_scale == "auto" and (floor := least_scale_for_steps(first)) > first.scale:
+        design.least_scale = first.scale = floor
     trusted = None
-    if family.resists_leverage and not (marks := trusted_rows(design.Z, first.residuals, first.scale)).all():
-        trusted = marks.nonzero()[0]
+    if family.resists_leverage and (suspect := suspect_rows(design.Z, first.residuals, first.scale)).any():
+        trusted = (suspect == 0).nonzero()[0]
         first = family.solution_at(design.only_rows(trusted), first.coef)
     if unpenalised:
         solution = solve_unpenalised(first, family, FINE)

@@ -34,7 +34,7 @@ def starting_point(design: Design, family: Family) -> Vector:
     for start in [family.start] * (p <= 0.6 * n) + [least_squares_start] * (n / 3 < p <= 0.9 * n):
         coef = start(design)
         chosen = select(design, coef, family, "lasso")
-        cost = _cost(design, chosen.residuals, len(chosen.coef), family)
+        cost = model_cost(design, chosen.residuals, len(chosen.coef), family)
         if cost < least:
             best, least = coef, cost
     return best
@@ -87,7 +87,7 @@ def _refitted(
         weights = _weigh(design, residuals, len(rows), family, counts)[0] if again else weights
     coef = np.zeros(len(design.Z))
     coef[rows] = part
-    return coef, _cost(design, residuals, len(rows), family)
+    return coef, model_cost(design, residuals, len(rows), family)
 
 
 def _weigh(
@@ -97,7 +97,7 @@ def _weigh(
     return weigh(residuals, scale, family.screening)[0] * counts, scale
 
 
-def _cost(design: Design, residuals: Vector, fitted: int, family: Family) -> float:
+def model_cost(design: Design, residuals: Vector, fitted: int, family: Family) -> float:
     """The extended BIC of a normal model in which, for a robust family, every outlier costs the same."""
     (p, n), scale = design.Z.shape, family.spread(design, residuals, fitted)
     z = np.minimum(np.abs(residuals) / scale, np.inf if family.screening == LEAST_SQUARES else CUTOFF)

@@ -15,8 +15,7 @@ from simstudy.estimators.kernels.losses import TRIMMED, Loss
 from simstudy.estimators.mte import ROBUST_SCREENING
 from simstudy.estimators.parameters import checked
 from simstudy.estimators.penalty import is_unpenalised, penalty_of
-from simstudy.estimators.prices import model_price
-from simstudy.estimators.screening import starting_point
+from simstudy.estimators.screening import model_cost, starting_point
 from simstudy.estimators.solving import FINE, solve, weights_of
 from simstudy.estimators.starts import high_breakdown_start
 
@@ -42,7 +41,7 @@ def fit_sparse_lts(
     to the rows within 2.24 scales. `lam: auto` minimises the extended BIC.
     """
     design, trimmed = design_of(X, y, fit_intercept), Loss(TRIMMED, float(keep))
-    (p, n), intercept = design.Z.shape, design.intercept
+    p, n = design.Z.shape
     lams = (
         [0.0]
         if is_unpenalised(design, penalty, lam)
@@ -58,14 +57,12 @@ def fit_sparse_lts(
     for value in lams:
         terms = penalty_of(design, "lasso" if value == 0 else penalty, value, first.coef, first.scale)
         fit, rows = solve(first, family, *terms, FINE), None
-        spread = _consistent_scale(fit, keep)
         if reweight:
-            rows = _rows_within(fit, spread)
+            rows = _rows_within(fit, _consistent_scale(fit, keep))
             kept = Solution(design.only_rows(rows), fit.coef, fit.residuals[rows], fit.scale)
             fit = solve(kept, plain, *terms, FINE)
-            spread = _consistent_scale(fit, _REWEIGHTED_SHARE)
-        size = np.count_nonzero(fit.coef[intercept:])
-        fits.append((2 * n * math.log(spread) + model_price(n, p - intercept, size), fit, rows))
+        size = len(design.support(fit.coef))
+        fits.append((model_cost(design, design.residuals(fit.coef), size, family), fit, rows))
         if size > n / 4 and p > n / 2:
             break
     _, fit, rows = min(fits, key=lambda entry: entry[0])

@@ -4,13 +4,20 @@ import numpy as np
 
 from simstudy.estimators.compiling import Indices, Matrix, Vector
 from simstudy.estimators.design import Design
-from simstudy.estimators.kernels.inliers import grow_inliers, inlier_scale, is_exact
-from simstudy.estimators.kernels.leverage import central_rows, trusted_rows
-from simstudy.estimators.kernels.linalg import least_squares_step, residuals_of
+from simstudy.estimators.kernels.inliers import CUTOFF, grow_inliers, inlier_scale, is_exact
+from simstudy.estimators.kernels.leverage import central_rows, suspect_rows
+from simstudy.estimators.kernels.linalg import (
+    factorise,
+    gram_of,
+    least_squares_step,
+    leverages_of,
+    residuals_of,
+)
 from simstudy.estimators.kernels.order import select_size
 from simstudy.estimators.kernels.s_estimate import best_elementals, refine, s_scale
 from simstudy.estimators.kernels.smooth_lad import rough_lad
 from simstudy.estimators.lad import minimise_lad
+from simstudy.records import Mask
 
 _SAMPLE, _SAMPLE_PER_VARIABLE = 1000, 10
 _ELEMENTALS_UP_TO = 25  # variables; beyond, a subset free of outliers is too rare to look for
@@ -35,35 +42,58 @@ def high_breakdown_start(design: Design) -> Vector:
     if len(y) > (size := max(_SAMPLE, _SAMPLE_PER_VARIABLE * len(Z))):
         rows = _sample(Z, size)
         Z, y = Z.take(rows, axis=1), y[rows]
-    coef, scale = _s_estimate(Z, y)
+    half, core = central_rows(Z)
+    coef, scale = _s_estimate(Z, y, half, core)
     if _finds_exact_fit(Z, y, coef, scale, design.least_scale):
         return coef
-    residuals = residuals_of(Z, y, coef)
-    rows = trusted_rows(Z, residuals, inlier_scale(residuals, len(Z), design.least_scale)).nonzero()[0]
-    if len(rows) < len(y):
-        Z, y = Z.take(rows, axis=1), y[rows]
-        refine(Z, y, np.ones(len(y)), coef, 20)
-    grow_inliers(Z, y, coef)
-    return coef
+    # A plane through a far cluster inflates the scale of all rows, but not that of the central ones.
+    residuals, grown = residuals_of(Z, y, coef), coef.copy()
+    scale = min(inlier_scale(part, len(Z), design.least_scale) for part in (residuals, residuals[core > 0]))
+    grow_inliers(Z, y, grown)
+    suspect = suspect_rows(Z, residuals, scale) > 0
+    return _without_suspects(Z, y, suspect, coef, grown, design.least_scale) if suspect.any() else grown
+
+
+def _without_suspects(
+    Z: Matrix, y: Vector, suspect: Mask, rough: Vector, grown: Vector, least_scale: float
+) -> Vector:
+    """The fit to the other rows, unless `grown` explains the suspects at no real cost to those.
+
+    An S-estimate can be too rough to reach good leverage points, which then look suspect.
+    """
+    trusted_Z, trusted_y = Z.compress(~suspect, axis=1), y[~suspect]
+    refine(trusted_Z, trusted_y, np.ones(len(trusted_y)), rough, 20)
+    grow_inliers(trusted_Z, trusted_y, rough)
+    residuals = residuals_of(trusted_Z, trusted_y, rough)
+    scale = max(inlier_scale(residuals, len(Z), least_scale), least_scale)
+    without, with_all = (
+        np.minimum(np.abs(r) / scale, CUTOFF) for r in (residuals, residuals_of(Z, y, grown))
+    )
+    cost = with_all[~suspect] @ with_all[~suspect] - without @ without
+    return grown if np.mean(with_all[suspect] < CUTOFF) >= 0.75 and cost < 2 * len(Z) + 10 else rough
 
 
 def _sample(Z: Matrix, size: int) -> Indices:
-    """One row from each of `size` equal stretches, and some from every rare level of a dummy."""
-    n = Z.shape[1]
-    rng = np.random.default_rng(0)
+    """One row from each of `size` equal stretches, and about 15 from every level of a factor, however rare."""
+    n, rng = Z.shape[1], np.random.default_rng(0)
     rows = ((np.arange(size) + rng.random(size)) * (n / size)).astype(np.int64)
-    for variable, seen in zip(Z, Z.take(rows, axis=1), strict=True):
-        usual = seen[0] if seen[0] in seen[1:3] else seen[1]
-        if np.count_nonzero(seen != usual) < 15:
-            rare = (variable != usual).nonzero()[0]
-            rows = np.union1d(rows, rare[:: len(rare) // 15 or 1])
-    return rows
+    seen = Z.take(rows, axis=1)
+    usual = np.partition(seen, size // 2)[:, size // 2, None]
+    tied = (2 * np.count_nonzero(seen == usual, axis=1) >= size).nonzero()[0]
+    if len(tied) < 2 and np.all(Z[tied] == 1):
+        return rows
+    levels = np.ones((len(tied) + 1, n))
+    for level, row in zip(levels, tied, strict=False):
+        np.not_equal(Z[row], usual[row], out=level)
+    factor = gram_of(levels, levels[-1])
+    factorise(factor)
+    # Among indicators, a row's leverage is about one over the size of its rarest level.
+    return np.union1d(rows, (rng.random(n) < 15 * leverages_of(levels, factor)).nonzero()[0])
 
 
-def _s_estimate(Z: Matrix, y: Vector) -> tuple[Vector, float]:
+def _s_estimate(Z: Matrix, y: Vector, half: Vector, core: Vector) -> tuple[Vector, float]:
     p, n = Z.shape
     everyone = np.ones(n)
-    half, core = central_rows(Z)
     central = rough_lad(Z, y, half, _LAD_PASSES)
     candidates = np.empty((4 if p <= _ELEMENTALS_UP_TO else 2, p))
     candidates[0], candidates[1] = rough_lad(Z, y, everyone, _LAD_PASSES), central

@@ -6,7 +6,7 @@ from simstudy.estimators.compiling import Matrix, Vector, inner, kernel
 from simstudy.estimators.kernels.linalg import copy_into, factorise, gram_of, zeros
 from simstudy.estimators.kernels.order import MAD_TO_SD, median
 
-_FARTHEST = 1e100  # in robust scales; squares of anything further could overflow
+_FARTHEST = 1e60  # in robust scales; squares of anything further could overflow
 _ROUNDING = 1e-15
 
 

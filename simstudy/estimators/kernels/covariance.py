@@ -4,30 +4,18 @@ import math
 
 import numpy as np
 
-from simstudy.estimators.compiling import Indices, Matrix, Vector, inner, kernel
-from simstudy.estimators.kernels.linalg import add_fitted, copied, dot, factorise, gram_of, inverse_of, zeros
+from simstudy.estimators.compiling import Indices, Matrix, Vector, kernel
+from simstudy.estimators.kernels.linalg import (
+    add_fitted,
+    copied,
+    dot,
+    factorise,
+    gram_of,
+    inverse_of,
+    leverages_of,
+    zeros,
+)
 from simstudy.estimators.kernels.order import select
-
-_BLOCK = 1024
-
-
-@inner
-def _leverages(Z: Matrix, factor: Matrix) -> Vector:
-    """z' G^-1 z for each observation, by forward substitution on a block of them at a time."""
-    p, n = Z.shape
-    leverages = zeros(n)
-    for first in range(0, n, _BLOCK):
-        width = min(_BLOCK, n - first)
-        solved, part = np.empty((p, width)), leverages[first : first + width]
-        for j in range(p):
-            row, variable = solved[j], Z[j, first : first + width]
-            for i in range(width):
-                row[i] = variable[i]
-            add_fitted(row, -1.0, solved, factor[j, :j])
-            for i in range(width):
-                row[i] *= factor[j, j]
-                part[i] += row[i] ** 2
-    return leverages
 
 
 @kernel
@@ -40,14 +28,15 @@ def sandwich(Z: Matrix, residuals: Vector, weights: Vector, curvatures: Vector) 
     p, n = Z.shape
     factor, squares = gram_of(Z, weights), np.empty(n)
     factorise(factor)
-    leverages, total_weight, total_curvature = _leverages(Z, factor), 0.0, 0.0
+    leverages, total_weight, total_curvature = leverages_of(Z, factor), 0.0, 0.0
     for i in range(n):
         squares[i] = (weights[i] * residuals[i]) ** 2
         total_weight += weights[i]
         total_curvature += curvatures[i]
     typical = dot(squares, weights) / max(dot(weights, weights) - p, 1.0)
     for i in range(n):
-        squares[i] += weights[i] * leverages[i] * weights[i] * typical
+        leverage = weights[i] * leverages[i]
+        squares[i] = squares[i] / (1.0 - min(leverage, 0.5)) + leverage * weights[i] * typical
     hessian, inflation = gram_of(Z, curvatures), 1.0
     if factorise(hessian):
         hessian, inflation = factor, (total_weight / max(total_curvature, 0.1 * total_weight)) ** 2

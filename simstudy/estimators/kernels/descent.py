@@ -1,16 +1,19 @@
 """Majorise-minimise for any loss and penalty: a loss weighs the rows, and a penalty the coefficients."""
 
+import numpy as np
+
 from simstudy.estimators.compiling import Matrix, Vector, inner, kernel
 from simstudy.estimators.kernels.lasso import solve_lasso
 from simstudy.estimators.kernels.linalg import (
+    add_fitted,
     add_multiple,
     copied,
+    copy_into,
     dot,
     gram_of,
-    residuals_of,
     weighted_products,
 )
-from simstudy.estimators.kernels.losses import Loss, weigh
+from simstudy.estimators.kernels.losses import Loss, weigh_into
 from simstudy.estimators.kernels.penalties import Penalty, penalty_slopes
 
 _GRAM_LIFETIME = 6  # passes
@@ -41,12 +44,15 @@ def descend(
 
     Says whether, within that many passes, the fitted values moved by less than `tolerance` scales.
     """
-    residuals = residuals_of(Z, y, coef)
-    weights = earlier = weigh(residuals, scale, loss)[0]
-    gram, age = gram_of(Z, weights), 0
+    residuals, weights, earlier = np.empty(y.size), np.empty(y.size), np.empty(y.size)
+    gram, age = np.empty((0, 0)), _GRAM_LIFETIME
     for _ in range(passes):
+        copy_into(residuals, y)
+        add_fitted(residuals, -1.0, Z, coef)
+        weigh_into(residuals, scale, loss, weights, weights)
         if age == _GRAM_LIFETIME or _outgrown(weights, earlier):
-            gram, earlier, age = gram_of(Z, weights), weights, 0
+            gram, age = gram_of(Z, weights), 0
+            copy_into(earlier, weights)
         step = copied(coef)
         thresholds = penalty_slopes(penalty, factors, coef, scale, y.size * scale)
         solve_lasso(gram, weighted_products(Z, weights, residuals), thresholds, coef)
@@ -57,7 +63,5 @@ def descend(
             rounding += 1e-28 * gram[j, j] * coef[j] ** 2
         if movement <= y.size * (tolerance * scale) ** 2 + rounding:
             return True
-        residuals = residuals_of(Z, y, coef)
-        weights = weigh(residuals, scale, loss)[0]
         age += 1
     return False

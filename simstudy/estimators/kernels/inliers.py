@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from simstudy.estimators.compiling import Matrix, Vector, inner, kernel
-from simstudy.estimators.kernels.linalg import dot, least_squares_step, residuals_of, solve_lower, zeros
+from simstudy.estimators.kernels.linalg import dot, least_squares_step, leverages_of, residuals_of
 from simstudy.estimators.kernels.order import select_size
 
 CUTOFF = 2.75  # in scales
@@ -15,9 +15,13 @@ _KEPT_VARIANCE = 1 - CUTOFF * math.sqrt(2 / math.pi) * math.exp(-(CUTOFF**2) / 2
 
 
 @inner
-def _student(quantile: float, dof: float) -> float:
-    """The t quantile that matches a normal one (Wallace's approximation)."""
-    return math.sqrt(dof * math.expm1(min(quantile**2 * (dof + 0.5) / dof**2, 10.0)))
+def _border(scale: float, dof: float) -> float:
+    """CUTOFF scales, widened to a t quantile (Wallace's approximation).
+
+    Rows that were picked for their small residuals understate the scale, so their degrees of freedom are discounted.
+    """
+    dof = max(0.7 * dof, 2.5)
+    return scale * math.sqrt(dof * math.expm1(CUTOFF**2 * (dof + 0.5) / dof**2))
 
 
 @inner
@@ -50,39 +54,45 @@ def inlier_scale(residuals: Vector, fitted: int, rounding: float) -> float:
         scale = _truncated_scale(squares, count - fitted)
         if abs(count - earlier) <= 1e-4 * count:
             break
-        earlier, border = count, max(_student(CUTOFF, max(count - fitted, 1.0)) * scale, least)
+        earlier, border = count, max(_border(scale, count - fitted), least)
     return scale
+
+
+@inner
+def _admit(residuals: Vector, leverages: Vector, border: float, ordinary: float, inside: Vector) -> int:
+    """Mark the rows within the prediction interval, and count the changes.
+
+    The interval of a far-out row is so wide that a bad one can fall in it by chance. It counts in full only if
+    most of the far-out rows that were rejected fall in theirs.
+    """
+    votes = changes = 0
+    for i in range(residuals.size):
+        if not inside[i] and leverages[i] > max(ordinary, 0.5):
+            votes += 1 if residuals[i] ** 2 <= border**2 * (1.0 + leverages[i]) else -1
+    for i in range(residuals.size):
+        allowance = 0.0 if inside[i] else leverages[i] if votes > 0 else min(leverages[i], ordinary)
+        admitted = residuals[i] ** 2 <= border**2 * (1.0 + allowance)
+        changes += admitted != inside[i]
+        inside[i] = admitted
+    return changes
 
 
 @kernel
 def grow_inliers(Z: Matrix, y: Vector, coef: Vector) -> None:
-    """From the best-fitted half, refit by least squares and admit the rows within the prediction interval.
+    """From the best-fitted half, refit by least squares and admit the rows that the fit predicts.
 
-    Growing from below stops at the first gap, where shrinking from an inflated scale would take in near outliers.
-    The interval widens with leverage only up to three times its average, so that it never admits a far cluster.
+    Growing from below stops at the first gap, where shrinking from an inflated scale takes in near outliers.
     """
     p, n = Z.shape
-    residuals, inside, values = residuals_of(Z, y, coef), zeros(n), np.empty(p)
-    needed = min((n + p) // 2 + 1, n)
-    border = max(select_size(residuals, needed - 1), 1e-9)
+    residuals, inside, last = residuals_of(Z, y, coef), np.empty(n), min((n + p) // 2, n - 1)
+    border = max(select_size(residuals, last), 1e-9)
     for i in range(n):
         inside[i] = abs(residuals[i]) <= border
     for _ in range(30):
-        factor, count, squares = least_squares_step(Z, inside, residuals, coef), dot(inside, inside), 0.0
-        residuals = residuals_of(Z, y, coef)
+        factor, squares = least_squares_step(Z, inside, residuals, coef), 0.0
+        residuals, dof = residuals_of(Z, y, coef), max(dot(inside, inside) - p, 1.0)
         for i in range(n):
             squares += (inside[i] * residuals[i]) ** 2
-        scale = _truncated_scale(squares, count - p)
-        border = max(_student(CUTOFF, max(count - p, 1.0)) * scale, select_size(residuals, needed - 1), 1e-9)
-        widest, changes = math.sqrt(1.0 + 3.0 * p / max(count - p, 1.0)), 0
-        for i in range(n):
-            admitted = abs(residuals[i]) <= border
-            if not admitted and not inside[i] and abs(residuals[i]) <= border * widest:
-                for j in range(p):
-                    values[j] = Z[j, i]
-                solve_lower(factor, values)
-                admitted = residuals[i] ** 2 <= border**2 * (1.0 + dot(values, values))
-            changes += admitted != inside[i]
-            inside[i] = admitted
-        if changes <= 0.002 * n:
+        border = max(_border(_truncated_scale(squares, dof), dof), select_size(residuals, last), 1e-9)
+        if _admit(residuals, leverages_of(Z, factor), border, 3.0 * p / dof, inside) <= 0.002 * n:
             break

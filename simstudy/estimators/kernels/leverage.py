@@ -7,19 +7,16 @@ import numpy as np
 from simstudy.estimators.compiling import Matrix, Vector, inner, kernel
 from simstudy.estimators.kernels.inliers import CUTOFF
 from simstudy.estimators.kernels.linalg import copied, dot, zeros
-from simstudy.estimators.kernels.order import median, select_size
+from simstudy.estimators.kernels.order import select, select_size
 
 
 @inner
-def is_dummy(values: Vector) -> bool:
-    """Whether a variable takes at most two values."""
-    other = values[0]
-    for value in values:
-        if value != values[0] and value != other:
-            if other != values[0]:
-                return False
-            other = value
-    return True
+def _middle_unless_tied(values: Vector) -> float:
+    """A middle value, or NaN if half the rows share one, as in a dummy: distance means nothing there."""
+    middle, ties = select(copied(values), values.size // 2), 0
+    for i in range(values.size):
+        ties += values[i] == middle
+    return np.nan if 2 * ties >= values.size else middle
 
 
 @inner
@@ -45,13 +42,15 @@ def central_rows(Z: Matrix) -> tuple[Vector, Vector]:
     nearest half.
     """
     n = Z.shape[1]
-    half, core = zeros(n), zeros(n)
+    half, core, middles = zeros(n), zeros(n), np.empty(len(Z))
+    for j in range(len(Z)):
+        middles[j] = _middle_unless_tied(Z[j])
     for attempt in range(4):
         distances, dof, members = zeros(n), 0, dot(half, half)
         for j in range(len(Z)):
-            if is_dummy(Z[j]):
+            if np.isnan(middles[j]):
                 continue
-            centre, variance = _moments(Z[j], half, members) if attempt else (median(copied(Z[j])), 1.0)
+            centre, variance = _moments(Z[j], half, members) if attempt else (middles[j], 1.0)
             precision = 1.0 / max(variance, 0.1)
             for i in range(n):
                 distances[i] += precision * (Z[j, i] - centre) ** 2
@@ -68,46 +67,49 @@ def central_rows(Z: Matrix) -> tuple[Vector, Vector]:
 
 
 @inner
-def _log_odds_of_rejection(Z: Matrix, accepted: Vector, rejected: Vector, count: float) -> Vector:
-    """Naive Bayes on the variables whose law clearly differs between the rejected rows and the others."""
+def _favoured_region(Z: Matrix, group: Vector) -> Vector:
+    """Indicators of the rows that naive Bayes assigns to the group, from the variables that clearly set it apart."""
     p, n = Z.shape
-    odds = zeros(n)
+    count, others, odds = dot(group, group), np.empty(n), np.empty(n)
+    for i in range(n):
+        others[i], odds[i] = 1.0 - group[i], 0.0
     for j in range(p):
-        mean, variance = _moments(Z[j], accepted, n - count)
-        far_mean, far_variance = _moments(Z[j], rejected, count)
+        mean, variance = _moments(Z[j], others, n - count)
+        far_mean, far_variance = _moments(Z[j], group, count)
         far_variance = max(far_variance, variance)
         apart = ((far_mean - mean) ** 2 + far_variance) / variance - 1.0 - math.log(far_variance / variance)
-        if apart * count * (n - count) / n > 3.0 * math.log(n) + 2.0 * math.log(p) and not is_dummy(Z[j]):
+        if apart * count * (n - count) / n > 3.0 * math.log(n) + 2.0 * math.log(p) and not np.isnan(
+            _middle_unless_tied(Z[j])
+        ):
             offset, near, far = math.log(variance / far_variance), 1.0 / variance, 1.0 / far_variance
             for i in range(n):
                 odds[i] += 0.5 * (offset + near * (Z[j, i] - mean) ** 2 - far * (Z[j, i] - far_mean) ** 2)
+    border = max(math.log((n - count) / count), 0.0)
     for i in range(n):
-        odds[i] += math.log(count / (n - count))
+        odds[i] = odds[i] > border
     return odds
 
 
 @kernel
-def trusted_rows(Z: Matrix, residuals: Vector, scale: float) -> Vector:
-    """Indicators of the rows outside any region of x in which a small residual is probably an accident.
+def suspect_rows(Z: Matrix, residuals: Vector, scale: float) -> Vector:
+    """Indicators of a region of x in which a small residual is probably an accident. Usually there is none.
 
-    Such a region is one that the rejected rows favour, and in which residuals just past the cutoff are about as
-    dense as those within it. Good leverage points beside a distant bad cluster do not make one.
+    Such a region is one that the rejected rows favour, and in which residuals just past the cutoff are not much
+    rarer than those within it. Good leverage points beside a distant bad cluster do not make one.
     """
-    n = residuals.size
-    accepted, rejected, trusted = np.empty(n), np.empty(n), np.empty(n)
-    for i in range(n):
-        rejected[i] = abs(residuals[i]) > CUTOFF * scale
-        accepted[i], trusted[i] = 1.0 - rejected[i], 1.0
-    count = dot(rejected, rejected)
-    if count < 5:
-        return trusted
-    odds, members, within, past = _log_odds_of_rejection(Z, accepted, rejected, count), 0, 0.0, 0.0
-    for i in range(n):
-        if odds[i] > 0.0:
-            members += 1
-            within += accepted[i]
-            past += rejected[i] * (abs(residuals[i]) < 3.0 * CUTOFF * scale)
-    if past >= max(0.25 * within, 2.0) and 2 * (n - count - within) >= 0.9 * n and 2 * members < n:
+    n, border = residuals.size, CUTOFF * scale
+    region, group, members = zeros(n), np.empty(n), 0.0
+    for _ in range(4):
         for i in range(n):
-            trusted[i] = not odds[i] > 0.0
-    return trusted
+            group[i] = region[i] or abs(residuals[i]) > border
+        if not 5 <= dot(group, group) < 0.6 * n:
+            break
+        region, earlier = _favoured_region(Z, group), members
+        members = dot(region, region)
+        if members == earlier:
+            break
+    within = past = 0.0
+    for i in range(n):
+        within += region[i] * (abs(residuals[i]) <= border)
+        past += region[i] * (border < abs(residuals[i]) < 3.0 * border)
+    return region if past >= 0.4 * within and max(8.0, 0.07 * n) <= members < 0.5 * n else zeros(n)

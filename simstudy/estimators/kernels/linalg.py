@@ -63,12 +63,13 @@ def residuals_of(Z: Matrix, y: Vector, coef: Vector) -> Vector:
 @inner
 def weighted_products(Z: Matrix, weights: Vector, values: Vector) -> Vector:
     """Z W v."""
-    weighted = np.empty(values.size)
-    for i in range(values.size):
-        weighted[i] = weights[i] * values[i]
-    products = np.empty(len(Z))
-    for j in range(len(Z)):
-        products[j] = dot(Z[j], weighted)
+    products, weighted = zeros(len(Z)), np.empty(min(values.size, 4 * _BLOCK))
+    for first in range(0, values.size, 4 * _BLOCK):
+        some_weights, some_values = weights[first : first + 4 * _BLOCK], values[first : first + 4 * _BLOCK]
+        for i in range(some_values.size):
+            weighted[i] = some_weights[i] * some_values[i]
+        for j in range(len(Z)):
+            products[j] += dot(Z[j, first : first + 4 * _BLOCK], weighted)
     return products
 
 
@@ -198,3 +199,22 @@ def least_squares_step(Z: Matrix, weights: Vector, residuals: Vector, coef: Vect
     solve_factored(factor, step)
     add_multiple(coef, 1.0, step)
     return factor
+
+
+@kernel
+def leverages_of(Z: Matrix, factor: Matrix) -> Vector:
+    """z' G^-1 z for each observation, by forward substitution on a block of them at a time."""
+    p, n = Z.shape
+    leverages = zeros(n)
+    for first in range(0, n, _BLOCK):
+        width = min(_BLOCK, n - first)
+        solved, part = np.empty((p, width)), leverages[first : first + width]
+        for j in range(p):
+            row, variable = solved[j], Z[j, first : first + width]
+            for i in range(width):
+                row[i] = variable[i]
+            add_fitted(row, -1.0, solved, factor[j, :j])
+            for i in range(width):
+                row[i] *= factor[j, j]
+                part[i] += row[i] ** 2
+    return leverages

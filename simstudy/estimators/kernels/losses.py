@@ -47,25 +47,35 @@ def _corner(residuals: Vector, precision: float, loss: Loss) -> float:
     return loss.tuning**2 if loss.kind == HUBER else 0.0
 
 
-@kernel
-def weigh(residuals: Vector, scale: float, loss: Loss) -> tuple[Vector, Vector]:
-    """Weights and curvatures, both relative to their value at z = 0."""
-    weights, curvatures, precision = np.empty(residuals.size), np.empty(residuals.size), 1.0 / scale
-    corner, peak_ratio = _corner(residuals, precision, loss), PEAK_DENSITY / min(loss.tuning, _LARGEST_T)
+@inner
+def weigh_into(residuals: Vector, scale: float, loss: Loss, weights: Vector, curvatures: Vector) -> None:
+    """Pass the weights as the curvatures too if those are not wanted."""
+    precision, peak_ratio = 1.0 / scale, PEAK_DENSITY / min(loss.tuning, _LARGEST_T)
+    corner = _corner(residuals, precision, loss)
     norm = 1.0 / tangent_weight(peak_ratio, loss.order)[0] if corner < 0.0 else 1.0
     for i in range(residuals.size):
-        weights[i] = curvatures[i] = 1.0 if (residuals[i] * precision) ** 2 <= corner else 0.0
+        weights[i] = 1.0 if (residuals[i] * precision) ** 2 <= corner else 0.0
     for i in range(residuals.size):
-        if weights[i] == 0.0:
+        weight = curvature = weights[i]
+        if weight == 0.0:
             square = (residuals[i] * precision) ** 2
             if loss.kind == TANGENT and square < max(corner, 0.0) + _VANISHED:
                 weight, slope = tangent_weight(
                     min(peak_ratio * math.exp(-0.5 * square), 1.0 - 1e-16), loss.order
                 )
-                weights[i], curvatures[i] = norm * weight, norm * (weight - slope * square)
+                weight, curvature = norm * weight, norm * (weight - slope * square)
             elif loss.kind == HUBER:
-                weights[i] = math.sqrt(corner / square)
+                weight = math.sqrt(corner / square)
             elif loss.kind == EXPONENTIAL and 2.0 * square < _VANISHED * loss.tuning:
-                weights[i] = math.exp(-square / loss.tuning)
-                curvatures[i] = weights[i] * (1.0 - 2.0 * square / loss.tuning)
+                weight = math.exp(-square / loss.tuning)
+                curvature = weight * (1.0 - 2.0 * square / loss.tuning)
+        curvatures[i] = curvature
+        weights[i] = weight
+
+
+@kernel
+def weigh(residuals: Vector, scale: float, loss: Loss) -> tuple[Vector, Vector]:
+    """Weights and curvatures, both relative to their value at z = 0."""
+    weights, curvatures = np.empty(residuals.size), np.empty(residuals.size)
+    weigh_into(residuals, scale, loss, weights, curvatures)
     return weights, curvatures

@@ -71,9 +71,9 @@ class Plan:
 def compile_for(works: Iterable[Work]) -> None:
     """Once, before the workers start: were they to compile at the same time they could spoil the cache."""
     if any(method.plugin.uses_kernels for work in works for method in work.methods):
-        from simstudy.estimators.compiling import compile_kernels
+        from simstudy.estimators.cache import ensure_compiled
 
-        compile_kernels()
+        ensure_compiled()
 
 
 def _describe_all(study: Study) -> dict[tuple[str, Role], Plugin]:

@@ -3,6 +3,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.txt
+STUDIES ?= $(basename $(notdir $(wildcard configs/*.yaml)))
 
 .PHONY: help reproduce studies bench test lint test-install pins
 
@@ -14,7 +15,9 @@ reproduce: $(VENV)/.runtime  ## Compute Table 1 afresh and compare it with the p
 	$(BIN)/python -m benchmarks.published results/table1
 
 studies: $(VENV)/.runtime  ## Rebuild the tables and figures of every bundled study
-	for study in configs/*.yaml; do $(BIN)/simstudy run $$study || exit; done
+	for name in $(STUDIES); do \
+		$(BIN)/simstudy run $$name --fresh && $(BIN)/simstudy report results/$$name || exit; \
+	done
 
 bench: $(VENV)/.runtime  ## Time the estimators and the engine beside their peers
 	$(BIN)/python -m benchmarks

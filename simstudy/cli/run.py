@@ -57,9 +57,7 @@ def _run_whole(study: str, out: Path | None, **options: Any) -> None:
     usable = report_trouble(results.analysis)
     tell(f"Wrote summary.csv, table.md and table.tex in {results.folder}.")
     if (results.folder / "report.html").exists():
-        tell(
-            f"The report and the figures were not rewritten: simstudy report {shlex.quote(str(results.folder))}"
-        )
+        tell(f"To update the report and the figures: simstudy report {shlex.quote(str(results.folder))}")
     if not usable:
         raise typer.Exit(1)
 

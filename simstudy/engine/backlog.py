@@ -37,7 +37,8 @@ class Backlog:
     def note(self, fitted: Fitted) -> None:
         with self._lock:
             if len(fitted):
-                self._pace[fitted.work.methods[0].cell] = fitted.seconds / len(fitted)
+                for key in (fitted.work.methods[0].cell, fitted.work.group):  # the group's is a first guess
+                    self._pace[key] = fitted.seconds / len(fitted)
             self._groups[fitted.work.group].extendleft(reversed(fitted.left))
             self._fits += sum(map(len, fitted.left))
 
@@ -56,7 +57,7 @@ class Backlog:
     def _size(self, work: Work, jobs: int) -> float:
         """Tasks shrink towards the end, so that the workers finish together."""
         share = self._fits if jobs == 1 else self._fits / (3 * jobs)
-        if pace := self._pace.get(work.methods[0].cell):
+        if pace := self._pace.get(work.methods[0].cell) or self._pace.get(work.group):
             share = min(max(share, _SHORTEST_SECONDS / pace), _LONGEST_SECONDS / pace)
         return min(share, _MOST_FITS)
 

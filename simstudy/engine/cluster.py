@@ -32,8 +32,13 @@ class _Backend(DaskDistributedBackend):
 
     def submit(self, func: Any, callback: Callable[[Any], None]) -> Future[Any]:
         """joblib is not told of a task that Dask itself gives up on, and would wait for ever."""
+
+        def pass_on_error(done: Future[Any]) -> None:
+            if error := done.exception():
+                callback(error)
+
         future = super().submit(func, callback)
-        future.add_done_callback(lambda done: done.exception() and callback(done.exception()))
+        future.add_done_callback(pass_on_error)
         return future
 
 

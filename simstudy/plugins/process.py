@@ -45,6 +45,7 @@ class Child:
     """The parent's end. The child never outlives the parent, however the parent ends."""
 
     def __init__(self) -> None:
+        self.environment = dict(os.environ)
         self._connection, far_end = Pipe()
         lifeline, self._lifeline = Pipe(duplex=False)
         self._journal, self._last_words = (tempfile.TemporaryFile(buffering=0) for _ in range(2))  # noqa: SIM115
@@ -55,7 +56,7 @@ class Child:
                 pass_fds=shared,
                 stdin=subprocess.DEVNULL,
                 stdout=2,  # standard output is for results
-                env=os.environ | _ENVIRONMENT,
+                env=self.environment | _ENVIRONMENT,
                 start_new_session=True,  # Ctrl-C is for the parent to handle
             )
 
@@ -112,7 +113,8 @@ def spare_child() -> Iterator[None]:
 
 
 def new_child() -> Child:
-    return _spares.pop() if _spares else Child()
+    """The spare one, unless the environment has changed since, as it may to name a compile cache."""
+    return _spares.pop() if _spares and _spares[-1].environment == os.environ else Child()
 
 
 def _drain(file: io.FileIO) -> bytes:

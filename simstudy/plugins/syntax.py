@@ -75,7 +75,7 @@ def _reachable(statements: list[ast.stmt], entry: str) -> list[ast.stmt]:
     """All but the plain functions that nothing names. A decorator could register one, so those stay."""
     waiting = {each: each.name for each in statements if isinstance(each, ast.FunctionDef)}
     waiting = {each: name for each, name in waiting.items() if not each.decorator_list}
-    named = {entry}.union(*(_names(each) for each in statements if each not in waiting))
+    named = {entry, "__getattr__"}.union(*(_names(each) for each in statements if each not in waiting))
     while reached := [each for each, name in waiting.items() if name in named or named & _REFLECTION]:
         for function in reached:
             named |= _names(function)
@@ -92,8 +92,12 @@ def _is_idle_import(node: ast.stmt, statements: list[ast.stmt], entry: str) -> b
 
 @lru_cache(maxsize=1024)
 def _names(statement: ast.stmt) -> frozenset[str]:
-    words = (getattr(node, field, None) for node in ast.walk(statement) for field in ("id", "attr", "value"))
-    return frozenset(word for word in words if isinstance(word, str))
+    """Words in strings count too, since a model formula can call a function."""
+    nodes = list(ast.walk(statement))
+    docstrings = {node.value for node in nodes if isinstance(node, ast.Expr)}
+    texts = [getattr(node, field, None) for node in nodes for field in ("id", "attr")]
+    texts += [node.value for node in nodes if isinstance(node, ast.Constant) and node not in docstrings]
+    return frozenset(word for text in texts if isinstance(text, str) for word in re.findall(r"\w+", text))
 
 
 def _programs(node: ast.AST) -> list[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field, fields
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -72,12 +73,10 @@ class Batch:
 
     def quadratic_form(self, vectors: Floats) -> Floats:
         """v' E[xx'] v for each row v, under that fit's own second moment."""
-        places: dict[int, list[int]] = {}
-        for place, moment in enumerate(self.second_moment):
-            places.setdefault(id(moment), []).append(place)
-        values = np.empty(len(self))
-        for rows in places.values():
-            values[rows] = self.second_moment[rows[0]].quadratic_form(vectors[rows])
+        moments, values = self.second_moment, np.empty(len(self))
+        changes = np.flatnonzero(moments[1:] != moments[:-1]) + 1
+        for start, stop in pairwise([0, *changes, len(self)] if len(self) else []):
+            values[start:stop] = moments[start].quadratic_form(vectors[start:stop])
         return values
 
     def fit(self, row: int) -> Fit:

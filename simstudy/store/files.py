@@ -125,6 +125,12 @@ def _from_arrow(array: pa.Array) -> Any:
     offsets = np.frombuffer(first, np.int64, len(array) + 1)
     if array.type == _VECTOR:
         return Vectors(offsets, _from_arrow(array.values))
-    content = others[0].to_pybytes()
+    content, is_text = others[0].to_pybytes()[: offsets[-1]], array.type == pa.large_string()
+    if (
+        len(array) > 1
+        and (np.diff(offsets) == offsets[1]).all()
+        and content == content[: offsets[1]] * len(array)
+    ):
+        return _from_arrow(array[:1]).repeat(len(array))  # as most statuses and messages are
     items: list[Any] = [content[start:stop] for start, stop in pairwise(offsets.tolist())]
-    return np.array(items if array.type == pa.large_binary() else [item.decode() for item in items], object)
+    return np.array([item.decode() for item in items] if is_text else items, object)

@@ -1,8 +1,12 @@
+import os
 import shlex
+import shutil
+from pathlib import Path
 
 import numpy as np
 import pytest
 
+import simstudy
 from simstudy import Dataset, Fit, load_results
 from simstudy.data.design import Design
 from simstudy.data.streams import stream
@@ -116,6 +120,22 @@ def test_each_fit_has_one_thread(project, monkeypatch):
     monkeypatch.setenv("OPENBLAS_NUM_THREADS", "16")
     project.run()
     assert project.calls() == ["1"]
+
+
+def test_a_read_only_install_with_no_cache_compiles_once_for_four_workers(project):
+    shutil.copytree(Path(simstudy.__file__).parent, "simstudy", ignore=shutil.ignore_patterns("__pycache__"))
+    for cache in ("simstudy/estimators/__pycache__", "cache"):
+        project.write(cache, "a file in the way, which stops even root")
+    environment = os.environ | {
+        "XDG_CACHE_HOME": "cache",
+        "NUMBA_CACHE_DIR": "",
+        "TMPDIR": str(project.folder),
+    }
+    project.study(methods={"LAD": {"use": "lad_lasso"}}, replications=200)
+    process = project.start("run", "study.yaml", "--out", "out", "--jobs", 4, env=environment)
+    _, err = process.communicate()
+    assert (process.returncode, err.count("compiling")) == (0, 1), err
+    assert set(load_results("out").summary()["used"]) == {200}
 
 
 def test_a_generator_that_fails_or_crashes_fails_that_replication_for_every_method(project):

@@ -233,7 +233,9 @@ def test_a_fingerprint_changes_with_all_that_can_change_a_result(old, new, matte
     assert (before != after) == matters
 
 
-@pytest.mark.parametrize("call", ["globals()[x](x)", "getattr(sys.modules[__name__], x)(x)", "eval(x)"])
+@pytest.mark.parametrize(
+    "call", ["globals()[x](x)", "getattr(sys.modules[__name__], x)(x)", "eval(x)", "ols('y ~ other(x)')"]
+)
 def test_functions_that_may_be_reached_by_name_count(call):
     source = SOURCE.replace("helper(x) +", f"{call} +")
     edited = source.replace("return 1", "return 2")

@@ -15,7 +15,7 @@ KERNEL_SOURCES = sorted((_PACKAGE / "kernels").glob("[!_]*.py"))
 
 @functools.cache
 def cache_folder() -> Path:
-    """One folder per version of all the kernels, because numba overlooks edits to a callee in another file."""
+    """One folder per version of all the kernels: numba overlooks edits to a callee in another file."""
     sources = b"".join(path.read_bytes() for path in [_PACKAGE / "compiling.py", *KERNEL_SOURCES])
     name = f"kernels-{hashlib.sha256(sources).hexdigest()[:16]}"
     user_cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
@@ -35,7 +35,7 @@ def cache_folder() -> Path:
 
 
 def ensure_compiled() -> None:
-    """Fill the cache, for workers that are about to start. Costs next to nothing where that was done before."""
+    """Fill the cache, for workers that are about to start. Next to free where that was done before."""
     installation = hashlib.sha256(f"{_PACKAGE} {KERNEL_SOURCES[0].stat().st_mtime}".encode()).hexdigest()[:8]
     marker = cache_folder() / f"ready-{sys.implementation.cache_tag}-{version('numba')}-{installation}"
     if not marker.exists():

@@ -4,7 +4,7 @@ import functools
 import sys
 from collections.abc import Callable
 from importlib import import_module
-from typing import Annotated, Any, TypeVar, cast, get_type_hints
+from typing import Annotated, Any, TypeVar, get_type_hints
 
 import numba
 import numpy as np
@@ -26,6 +26,7 @@ _OPTIONS: dict[str, Any] = {
     "no_cfunc_wrapper": True,
 }
 _config: Any = numba.config
+_njit: Any = numba.njit
 _kernels: list[Any] = []
 
 
@@ -34,7 +35,7 @@ def kernel(function: Function) -> Function:
     users_choice = _config.CACHE_DIR
     _config.CACHE_DIR = str(cache_folder())
     try:
-        _kernels.append(numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+        _kernels.append(_njit(cache=True, nogil=True, **_OPTIONS)(function))
     finally:
         _config.CACHE_DIR = users_choice
     return _kernels[-1]
@@ -42,7 +43,12 @@ def kernel(function: Function) -> Function:
 
 def inner(function: Function) -> Function:
     """Mark a function that only kernels call."""
-    return cast(Function, numba.njit(**_OPTIONS | {"no_cpython_wrapper": True})(function))
+    return _njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+
+
+def leaf(function: Function) -> Function:
+    """Like `inner`, for a function that allocates nothing. It is spared counting references to its arrays."""
+    return _njit(no_cpython_wrapper=True, _nrt=False, **_OPTIONS)(function)
 
 
 @functools.cache

@@ -1,6 +1,6 @@
 """The user's data, checked and put in units of its own robust scales, which frees every fit of units."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -16,8 +16,8 @@ _TILE = 512  # transposing in tiles keeps both sides in the cache
 class Design:
     """`Z` has one row per usable variable, after a row of ones if there is an intercept.
 
-    `columns` says which column of X each row holds; the intercept is column -1. `centres` and `scales` have one
-    entry per column of X and a last one for y. Residuals on `least_scale` are rounding error.
+    `columns` says which column of X each row holds; the intercept is column -1. `centres` and `scales` have
+    one entry per column of X and a last one for y. Residuals on `least_scale` are rounding error.
     """
 
     Z: Matrix
@@ -31,7 +31,7 @@ class Design:
 
     @property
     def y_scale(self) -> float:
-        return self.scales[-1]
+        return self.scales.item(-1)
 
     @property
     def exact_scale(self) -> float:
@@ -42,10 +42,15 @@ class Design:
         """The design with these variables alone. The intercept, if any, must stay first."""
         if len(rows) == len(self.Z):
             return self
-        return replace(self, Z=self.Z[rows], columns=self.columns[rows])
+        return self._with(self.Z.take(rows, axis=0), self.y, self.columns[rows])
 
     def only_rows(self, observations: Indices) -> "Design":
-        return replace(self, Z=self.Z.take(observations, axis=1), y=self.y[observations])
+        return self._with(self.Z.take(observations, axis=1), self.y[observations], self.columns)
+
+    def _with(self, Z: Matrix, y: Vector, columns: Indices) -> "Design":
+        return Design(
+            Z, y, self.intercept, columns, self.centres, self.scales, self.set_aside, self.least_scale
+        )
 
     def residuals(self, coef: Vector) -> Vector:
         return residuals_of(self.Z, self.y, coef)
@@ -100,7 +105,7 @@ def design_of(X: ArrayLike, y: ArrayLike, fit_intercept: bool) -> Design:
 
 
 def _rounding(centres: Vector, scales: Vector) -> float:
-    return float(1e-9 + 1e-15 * abs(centres[-1]) / scales[-1])
+    return 1e-9 + 1e-15 * abs(centres.item(-1)) / scales.item(-1)
 
 
 def _check_shapes(X: np.ndarray, y: np.ndarray) -> None:
@@ -115,8 +120,9 @@ def _check_shapes(X: np.ndarray, y: np.ndarray) -> None:
 def _set_aside_redundant(design: Design) -> None:
     """Combinations of columns can be told apart from chance only where there are more rows than columns."""
     Z = design.Z
-    redundant = np.zeros(len(Z), bool)
-    if len(Z) < Z.shape[1]:
+    if len(Z) >= Z.shape[1]:
+        redundant = np.zeros(len(Z), bool)
+    else:
         count, factor = redundancy(Z)
         if not count:
             return

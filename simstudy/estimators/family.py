@@ -31,8 +31,8 @@ class Solution:
 class Family:
     """A start for designs with few variables, a rule for the scale, and a rule that tunes the loss to a fit.
 
-    `screening` is the loss that guides the search for a sparse start. With `resists_leverage`, rows can be left
-    out for their place in x. With `retunes`, the loss is tuned again as the fit moves, until it repeats.
+    `screening` is the loss that guides the search for a sparse start. With `resists_leverage`, rows can be
+    left out for their place in x. With `retunes`, the loss is tuned again as the fit moves, until it repeats.
     """
 
     start: Callable[[Design], Vector]

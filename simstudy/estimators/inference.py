@@ -14,7 +14,7 @@ OUTLYING = 3.0  # in scales
 
 def selected(solution: Solution) -> tuple[Design, Vector]:
     """The design and the coefficients of the variables that are in the model."""
-    if solution.coef.all():
+    if np.count_nonzero(solution.coef) == len(solution.coef):
         return solution.design, solution.coef
     rows = solution.design.support(solution.coef)
     return solution.design.only(rows), solution.coef[rows]

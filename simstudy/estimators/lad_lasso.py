@@ -11,13 +11,13 @@ from simstudy.estimators.family import Family, Solution, median_scale
 from simstudy.estimators.inference import estimate_of, selected
 from simstudy.estimators.kernels.covariance import lad_covariance
 from simstudy.estimators.kernels.losses import HUBER, Loss, weigh
-from simstudy.estimators.kernels.penalties import penalty_slopes
-from simstudy.estimators.lad import minimise_lad
+from simstudy.estimators.kernels.penalties import penalty_slopes, renew_slopes
 from simstudy.estimators.parameters import checked
 from simstudy.estimators.penalty import is_unpenalised, penalty_of
-from simstudy.estimators.screening import starting_point
-from simstudy.estimators.selection import select
-from simstudy.estimators.starts import lad_start
+from simstudy.estimators.solvers.lad import minimise_lad
+from simstudy.estimators.starts.choice import starting_point
+from simstudy.estimators.starts.classic import lad_start
+from simstudy.estimators.tuning.selection import select
 
 # |z| with its corner rounded off. Selection needs a loss that has a curvature.
 _SMOOTHED = Loss(HUBER, 0.75)
@@ -60,18 +60,14 @@ def fit_lad_lasso(
 
 
 def _penalise(solution: Solution, name: str, lam: str | float) -> None:
-    """Solve weighted lassos until the weights, which the penalty takes from the last solution, stop changing."""
+    """Solve weighted lassos until the penalty's slopes at the last solution stop changing."""
     design, coef, n = solution.design, solution.coef, float(len(solution.residuals))
     penalty, factors = penalty_of(design, name, lam, coef, solution.scale)
-    slopes, solution.converged, solution.lam = (
-        penalty_slopes(penalty, factors, coef, solution.scale, n),
-        False,
-        penalty.lam,
-    )
+    slopes = penalty_slopes(penalty, factors, coef, solution.scale, n)
+    solution.converged, solution.lam = False, penalty.lam
     for _ in range(_PASSES):
         proven = minimise_lad(design.Z, design.y, slopes, coef)
-        earlier, slopes = slopes, penalty_slopes(penalty, factors, coef, solution.scale, n)
-        if ((slopes <= earlier * (1 + 1e-9)) & (earlier <= slopes * (1 + 1e-9))).all():
+        if not renew_slopes(penalty, factors, coef, solution.scale, n, slopes):
             solution.converged = proven
             break
     solution.residuals = design.residuals(coef)

@@ -10,8 +10,9 @@ from simstudy.estimators.inference import selected
 from simstudy.estimators.kernels.losses import TANGENT, Loss
 from simstudy.estimators.parameters import Start, checked
 from simstudy.estimators.penalised import fit_penalised
-from simstudy.estimators.starts import high_breakdown_start, lad_start
-from simstudy.estimators.tangent import min_variance_t, most_efficient_t
+from simstudy.estimators.starts.classic import lad_start
+from simstudy.estimators.starts.high_breakdown import high_breakdown_start
+from simstudy.estimators.tuning.tangent import min_variance_t, most_efficient_t
 
 ROBUST_SCREENING = Loss(TANGENT, 0.1, 2)
 

@@ -10,14 +10,15 @@ import numpy as np
 Start = str | Sequence[float] | np.ndarray
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
+_NUMBERS, _FLAGS = (float, int, np.floating, np.integer), (bool, np.bool_)
 
 
 def _is_number(value: Any) -> bool:
-    return isinstance(value, float | int | np.floating | np.integer) and not isinstance(value, bool)
+    return isinstance(value, _NUMBERS) and not isinstance(value, bool)
 
 
 def _is_flag(value: Any) -> bool:
-    return isinstance(value, bool | np.bool_)
+    return isinstance(value, _FLAGS)
 
 
 def _is_positive(value: Any) -> bool:

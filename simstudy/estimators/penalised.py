@@ -1,6 +1,7 @@
 """Fits any family with any penalty: start, tune, select, refit."""
 
-from simstudy.estimators.coarse import least_scale_for_steps
+from dataclasses import replace
+
 from simstudy.estimators.compiling import Vector
 from simstudy.estimators.design import Design
 from simstudy.estimators.estimate import Estimate
@@ -8,9 +9,17 @@ from simstudy.estimators.family import Family, Solution
 from simstudy.estimators.inference import weighted_estimate
 from simstudy.estimators.kernels.leverage import suspect_rows
 from simstudy.estimators.penalty import is_unpenalised, penalty_of
-from simstudy.estimators.screening import starting_point
-from simstudy.estimators.selection import select
-from simstudy.estimators.solving import FINE, ROUGH, moved_to, solve, solve_unpenalised
+from simstudy.estimators.solvers.smooth import (
+    FINE,
+    ROUGH,
+    moved_to,
+    solve,
+    solve_with_scale,
+    solve_without_penalty,
+)
+from simstudy.estimators.starts.choice import starting_point
+from simstudy.estimators.tuning.coarse import least_scale_for_steps
+from simstudy.estimators.tuning.selection import select
 
 
 def fit_penalised(
@@ -22,7 +31,8 @@ def fit_penalised(
     start: Vector | None = None,
 ) -> tuple[Estimate, Solution]:
     """`start` takes the place of the family's own, in the design's units."""
-    unpenalised, refit = is_unpenalised(design, penalty, lam), lam == "auto" if refit == "auto" else refit
+    unpenalised = is_unpenalised(design, penalty, lam)
+    refit = lam == "auto" if refit == "auto" else bool(refit)
     first = family.solution_at(design, starting_point(design, family) if start is None else start)
     if family.given_scale == "auto" and (floor := least_scale_for_steps(first)) > first.scale:
         design.least_scale = first.scale = floor
@@ -31,23 +41,21 @@ def fit_penalised(
         trusted = (suspect == 0).nonzero()[0]
         first = family.solution_at(design.only_rows(trusted), first.coef)
     if unpenalised:
-        solution = solve_unpenalised(first, family, FINE)
+        solution = solve_with_scale(first, family, FINE)
     elif lam == "auto":
-        solution = _with_chosen_lam(first, family, penalty, bool(refit))
+        solution = _with_chosen_lam(first, family, penalty, refit)
     else:
-        solution = _with_given_lam(first, family, penalty, lam, bool(refit), start is None)
+        solution = _with_given_lam(first, family, penalty, lam, refit, start is None)
     return weighted_estimate(solution, design, trusted), solution
 
 
 def _with_chosen_lam(first: Solution, family: Family, penalty: str, refit: bool) -> Solution:
     chosen = select(first.design, first.coef, family, penalty)
-    lam = 0.0 if refit else chosen.lam
-    solution = solve(
-        chosen,
-        family,
-        *penalty_of(chosen.design, "lasso" if refit else penalty, lam, chosen.coef, chosen.scale),
-        FINE,
-    )
+    if refit:
+        solution = solve_without_penalty(chosen, family, FINE)
+    else:
+        terms = penalty_of(chosen.design, penalty, chosen.lam, chosen.coef, chosen.scale)
+        solution = solve(chosen, family, *terms, FINE)
     solution.lam = chosen.lam
     return solution
 
@@ -58,11 +66,11 @@ def _with_given_lam(
     """Where rows abound, the unpenalised fit supplies the scale, and perfects a start that was not given."""
     design = first.design
     if 2 * len(design.Z) <= len(design.y) and (own_start or family.given_scale == "auto"):
-        pilot = solve_unpenalised(first, family, FINE if own_start else ROUGH)
-        first, first.scale = pilot if own_start else first, pilot.scale
+        pilot = solve_with_scale(first, family, FINE if own_start else ROUGH)
+        first = pilot if own_start else replace(first, scale=pilot.scale)
     solution = solve(first, family, *penalty_of(design, penalty, lam, first.coef, first.scale), FINE)
     if not refit:
         return solution
-    refitted = solve_unpenalised(moved_to(design.only(design.support(solution.coef)), solution), family, FINE)
+    refitted = solve_with_scale(moved_to(design.only(design.support(solution.coef)), solution), family, FINE)
     refitted.lam, refitted.converged = solution.lam, solution.converged and refitted.converged
     return refitted

@@ -4,10 +4,9 @@ import math
 
 import numpy as np
 
-from simstudy.estimators.compiling import Indices, Matrix, Vector, kernel
+from simstudy.estimators.compiling import Indices, Matrix, Vector, inner, kernel
 from simstudy.estimators.kernels.linalg import (
     add_fitted,
-    copied,
     dot,
     factorise,
     gram_of,
@@ -15,15 +14,15 @@ from simstudy.estimators.kernels.linalg import (
     leverages_of,
     zeros,
 )
-from simstudy.estimators.kernels.order import select
+from simstudy.estimators.kernels.order import select_size
 
 
 @kernel
 def sandwich(Z: Matrix, residuals: Vector, weights: Vector, curvatures: Vector) -> Matrix:
     """H^-1 S H^-1, with each squared score topped up by the part that its own leverage hides.
 
-    A row that alone decides a coefficient has no residual, and would otherwise lend it no variance. Where H is
-    not positive definite, the weighted Gram matrix times the mean curvature stands in for it.
+    A row that alone decides a coefficient has no residual, and would otherwise lend it no variance. Where H
+    is not positive definite, the weighted Gram matrix times the mean curvature stands in for it.
     """
     p, n = Z.shape
     factor, squares = gram_of(Z, weights), np.empty(n)
@@ -49,15 +48,12 @@ def sandwich(Z: Matrix, residuals: Vector, weights: Vector, curvatures: Vector) 
     return covariance
 
 
-@kernel
-def lad_sparsity(residuals: Vector, fitted: int) -> float:
-    """1 / (2 f(0)), from the spread of the middle residuals (Hall and Sheather's bandwidth)."""
-    n = residuals.size
-    reach = max(int(0.97 * n ** (2 / 3)), 2)
-    low, high = max(n // 2 - reach - fitted // 2, 0), min(n // 2 + reach + fitted // 2, n - 1)
-    values = copied(residuals)
-    top = select(values, high)
-    return 0.5 * (top - select(values[:high], low)) * max(n - fitted, 1) / max(high - low + 1 - fitted, 1)
+@inner
+def _sparsity(residuals: Vector, fitted: int) -> float:
+    """1 / (2 f(0)), from the smallest nonzero residuals: Hall and Sheather's share of them, up to half."""
+    free = max(residuals.size - fitted, 1)
+    count = max(int(free * min(1.94 * free ** (-1 / 3), 0.5)), 1)
+    return select_size(residuals, residuals.size - free + count - 1) * (free + 1) / count
 
 
 @kernel
@@ -68,7 +64,7 @@ def lad_covariance(Z: Matrix, residuals: Vector) -> Matrix:
         weights[i] = 1.0
     factor = gram_of(Z, weights)
     factorise(factor)
-    covariance, sparsity = inverse_of(factor), lad_sparsity(residuals, len(Z))
+    covariance, sparsity = inverse_of(factor), _sparsity(residuals, len(Z))
     for j in range(len(Z)):
         for k in range(len(Z)):
             covariance[j, k] *= sparsity**2

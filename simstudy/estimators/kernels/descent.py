@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simstudy.estimators.compiling import Matrix, Vector, inner, kernel
+from simstudy.estimators.compiling import Matrix, Vector, kernel, leaf
 from simstudy.estimators.kernels.lasso import solve_lasso
 from simstudy.estimators.kernels.linalg import (
     add_fitted,
@@ -19,7 +19,7 @@ from simstudy.estimators.kernels.penalties import Penalty, penalty_slopes
 _GRAM_LIFETIME = 6  # passes
 
 
-@inner
+@leaf
 def _outgrown(weights: Vector, earlier: Vector) -> bool:
     """A step on an old Gram matrix still descends as long as no weight has doubled."""
     grown = 0

@@ -70,8 +70,8 @@ def _fit_on(gram: Matrix, pull: Vector, rows: Indices) -> tuple[Matrix, Vector]:
 def eliminate(gram: Matrix, pull: Vector, rows: Indices, protected: int) -> tuple[Indices, Vector]:
     """From the least squares fit to `rows`, drop the variable that costs least, again and again.
 
-    Returns the first `protected` rows, which stay, and then the others from the last to go; and for each of those
-    others the rise in the sum of squares that it caused.
+    Returns the first `protected` rows, which stay, and then the others from the last to go; and for each of
+    those others the rise in the sum of squares that it caused.
     """
     inverse, coef = _fit_on(gram, pull, rows)
     order, rises, gone = np.empty(rows.size, np.int64), np.empty(rows.size - protected), zeros(rows.size)

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from simstudy.estimators.compiling import Matrix, Vector, inner, kernel
+from simstudy.estimators.compiling import Matrix, Vector, kernel, leaf
 from simstudy.estimators.kernels.linalg import dot, least_squares_step, leverages_of, residuals_of
 from simstudy.estimators.kernels.order import select_size
 
@@ -14,17 +14,18 @@ _KEPT_VARIANCE = 1 - CUTOFF * math.sqrt(2 / math.pi) * math.exp(-(CUTOFF**2) / 2
 )
 
 
-@inner
+@leaf
 def _border(scale: float, dof: float) -> float:
     """CUTOFF scales, widened to a t quantile (Wallace's approximation).
 
-    Rows that were picked for their small residuals understate the scale, so their degrees of freedom are discounted.
+    Rows that were picked for their small residuals understate the scale, so their degrees of freedom are
+    discounted.
     """
     dof = max(0.7 * dof, 2.5)
     return scale * math.sqrt(dof * math.expm1(CUTOFF**2 * (dof + 0.5) / dof**2))
 
 
-@inner
+@leaf
 def _truncated_scale(squares: float, dof: float) -> float:
     return math.sqrt(squares / (max(dof, 1.0) * _KEPT_VARIANCE))
 
@@ -40,7 +41,7 @@ def is_exact(residuals: Vector, fitted: int, rounding: float) -> bool:
 
 @kernel
 def inlier_scale(residuals: Vector, fitted: int, rounding: float) -> float:
-    """The standard deviation of the residuals within CUTOFF of itself, grown from the smaller half of them."""
+    """The standard deviation of the residuals within CUTOFF of itself, grown from the smaller half."""
     if is_exact(residuals, fitted, rounding):
         return 0.0
     least = select_size(residuals, min((residuals.size + fitted) // 2, residuals.size - 1))
@@ -58,12 +59,12 @@ def inlier_scale(residuals: Vector, fitted: int, rounding: float) -> float:
     return scale
 
 
-@inner
+@leaf
 def _admit(residuals: Vector, leverages: Vector, border: float, ordinary: float, inside: Vector) -> int:
     """Mark the rows within the prediction interval, and count the changes.
 
-    The interval of a far-out row is so wide that a bad one can fall in it by chance. It counts in full only if
-    most of the far-out rows that were rejected fall in theirs.
+    The interval of a far-out row is so wide that a bad one can fall in it by chance. It counts in full only
+    if most of the far-out rows that were rejected fall in theirs.
     """
     votes = changes = 0
     for i in range(residuals.size):

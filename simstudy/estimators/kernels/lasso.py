@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from simstudy.estimators.compiling import Matrix, Vector, inner, kernel
+from simstudy.estimators.compiling import Matrix, Vector, inner, kernel, leaf
 from simstudy.estimators.kernels.linalg import add_multiple, factorise, solve_factored
 
 _SWEEPS, _ROUNDS = 30, 100
 
 
-@inner
+@leaf
 def _sweep(gram: Matrix, pull: Vector, thresholds: Vector, coef: Vector) -> bool:
     """Update each coordinate, and say whether any sign changed."""
     changed = False

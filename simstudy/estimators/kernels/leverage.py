@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from simstudy.estimators.compiling import Matrix, Vector, inner, kernel
+from simstudy.estimators.compiling import Matrix, Vector, inner, kernel, leaf
 from simstudy.estimators.kernels.inliers import CUTOFF
 from simstudy.estimators.kernels.linalg import copied, dot, zeros
 from simstudy.estimators.kernels.order import select, select_size
@@ -19,14 +19,14 @@ def _middle_unless_tied(values: Vector) -> float:
     return np.nan if 2 * ties >= values.size else middle
 
 
-@inner
+@leaf
 def _chi_squared_quantile(dof: int, normal_quantile: float) -> float:
     """Wilson and Hilferty's approximation."""
     spread = 2.0 / (9.0 * dof)
     return dof * (1.0 - spread + normal_quantile * np.sqrt(spread)) ** 3
 
 
-@inner
+@leaf
 def _moments(values: Vector, counts: Vector, total: float) -> tuple[float, float]:
     mean, squares = dot(counts, values) / total, 0.0
     for i in range(values.size):
@@ -38,7 +38,7 @@ def _moments(values: Vector, counts: Vector, total: float) -> tuple[float, float
 def central_rows(Z: Matrix) -> tuple[Vector, Vector]:
     """Indicators of the half of the observations nearest the centre, and of all that are not outlying.
 
-    Distance is over the standardised variables other than dummies, from a centre that is found again on the
+    Distance is over the standardised variables that are not tied, from a centre that is found again on the
     nearest half.
     """
     n = Z.shape[1]
@@ -60,7 +60,8 @@ def central_rows(Z: Matrix) -> tuple[Vector, Vector]:
             half[i] = distances[i] <= border
     if dof:
         ratio = _chi_squared_quantile(dof, 2.8) / _chi_squared_quantile(dof, -0.52)
-        border = max(border, ratio * select_size(distances, 3 * n // 10))
+        # Among many variables, the error in the centre alone would carry rows past the law's quantile.
+        border = max(border, max(ratio, 1.5) * select_size(distances, 3 * n // 10))
     for i in range(n):
         core[i] = distances[i] <= border
     return half, core
@@ -68,7 +69,7 @@ def central_rows(Z: Matrix) -> tuple[Vector, Vector]:
 
 @inner
 def _favoured_region(Z: Matrix, group: Vector) -> Vector:
-    """Indicators of the rows that naive Bayes assigns to the group, from the variables that clearly set it apart."""
+    """Marks the rows that naive Bayes assigns to the group, from the variables that set it apart."""
     p, n = Z.shape
     count, others, odds = dot(group, group), np.empty(n), np.empty(n)
     for i in range(n):
@@ -94,8 +95,8 @@ def _favoured_region(Z: Matrix, group: Vector) -> Vector:
 def suspect_rows(Z: Matrix, residuals: Vector, scale: float) -> Vector:
     """Indicators of a region of x in which a small residual is probably an accident. Usually there is none.
 
-    Such a region is one that the rejected rows favour, and in which residuals just past the cutoff are not much
-    rarer than those within it. Good leverage points beside a distant bad cluster do not make one.
+    Such a region is one that the rejected rows favour, and in which residuals just past the cutoff are not
+    much rarer than those within it. Good leverage points beside a distant bad cluster do not make one.
     """
     n, border = residuals.size, CUTOFF * scale
     region, group, members = zeros(n), np.empty(n), 0.0

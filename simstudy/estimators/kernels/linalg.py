@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simstudy.estimators.compiling import Matrix, Vector, inner, kernel
+from simstudy.estimators.compiling import Matrix, Vector, inner, kernel, leaf
 
 DEPENDENT = 1e-13  # a variable is redundant if the earlier ones leave less than this share of its square
 _BLOCK = 512  # observations that are worked on together, so that they stay in the cache
@@ -17,7 +17,7 @@ def zeros(size: int) -> Vector:
     return values
 
 
-@inner
+@leaf
 def copy_into(target: Vector, source: Vector) -> None:
     for i in range(source.size):
         target[i] = source[i]
@@ -30,7 +30,7 @@ def copied(source: Vector) -> Vector:
     return target
 
 
-@inner
+@leaf
 def dot(left: Vector, right: Vector) -> float:
     total = 0.0
     for i in range(left.size):
@@ -38,13 +38,13 @@ def dot(left: Vector, right: Vector) -> float:
     return total
 
 
-@inner
+@leaf
 def add_multiple(target: Vector, factor: float, source: Vector) -> None:
     for i in range(source.size):
         target[i] += factor * source[i]
 
 
-@inner
+@leaf
 def add_fitted(target: Vector, factor: float, Z: Matrix, coef: Vector) -> None:
     for first in range(0, Z.shape[1], 4 * _BLOCK):
         part = target[first : first + 4 * _BLOCK]
@@ -73,7 +73,7 @@ def weighted_products(Z: Matrix, weights: Vector, values: Vector) -> Vector:
     return products
 
 
-@inner
+@leaf
 def _add_small_gram(gram: Matrix, Z: Matrix, weights: Vector, first: int) -> None:
     """The lower triangle, two rows by four columns at a time so that each load serves several sums."""
     last, offset = len(Z) - 1, np.uint64(first)
@@ -160,7 +160,7 @@ def factorise(matrix: Matrix) -> int:
     return redundant
 
 
-@inner
+@leaf
 def solve_lower(factor: Matrix, values: Vector) -> None:
     for j in range(values.size):
         rest = values[j]
@@ -169,7 +169,7 @@ def solve_lower(factor: Matrix, values: Vector) -> None:
         values[j] = rest * factor[j, j]
 
 
-@inner
+@leaf
 def solve_factored(factor: Matrix, values: Vector) -> None:
     solve_lower(factor, values)
     for j in range(values.size - 1, -1, -1):

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from simstudy.estimators.compiling import Vector, inner, kernel
+from simstudy.estimators.compiling import Vector, inner, kernel, leaf
 from simstudy.estimators.kernels.order import select_size
 
 TANGENT, HUBER, EXPONENTIAL, TRIMMED = range(4)
@@ -17,8 +17,8 @@ _LARGEST_T = 1e100  # already the limit, to the last bit
 class Loss(NamedTuple):
     """The default is least squares.
 
-    `tuning` is t for the tangent likelihood, the corner for Huber's loss, gamma for 1 - exp(-z^2 / gamma), and
-    the share of rows that trimming keeps.
+    `tuning` is t for the tangent likelihood, the corner for Huber's loss, gamma for 1 - exp(-z^2 / gamma),
+    and the share of rows that trimming keeps.
     """
 
     kind: int = TANGENT
@@ -26,7 +26,7 @@ class Loss(NamedTuple):
     order: int = 2
 
 
-@inner
+@leaf
 def tangent_weight(ratio: float, order: int) -> tuple[float, float]:
     """1 - (1 - ratio)^order, where ratio = u/t < 1, and ratio times its derivative."""
     if order == 1:

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from simstudy.estimators.compiling import Vector, inner, kernel
+from simstudy.estimators.compiling import Vector, inner, kernel, leaf
 
 MAD_TO_SD = 1.482602218505602
 
 
-@inner
+@leaf
 def _partition(values: Vector, pivot: float) -> int:
     """Move the values below the pivot to the front and count them, with no branch to mispredict."""
     below = np.uint64(0)
@@ -19,7 +19,7 @@ def _partition(values: Vector, pivot: float) -> int:
     return np.int64(below)  # type: ignore[return-value]
 
 
-@inner
+@leaf
 def middle_of_three(values: Vector) -> float:
     first, second, third = values[values.size // 4], values[values.size // 2], values[3 * values.size // 4]
     return max(min(first, second), min(max(first, second), third))
@@ -71,7 +71,7 @@ def residual_mad(residuals: Vector, fitted: int) -> float:
     return MAD_TO_SD * select_size(residuals, min((residuals.size + fitted) // 2, residuals.size - 1))
 
 
-@inner
+@leaf
 def scramble(index: int) -> float:
     """A fixed number in [0, 1) for each index, with no pattern: fits need no random state."""
     bits = np.uint64(index + 1) * np.uint64(0x9E3779B97F4A7C15)

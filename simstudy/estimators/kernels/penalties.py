@@ -31,3 +31,15 @@ def penalty_slopes(penalty: Penalty, factors: Vector, coef: Vector, scale: float
             slope = max(slope - size / _MCP_GAMMA, 0.0)
         slopes[j] = multiple * slope * factors[j] if 0.0 < factors[j] < np.inf else factors[j]
     return slopes
+
+
+@kernel
+def renew_slopes(
+    penalty: Penalty, factors: Vector, coef: Vector, scale: float, multiple: float, slopes: Vector
+) -> bool:
+    """Overwrite `slopes` with those at `coef`, and say whether any has changed."""
+    changed, renewed = False, penalty_slopes(penalty, factors, coef, scale, multiple)
+    for j in range(coef.size):
+        changed |= abs(renewed[j] - slopes[j]) > 1e-7 * (1.0 + min(renewed[j], slopes[j]))
+        slopes[j] = renewed[j]
+    return changed

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simstudy.estimators.compiling import Matrix, Vector, inner, kernel
+from simstudy.estimators.compiling import Matrix, Vector, inner, kernel, leaf
 from simstudy.estimators.kernels.linalg import (
     add_multiple,
     copy_into,
@@ -17,7 +17,7 @@ _REJECTION = 1.54764  # in scales; makes the scale consistent for a normal stand
 _EXACT = 1e-10
 
 
-@inner
+@leaf
 def _total_loss(residuals: Vector, counts: Vector, scale: float) -> tuple[float, float]:
     """The summed loss, and minus its derivative in ln(scale)."""
     precision, total, slope = 1.0 / (_REJECTION * scale), 0.0, 0.0
@@ -63,7 +63,7 @@ def refine(Z: Matrix, y: Vector, counts: Vector, coef: Vector, steps: int) -> fl
 
 @inner
 def _interpolate(Z: Matrix, y: Vector, draw: int, directions: Matrix, coef: Vector) -> None:
-    """The plane through p scattered observations. One that adds no direction is passed over, as dummies need."""
+    """The plane through p scattered observations. One that adds no direction is passed over."""
     p, n = Z.shape
     found, values, row = 0, np.empty(p), 0
     copy_into(coef, zeros(p))

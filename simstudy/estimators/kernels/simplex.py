@@ -1,14 +1,14 @@
 """Exact least absolute deviations, by descent from vertex to vertex.
 
-The penalty on coefficient j is one more observation, numbered n + j. A vertex fits p observations exactly (the
-basis), and edge k frees the k-th of them. The first basis is p weightless anchors, so any point can be the start.
-Each other observation has a `side`: its weight, with the sign of its residual.
+The penalty on coefficient j is one more observation, numbered n + j. A vertex fits p observations exactly
+(the basis), and edge k frees the k-th of them. The first basis is p weightless anchors, so any point can be
+the start. Each other observation has a `side`: its weight, with the sign of its residual.
 """
 
 import numpy as np
 
-from simstudy.estimators.compiling import Indices, Matrix, Vector, inner, kernel
-from simstudy.estimators.kernels.linalg import add_fitted, add_multiple, copy_into, dot, residuals_of, zeros
+from simstudy.estimators.compiling import Indices, Matrix, Vector, inner, kernel, leaf
+from simstudy.estimators.kernels.linalg import add_fitted, add_multiple, dot, residuals_of
 from simstudy.estimators.kernels.order import middle_of_three, scramble
 
 _ANCHOR = -1
@@ -16,24 +16,24 @@ _JITTERS = (1e-8, 1e-10, 1e-12, 1e-14)
 _ROUNDING = 2e-13
 
 
-@inner
+@leaf
 def _observation(Z: Matrix, row: int, values: Vector) -> None:
     for j in range(len(Z)):
         values[j] = Z[j, row] if row < Z.shape[1] else 1.0 * (row - Z.shape[1] == j)
 
 
-@inner
+@leaf
 def _weight(row: int, n: int, penalties: Vector) -> float:
     return 0.0 if row == _ANCHOR else 1.0 if row < n else penalties[row - n]
 
 
-@inner
+@leaf
 def _total_pull(Z: Matrix, sides: Vector, pull: Vector) -> None:
     for j in range(len(Z)):
         pull[j] = dot(Z[j], sides) + sides[Z.shape[1] + j]
 
 
-@inner
+@leaf
 def _steepest_edge(
     edges: Matrix, pull: Vector, basis: Indices, penalties: Vector, n: int
 ) -> tuple[int, float]:
@@ -52,7 +52,7 @@ def _steepest_edge(
     return best, best_rate
 
 
-@inner
+@leaf
 def _crossings(
     residuals: Vector, speeds: Vector, sides: Vector, rate: float, reach: float, rows: Indices, times: Vector
 ) -> int:
@@ -76,7 +76,7 @@ def _crossings(
     return np.int64(count)  # type: ignore[return-value]
 
 
-@inner
+@leaf
 def _turning_point(rows: Indices, times: Vector, speeds: Vector, sides: Vector, rate: float) -> int:
     """A weighted median: reorder the crossings, and return the place of the one where descent ends."""
     low, high, widen = 0, rows.size, False
@@ -104,7 +104,7 @@ def _turning_point(rows: Indices, times: Vector, speeds: Vector, sides: Vector, 
     return low
 
 
-@inner
+@leaf
 def _exchange(edges: Matrix, k: int, entering: Vector) -> None:
     pivot = 1.0 / dot(edges[k], entering)
     for j in range(len(edges)):
@@ -117,7 +117,7 @@ def _exchange(edges: Matrix, k: int, entering: Vector) -> None:
             add_multiple(edges[other], -share, edges[k])
 
 
-@inner
+@leaf
 def _walk(
     Z: Matrix,
     residuals: Vector,
@@ -126,11 +126,17 @@ def _walk(
     sides: Vector,
     basis: Indices,
     edges: Matrix,
+    scratch: Matrix,
+    rows: Indices,
 ) -> bool:
     """Pivot until no edge descends. On success the sides of the basis are its multipliers."""
     p, n = Z.shape
-    pull, values, speeds, times = np.empty(p), np.empty(p), np.empty(n + p), np.empty(n + p)
-    rows = np.empty(n + p + 1, np.int64)
+    pull, values, speeds, times = (
+        scratch[0, :p],
+        scratch[0, p : 2 * p],
+        scratch[1, : n + p],
+        scratch[2, : n + p],
+    )
     fresh, softness = False, 1.0
     _total_pull(Z, sides, pull)
     for _ in range(1000 + 200 * p):
@@ -189,14 +195,14 @@ def _land(Z: Matrix, y: Vector, coef: Vector, basis: Indices, edges: Matrix) -> 
 def solve_lad(Z: Matrix, y: Vector, penalties: Vector, coef: Vector) -> tuple[Vector, bool]:
     """Move `coef` to a minimum of sum_i |r_i| + sum_j penalties_j |coef_j|, for y of about unit size.
 
-    Returns the dual solution, and whether it proves the minimum. Ties would let the walk cycle, so it runs on a
-    jittered response. Its last basis is accepted only if it is optimal for the true response too.
+    Returns the dual solution, and whether it proves the minimum. Ties would let the walk cycle, so it runs on
+    a jittered response. Its last basis is accepted only if it is optimal for the true response too.
     """
     p, n = Z.shape
     basis, edges, residuals, sides = np.empty(p, np.int64), np.empty((p, p)), np.empty(n + p), np.empty(n + p)
     for j in range(p):
         coef[j] = coef[j] if penalties[j] < np.inf else 0.0
-    plain = residuals_of(Z, y, coef)
+    scratch, rows, plain = np.empty((3, n + 2 * p)), np.empty(n + p + 1, np.int64), residuals_of(Z, y, coef)
     for jitter in _JITTERS:
         for i in range(n):
             residuals[i] = plain[i] + jitter * (scramble(i) - 0.5) * (1.0 + abs(y[i]))
@@ -205,9 +211,9 @@ def solve_lad(Z: Matrix, y: Vector, penalties: Vector, coef: Vector) -> tuple[Ve
             held = coef[j] == 0.0 and penalties[j] > 0.0
             basis[j], residuals[n + j] = n + j if held else _ANCHOR, -coef[j]
             sides[n + j] = 0.0 if held else np.copysign(penalties[j], -coef[j])
-            copy_into(edges[j], zeros(p))
-            edges[j, j] = 1.0
-        arrived = _walk(Z, residuals, penalties, coef, sides, basis, edges)
+            for k in range(p):
+                edges[j, k] = j == k
+        arrived = _walk(Z, residuals, penalties, coef, sides, basis, edges, scratch, rows)
         _land(Z, y, coef, basis, edges)
         size = 1.0
         for j in range(p):

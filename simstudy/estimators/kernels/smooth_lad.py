@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simstudy.estimators.compiling import Matrix, Vector, inner, kernel
+from simstudy.estimators.compiling import Matrix, Vector, inner, kernel, leaf
 from simstudy.estimators.kernels.columns import levelling_weights
 from simstudy.estimators.kernels.lasso import solve_lasso
 from simstudy.estimators.kernels.linalg import (
@@ -41,7 +41,7 @@ def _corner(residuals: Vector, share: float) -> float:
     return max(select_size(sample, int(share * sample.size)), 1e-10)
 
 
-@inner
+@leaf
 def _line_search(residuals: Vector, speeds: Vector, corner: float, penalty_slope: float) -> float:
     """Safeguarded Newton for the length of a step that lowers the residuals at these speeds."""
     low, high, length = 0.0, np.inf, 1.0
@@ -65,7 +65,8 @@ def _line_search(residuals: Vector, speeds: Vector, corner: float, penalty_slope
 def approach_lad(Z: Matrix, y: Vector, penalties: Vector, coef: Vector) -> Vector:
     """Move `coef` near the penalised LAD fit and return its residuals.
 
-    Takes Newton steps on Huber's loss with a shrinking corner. One Gram matrix, rescaled, stands for every Hessian.
+    Takes Newton steps on Huber's loss with a shrinking corner. One Gram matrix, rescaled, stands for every
+    Hessian.
     """
     p, n = Z.shape
     gram = gram_of(Z, levelling_weights(Z))

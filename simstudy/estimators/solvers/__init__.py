@@ -1,0 +1,1 @@
+"""Drives the compiled solvers at any size."""

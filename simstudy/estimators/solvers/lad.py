@@ -1,0 +1,63 @@
+"""Exact penalised LAD at any size: a large problem is solved through small ones that share its solution."""
+
+import numpy as np
+
+from simstudy.estimators.compiling import Matrix, Vector
+from simstudy.estimators.kernels.linalg import residuals_of
+from simstudy.estimators.kernels.order import select_size
+from simstudy.estimators.kernels.simplex import solve_lad
+from simstudy.estimators.kernels.smooth_lad import approach_lad
+from simstudy.estimators.solvers.working_set import FEW, entrants
+
+_DIRECT_SIZE = 4000  # cells of Z
+
+
+def minimise_lad(Z: Matrix, y: Vector, penalties: Vector, coef: Vector) -> bool:
+    """Move `coef` to a minimum of sum_i |r_i| + sum_j penalties_j |coef_j|. True if that is proven."""
+    if Z.size <= _DIRECT_SIZE and len(Z) <= len(y):
+        return solve_lad(Z, y, penalties, coef)[1]
+    coef[penalties == np.inf] = 0
+    working = ((coef != 0) | (penalties == 0) | (len(Z) <= FEW) & (penalties < np.inf)).nonzero()[0]
+    while len(working) < len(Z):
+        part = coef[working]
+        dual, proven = _through_near_rows(Z[working], y, penalties[working], part)
+        coef[working] = part
+        added = entrants(np.abs(Z @ dual), penalties, working)
+        if not len(added):
+            return proven
+        working = np.union1d(working, added)
+    return _through_near_rows(Z, y, penalties, coef)[1]
+
+
+def _through_near_rows(Z: Matrix, y: Vector, penalties: Vector, coef: Vector) -> tuple[Vector, bool]:
+    """Keep the rows near a rough fit, and sum those above it into one row and those below into another.
+
+    Summing can only lower the objective, and leaves it unchanged where no summed row has changed side. So a
+    solution that moves none across is exact (Portnoy and Koenker 1997). Rows that do cross are put back.
+    """
+    p, n = Z.shape
+    size = int(4 * p + 1.5 * np.sqrt(p * n))
+    if Z.size <= _DIRECT_SIZE or 2 * size > n or not p:
+        return solve_lad(Z, y, penalties, coef)
+    residuals = approach_lad(Z, y, penalties, coef)
+    while True:
+        above, near = residuals > 0, np.abs(residuals) <= max(select_size(residuals, min(size, n - 1)), 1e-9)
+        for _ in range(4):
+            rows = near.nonzero()[0]
+            groups = np.empty((2, n))
+            groups[0], groups[1] = above & ~near, ~(above | near)
+            solution = coef.copy()
+            small_Z, small_y = np.hstack([Z.take(rows, axis=1), Z @ groups.T]), np.append(y[rows], groups @ y)
+            dual, proven = solve_lad(small_Z, small_y, penalties, solution)
+            sides = groups[0] - groups[1]
+            crossed = sides * residuals_of(Z, y, solution) < -1e-12
+            count = np.count_nonzero(crossed)
+            if not count:
+                coef[:] = solution
+                sides = dual[-2:] @ groups
+                sides[rows] = dual[:-2]
+                return sides, proven
+            if count > len(rows):
+                break
+            near |= crossed
+        size *= 3

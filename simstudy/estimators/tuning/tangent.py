@@ -1,0 +1,47 @@
+"""The rules for t."""
+
+import functools
+import math
+
+import numpy as np
+
+from simstudy.estimators.compiling import Matrix, Vector
+from simstudy.estimators.kernels.efficiency import histogram, least_determinant
+from simstudy.estimators.kernels.losses import PEAK_DENSITY, TANGENT, Loss, weigh
+
+_CANDIDATES = np.geomspace(0.01, 0.4, 12)
+_BIN_WIDTH, _BINS = 0.1, 120
+_PUBLISHED_GRID = np.exp(np.linspace(-7, -2, 20))
+
+
+def most_efficient_t(residuals: Vector, scale: float, fitted: int, order: int) -> float:
+    """The t with the least asymptotic variance, E psi^2 / (E psi')^2.
+
+    A small sample says little about its tails, and less with each coefficient fitted. So the residuals are
+    pooled with imagined ones from 0.9 N(0, 1) + 0.1 N(0, 25).
+    """
+    candidates, squared_scores, curvatures, imagined = _efficiency_tables(order)
+    shrinkage = math.sqrt(max(1 - fitted / len(residuals), 0.1))
+    counts = histogram(residuals, _BIN_WIDTH * scale * shrinkage, _BINS) + (60 + 8 * fitted) * imagined
+    return float(candidates[(curvatures @ counts / np.sqrt(squared_scores @ counts)).argmax()])
+
+
+@functools.cache
+def _efficiency_tables(order: int) -> tuple[Vector, Matrix, Matrix, Vector]:
+    # The weight falls off at u = t / order, so the candidates move with the order.
+    candidates = _CANDIDATES * order / 2
+    z = (np.arange(_BINS) + 0.5) * _BIN_WIDTH
+    weights, curvatures = np.stack([weigh(z, 1.0, Loss(TANGENT, t, order)) for t in candidates], axis=1)
+    density = 0.9 * np.exp(-(z**2) / 2) + 0.1 * np.exp(-((z / 5) ** 2) / 2) / 5
+    return candidates, (weights * z) ** 2, curvatures, density / density.sum()
+
+
+def min_variance_t(active: Matrix, residuals: Vector, scale: float, order: int) -> float:
+    """The published rule, given the active variables."""
+    if np.abs(residuals).max() < scale * np.sqrt(2 * np.log(PEAK_DENSITY / 1e-4)):
+        return 0.0
+    if 0 < len(active) < len(residuals) / 5:
+        place = least_determinant(active, residuals, scale, _PUBLISHED_GRID, order)
+        if place >= 0:
+            return float(_PUBLISHED_GRID[place])
+    return float(_PUBLISHED_GRID.mean())

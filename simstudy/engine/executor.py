@@ -47,9 +47,10 @@ class Executor:
         try:
             for result in results:  # noqa: UP028 (`yield from` would close it outside the filter below)
                 yield result
-        finally:
-            with warnings.catch_warnings(action="ignore"):  # of tasks that an interruption cancelled
+        except GeneratorExit:
+            with warnings.catch_warnings(action="ignore"):  # of the tasks that this cancels
                 results.close()
+            raise
 
 
 def _run(pool: Pool, task: Task[Result]) -> Result:

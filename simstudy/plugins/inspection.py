@@ -6,6 +6,7 @@ import inspect
 import json
 import re
 import sys
+import threading
 from dataclasses import replace
 from difflib import get_close_matches
 from pathlib import Path
@@ -14,7 +15,7 @@ from typing import Any
 from simstudy.errors import InputError
 from simstudy.estimators.catalog import METHODS
 from simstudy.plugins.builtin import builtin_arguments
-from simstudy.plugins.fingerprints import digest_code
+from simstudy.plugins.fingerprints import digest_code, digest_estimators
 from simstudy.plugins.modules import Source, is_local, search
 from simstudy.plugins.plugin import Code, Plugin, Role
 from simstudy.plugins.process import Child, Died, new_child
@@ -27,23 +28,28 @@ _CALLS: dict[Role, tuple[str, ...]] = {
 
 _described: dict[tuple[str, str, Role], Plugin] = {}
 _inspectors: list[Child] = []
+_lock = threading.RLock()
 
 
 def describe(use: str, folder: str, role: Role) -> Plugin:
     """Load `use` and read its signature, or raise InputError. Cheap to repeat until a file is edited."""
     key = (use, folder, role)
-    if key not in _described or _edited(_described[key]):
-        builtin = role == "method" and use in METHODS
-        _described[key] = _describe(use, folder, role) if builtin else _describe_apart(use, folder, role)
-    return _described[key]
+    with _lock:
+        if key not in _described or _edited(_described[key]):
+            builtin = role == "method" and use in METHODS
+            _described[key] = (
+                _describe_builtin(use, folder) if builtin else _describe_apart(use, folder, role)
+            )
+        return _described[key]
 
 
 @atexit.register
 def finish_inspecting() -> None:
     """End the process that loads plug-ins. It serves a whole study, so that libraries are imported once."""
-    _described.clear()  # an installed package may be upgraded before the next study
-    while _inspectors:
-        _inspectors.pop().close()
+    with _lock:
+        _described.clear()  # an installed package may be upgraded before the next study
+        while _inspectors:
+            _inspectors.pop().close()
 
 
 def _edited(plugin: Plugin) -> bool:
@@ -78,21 +84,29 @@ def _check_form(use: str, role: Role) -> None:
     raise InputError(f"there is no method '{use}'.{hint} Built in: {', '.join(METHODS)}. Your own is {own}.")
 
 
+def _describe_builtin(use: str, folder: str) -> Plugin:
+    code = _locate(METHODS[use], folder)
+    arguments = [each for each in builtin_arguments(code.module, code.name) if each.name != "truth"]
+    return _plugin(replace(code, use=use), arguments, digest_estimators([code.module]))
+
+
 def _describe(use: str, folder: str, role: Role) -> Plugin:
     importlib.invalidate_caches()
     code = _locate(use, folder)
     namespace = code.namespace()
-    if role == "method" and use in METHODS:
-        arguments = builtin_arguments(code.module, code.name)
-    else:
-        arguments = _arguments(code.load(namespace), use, role)
+    arguments = _arguments(code.load(namespace), use, role)
     with namespace:
         digests, imports = digest_code(code.module, code.name.partition(".")[0], namespace.sources)
+    return _plugin(
+        replace(code, sources=namespace.sources, imports=tuple(sorted(imports))), arguments, digests
+    )
+
+
+def _plugin(code: Code, arguments: list[inspect.Parameter], digests: dict[str, str]) -> Plugin:
     named = [each for each in arguments if each.kind in (each.POSITIONAL_OR_KEYWORD, each.KEYWORD_ONLY)]
-    supplied = ("rng", "truth") if use == "oracle" else ("rng",)
-    settable = [each for each in named if each.name not in supplied]
+    settable = [each for each in named if each.name != "rng"]
     return Plugin(
-        code=replace(code, sources=namespace.sources, imports=tuple(sorted(imports))),
+        code=code,
         parameters=tuple(each.name for each in settable),
         required=tuple(each.name for each in settable if each.default is each.empty),
         defaults=_plain_defaults(settable),
@@ -103,7 +117,7 @@ def _describe(use: str, folder: str, role: Role) -> Plugin:
 
 
 def _locate(use: str, folder: str) -> Code:
-    place, _, name = METHODS.get(use, use).rpartition(":")
+    place, _, name = use.rpartition(":")
     if place == "__main__":
         raise InputError(
             f"cannot load {use}: workers cannot import a script or notebook. Move it to a .py file"

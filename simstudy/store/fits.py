@@ -16,6 +16,10 @@ _KINDS = {int: "integer", float: "number", bool: "flag", str: "text", bytes: "ve
 _FIELDS = Draw.__annotations__ | Outcome.__annotations__
 FIT_COLUMNS = {name: _KINDS[kind] for name, kind in _FIELDS.items()} | {"clean": "bits", "outliers": "bits"}
 MEASURE_COLUMNS = {"replication": "integer", "value": "number", "message": "text"}
+_AS_STORED = (
+    *("replication", "status", "message", "warnings", "converged", "seconds"),
+    *("intercept", "n", "true_intercept"),
+)
 
 
 def to_batches(columns: dict[str, Any], design: Design | None) -> Iterator[Batch]:
@@ -23,7 +27,7 @@ def to_batches(columns: dict[str, Any], design: Design | None) -> Iterator[Batch
     moments = _second_moments(columns["second_moment"], design)
     for d in sorted(set(columns["d"].tolist())):
         rows = np.flatnonzero(columns["d"] == d)
-        builtin = design is not None and d > 0
+        beta = design.beta if design and d else _matrix(columns["beta"], rows, d)
         yield Batch(
             **{name: columns[name][rows] for name in _AS_STORED},
             coef=_matrix(columns["coef"], rows, d),
@@ -32,17 +36,9 @@ def to_batches(columns: dict[str, Any], design: Design | None) -> Iterator[Batch
             extras_text=columns["extras"][rows],
             digests=np.column_stack([columns["digest_x"][rows], columns["digest_y"][rows]]),
             packed_clean=columns["clean"][rows],
-            beta=np.broadcast_to(design.beta, (len(rows), d))
-            if design and builtin
-            else _matrix(columns["beta"], rows, d),
+            beta=np.broadcast_to(beta, (len(rows), d)),
             second_moment=moments[rows],
         )
-
-
-_AS_STORED = (
-    *("replication", "status", "message", "warnings", "converged", "seconds"),
-    *("intercept", "n", "true_intercept"),
-)
 
 
 def _matrix(vectors: Vectors, rows: Integers, d: int) -> Floats:

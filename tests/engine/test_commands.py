@@ -75,6 +75,7 @@ def test_verify_exposes_a_method_that_remembers(project):
         (["run", "study.yaml", "--out", "own.py"], "is a file"),
         (["run", "study.yaml", "--out", "own.py/inside"], "cannot write"),
         (["run", "study.yaml", "--out", "site"], "belongs to something other than simstudy"),
+        (["run", "study.yaml", "--scheduler", ""], "needs an address"),
         (["run", "absent.yaml"], "no study file"),
         (["verify", "."], "not a results folder"),
         (["verify", "future"], "later release"),

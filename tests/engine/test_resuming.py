@@ -1,6 +1,7 @@
 import resource
 import shutil
 import signal
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -137,6 +138,12 @@ def test_two_runs_at_once_count_each_replication_once(project):
     assert [process.wait() for process in both] == [0, 0]
     assert list(load_results("out").replications()["replication"]) == list(range(1, 41))
     assert project.equals_fresh()
+
+
+def test_two_threads_can_each_run_a_study(project):
+    with ThreadPoolExecutor(2) as threads:
+        list(threads.map(project.run, ["one", "two"]))
+    assert project.outputs("one") == project.outputs("two")
 
 
 def test_shards_on_one_disk_or_copied_together_equal_one_run(project):

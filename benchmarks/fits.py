@@ -25,7 +25,7 @@ from benchmarks.r_peers import PACKAGES, RSession, how_to_install, r_blas, r_ver
 
 OUTPUT = Path(__file__).parents[1] / "results" / "benchmarks" / "fits.md"
 COSTS = {"overhead": costs.overhead, "growth": costs.growth, "memory": costs.memory, "rivals": costs.rivals}
-ALL_KINDS_UP_TO_CELLS = 2_000_000
+ALL_KINDS_UP_TO_CELLS = 10**7
 
 
 def main() -> None:

@@ -1,6 +1,7 @@
 # Times R's fitters for benchmarks/r_peers.py, which sends one request per line:
 #   peer, file of samples, number of samples, n, d, least seconds to run
-# It answers "ready" once the data is loaded, then the seconds per fit and each sample's intercept and slopes.
+# It answers "ready" and its CPU time once the data is loaded, then
+# the seconds per fit and each sample's intercept and slopes.
 
 lad <- list(
   br = function(x, y) quantreg::rq.fit.br(x, y)$coefficients,
@@ -48,8 +49,8 @@ serve <- function(name, path, count, n, d, least) {
   for (warm_up in 1:3) peer(x, 3 * rowSums(x) + rnorm(100))
   samples <- read_samples(path, count, n, d, ones = name != "cv.glmnet")
   set.seed(1)
-  answer("ready")
   start <- cpu()
+  answer("ready", start)
   done <- 0
   while (cpu() - start < least) {
     fits <- lapply(samples, function(sample) peer(sample$x, sample$y))

@@ -52,23 +52,27 @@ class RSession:
         self._write(problem)
         self._send(peer, self._file, count, problem.n, problem.d, LEAST_SECONDS)
         answer = self._receive()
-        if answer == "ready":
+        if answer.startswith("ready"):
+            spent_before = float(answer.split()[1])
             try:
                 answer = self._reader.submit(self._receive).result(cap * count + LEAST_SECONDS)
             except TimeoutError:
-                self.close()
-                return Timing(cap)
+                return Timing(min(cap, (self.close() - spent_before) / count))
         if answer.startswith("failed"):
             self.close()
             return Timing(math.inf, failure=answer[:60])
         seconds, *values = map(float, answer.replace("NA", "nan").split())
         return Timing(seconds, [Fit(row[1:], row[0]) for row in np.reshape(values, (count, -1))])
 
-    def close(self) -> None:
+    def close(self) -> float:
+        """Returns the CPU seconds that R had used, which on a busy machine fall short of the time waited."""
+        before = os.times()
         if self._process:
             self._process.kill()
             self._process.wait()
             self._process = None
+        after = os.times()
+        return after.children_user + after.children_system - before.children_user - before.children_system
 
     def _write(self, problem: Problem) -> None:
         if self._written is not problem:

@@ -31,6 +31,7 @@ def race(job: Job, problem: Problem, r: RSession) -> Iterator[dict[str, str]]:
         ratio = theirs.seconds / ours.seconds
         our_accuracy, their_accuracy, accurate = _accuracies(job, problem, ours, theirs)
         judged = not (theirs.failure or ours.failure)
+        undecided = accurate and not theirs.fits and ratio < target
         yield {
             "n x d": problem.size,
             "data": problem.kind,
@@ -39,7 +40,7 @@ def race(job: Job, problem: Problem, r: RSession) -> Iterator[dict[str, str]]:
             "its time": str(theirs),
             "ratio": f"{'' if theirs.fits else '> '}{math.floor(ratio * 10) / 10}x" if judged else "",
             "target": f"{target:g}x",
-            "result": verdict(accurate and ratio >= target) if judged else "",
+            "result": verdict(accurate and ratio >= target) if judged and not undecided else "not judged",
             "our accuracy": our_accuracy,
             "its accuracy": their_accuracy,
         }

@@ -44,6 +44,13 @@ class Design:
             return self
         return self._with(self.Z.take(rows, axis=0), self.y, self.columns[rows])
 
+    def narrow_to(self, rows: Indices) -> "Design":
+        """Like `only`, but in place, which saves a copy of the data. The rows must be in order."""
+        for place in (rows != np.arange(len(rows))).nonzero()[0]:
+            self.Z[place] = self.Z[rows[place]]
+        self.Z, self.columns = self.Z[: len(rows)], self.columns[rows]
+        return self
+
     def only_rows(self, observations: Indices) -> "Design":
         return self._with(self.Z.take(observations, axis=1), self.y[observations], self.columns)
 
@@ -132,10 +139,7 @@ def _set_aside_redundant(design: Design) -> None:
     for row in redundant.nonzero()[0]:
         repeats = design.intercept <= originals[row] < row
         design.set_aside[int(design.columns[row])] = int(design.columns[originals[row]]) if repeats else None
-    kept = (~redundant).nonzero()[0]
-    for place in (kept != np.arange(len(kept))).nonzero()[0]:
-        Z[place] = Z[kept[place]]
-    design.Z, design.columns = Z[: len(kept)], design.columns[kept]
+    design.narrow_to((~redundant).nonzero()[0])
 
 
 def _originals(Z: Matrix) -> Indices:

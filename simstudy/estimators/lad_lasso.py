@@ -5,7 +5,8 @@ from dataclasses import replace
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simstudy.estimators.design import design_of
+from simstudy.estimators.compiling import Vector
+from simstudy.estimators.design import Design, design_of
 from simstudy.estimators.estimate import Estimate
 from simstudy.estimators.family import Family, Solution, median_scale
 from simstudy.estimators.inference import estimate_of, selected
@@ -41,10 +42,7 @@ def fit_lad_lasso(
     if not unpenalised and (lam == "auto" or len(design.Z) >= len(design.y)):
         start = starting_point(design, family)
         if lam == "auto":
-            # Held at the start's, the scale cannot drift with the smoothing's bias.
-            held = family.solution_at(design, start).scale * design.y_scale
-            chosen = select(design, start, replace(family, given_scale=held), penalty)
-            design, lam = chosen.design, chosen.lam
+            design, start, lam = _select(design, start, family, penalty)
     converged = True
     if unpenalised or len(design.Z) < len(design.y):
         start = np.zeros(len(design.Z))
@@ -57,6 +55,13 @@ def fit_lad_lasso(
     residuals = solution.residuals
     weights = weigh(residuals, solution.scale, _SMOOTHED)[0]
     return estimate_of(solution, design, coef, lad_covariance(design.Z, residuals), residuals, weights)
+
+
+def _select(design: Design, start: Vector, family: Family, penalty: str) -> tuple[Design, Vector, float]:
+    """The scale is held at the start's, so that it cannot drift with the smoothing's bias."""
+    held = family.solution_at(design, start).scale * design.y_scale
+    chosen = select(design, start, replace(family, given_scale=held), penalty)
+    return chosen.design, chosen.coef, chosen.lam
 
 
 def _penalise(solution: Solution, name: str, lam: str | float) -> None:

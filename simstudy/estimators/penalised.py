@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from simstudy.estimators.compiling import Vector
+from simstudy.estimators.compiling import Indices, Vector
 from simstudy.estimators.design import Design
 from simstudy.estimators.estimate import Estimate
 from simstudy.estimators.family import Family, Solution
@@ -37,8 +37,7 @@ def fit_penalised(
     if family.given_scale == "auto" and (floor := least_scale_for_steps(first)) > first.scale:
         design.least_scale = first.scale = floor
     trusted = None
-    if family.resists_leverage and (suspect := suspect_rows(design.Z, first.residuals, first.scale)).any():
-        trusted = (suspect == 0).nonzero()[0]
+    if family.resists_leverage and (trusted := _trusted_rows(first)) is not None:
         first = family.solution_at(design.only_rows(trusted), first.coef)
     if unpenalised:
         solution = solve_with_scale(first, family, FINE)
@@ -47,6 +46,12 @@ def fit_penalised(
     else:
         solution = _with_given_lam(first, family, penalty, lam, refit, start is None)
     return weighted_estimate(solution, design, trusted), solution
+
+
+def _trusted_rows(fit: Solution) -> Indices | None:
+    """None stands for all."""
+    suspect = suspect_rows(fit.design.Z, fit.residuals, fit.scale)
+    return (suspect == 0).nonzero()[0] if suspect.any() else None
 
 
 def _with_chosen_lam(first: Solution, family: Family, penalty: str, refit: bool) -> Solution:

@@ -8,6 +8,7 @@ from simstudy.estimators.kernels.order import select_size
 from simstudy.estimators.kernels.simplex import solve_lad
 from simstudy.estimators.kernels.smooth_lad import approach_lad
 from simstudy.estimators.solvers.working_set import FEW, entrants
+from simstudy.records import Mask
 
 _DIRECT_SIZE = 4000  # cells of Z
 
@@ -41,23 +42,22 @@ def _through_near_rows(Z: Matrix, y: Vector, penalties: Vector, coef: Vector) ->
         return solve_lad(Z, y, penalties, coef)
     residuals = approach_lad(Z, y, penalties, coef)
     while True:
-        above, near = residuals > 0, np.abs(residuals) <= max(select_size(residuals, min(size, n - 1)), 1e-9)
+        near = np.abs(residuals) <= max(select_size(residuals, min(size, n - 1)), 1e-9)
         for _ in range(4):
-            rows = near.nonzero()[0]
-            groups = np.empty((2, n))
-            groups[0], groups[1] = above & ~near, ~(above | near)
+            above, below, rows = (residuals > 0) & ~near, (residuals < 0) & ~near, near.nonzero()[0]
+            small_Z = np.ascontiguousarray(np.column_stack([Z.take(rows, axis=1), Z @ above, Z @ below]))
             solution = coef.copy()
-            small_Z, small_y = np.hstack([Z.take(rows, axis=1), Z @ groups.T]), np.append(y[rows], groups @ y)
-            dual, proven = solve_lad(small_Z, small_y, penalties, solution)
-            sides = groups[0] - groups[1]
-            crossed = sides * residuals_of(Z, y, solution) < -1e-12
-            count = np.count_nonzero(crossed)
-            if not count:
-                coef[:] = solution
-                sides = dual[-2:] @ groups
+            dual, proven = solve_lad(small_Z, np.append(y[rows], [y @ above, y @ below]), penalties, solution)
+            crossed = _crossed(residuals_of(Z, y, solution), above, below)
+            if not crossed.any():
+                coef[:], sides = solution, np.where(above, dual[-2], dual[-1])
                 sides[rows] = dual[:-2]
                 return sides, proven
-            if count > len(rows):
+            if np.count_nonzero(crossed) > len(rows):
                 break
             near |= crossed
         size *= 3
+
+
+def _crossed(residuals: Vector, above: Mask, below: Mask) -> Mask:
+    return above & (residuals < -1e-12) | below & (residuals > 1e-12)

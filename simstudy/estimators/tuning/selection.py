@@ -1,6 +1,7 @@
 """What `lam: auto` does: the penalty's path proposes variables, and backward elimination prunes them."""
 
 import math
+from dataclasses import replace
 
 import numpy as np
 
@@ -25,25 +26,24 @@ def select(design: Design, start: Vector, family: Family, penalty: str) -> Solut
     """The unpenalised fit to the chosen variables, with the lam that proposed them.
 
     From a sparse start, the variables that the residuals point to compete with it until the choice repeats.
+    The design may be narrowed to the chosen variables in place.
     """
-    p, n = design.Z.shape
     kept = design.support(start)
     current = solve_with_scale(family.solution_at(design.only(kept), start[kept]), family, ROUGH)
+    p, n = design.Z.shape
+    if len(kept) == p:
+        kept, lam = _choose(current, penalty, p - design.intercept)
+        current = moved_to(design.narrow_to(kept), current)
+        return replace(solve_with_scale(current, family, ROUGH), lam=lam)
     for _ in range(_ROUNDS):
-        pool, pilot = kept, current
-        if len(kept) < p:
-            count = max(1, min(n // 10, 5 + len(kept) // 4))
-            pool = with_strongest_others(design, kept, weights_of(current), current.residuals, count)
-            pilot = moved_to(design.only(pool), current)
-        chosen, lam = _choose(pilot, penalty, p - design.intercept)
-        earlier, kept = kept, pool[chosen]
-        if len(kept) == len(earlier) and (kept == earlier).all():
+        count = max(1, min(n // 10, 5 + len(kept) // 4))
+        pool = with_strongest_others(design, kept, weights_of(current), current.residuals, count)
+        chosen, lam = _choose(moved_to(design.only(pool), current), penalty, p - design.intercept)
+        if np.array_equal(pool[chosen], kept):
             break
-        current = solve_with_scale(moved_to(pilot.design.only(chosen), pilot), family, ROUGH)
-        if len(earlier) == p:
-            break
-    current.lam = lam
-    return current
+        kept = pool[chosen]
+        current = solve_with_scale(moved_to(design.only(kept), current), family, ROUGH)
+    return replace(current, lam=lam)
 
 
 def with_strongest_others(

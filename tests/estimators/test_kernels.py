@@ -1,0 +1,44 @@
+"""The building blocks against numpy."""
+
+import numpy as np
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from simstudy.estimators.compiling import compile_kernels
+from simstudy.estimators.kernels.elimination import eliminate
+from simstudy.estimators.kernels.linalg import factorise, gram_of, inverse_of, leverages_of
+from simstudy.estimators.kernels.order import select
+
+quick = settings(derandomize=True, deadline=None, max_examples=60)
+
+
+@pytest.fixture(autouse=True, scope="module")
+def _kernels():
+    compile_kernels()
+
+
+@quick
+@given(st.lists(st.floats(-1e300, 1e300) | st.sampled_from([0.0, 1.0]), min_size=1), st.integers(0))
+def test_select(values, rank):
+    assert select(np.array(values), rank % len(values)) == sorted(values)[rank % len(values)]
+
+
+@quick
+@given(st.integers(1, 60), st.integers(100, 2500))
+def test_gram_inverse_and_leverages(p, n):
+    rng = np.random.default_rng([p, n])
+    Z, weights = rng.normal(size=(p, n)), rng.random(n)
+    gram, inverse = gram_of(Z, weights), np.linalg.inv(Z * weights @ Z.T)
+    np.testing.assert_allclose(gram, Z * weights @ Z.T, atol=1e-9)
+    assert factorise(gram) == 0
+    np.testing.assert_allclose(inverse_of(gram), inverse, atol=1e-12)
+    np.testing.assert_allclose(leverages_of(Z, gram), np.sum(Z * (inverse @ Z), axis=0))
+
+
+def test_elimination_against_refitting(rng):
+    Z, y = rng.normal(size=(7, 40)).cumsum(axis=0), rng.normal(size=40)
+    order, rises = eliminate(Z @ Z.T, Z @ y, np.arange(7), 1)
+    squares = [np.linalg.lstsq(Z[order[:size]].T, y)[1].item() for size in range(1, 8)]
+    assert order[0] == 0
+    np.testing.assert_allclose(rises, -np.diff(squares))

@@ -1,0 +1,118 @@
+"""What the default promises, on few enough data sets to be quick. The bundled studies measure it closely."""
+
+from importlib.resources import files
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+
+from simstudy.estimators.mte import fit_mte
+from simstudy.estimators.tuning.prices import number_to_keep
+
+BETA = np.array([1, 1.5, 2, 1, 0, 0, 0, 0])
+
+
+def correlated(rng, n, d):
+    X = rng.normal(size=(n, d))
+    for j in range(1, d):
+        X[:, j] = 0.5 * X[:, j - 1] + 0.75**0.5 * X[:, j]
+    return X
+
+
+def wild_errors(rng, n):
+    return np.where(rng.random(n) < 0.2, rng.normal(10, 6, n), rng.normal(size=n))
+
+
+def correct(fit, beta):
+    return np.array_equal(fit.coef != 0, beta != 0)
+
+
+@pytest.mark.parametrize("penalty", ["adaptive_lasso", "none"])
+def test_hawkins_bradu_kass(penalty):
+    data = pd.read_csv(files("statsmodels.robust.tests") / "results" / "hbk.csv")
+    fit = fit_mte(data[["X1", "X2", "X3"]], data["Y"], penalty=penalty)
+    assert np.flatnonzero(fit.outliers).tolist() == list(range(10))
+    assert fit.weights[10:14].min() > 0.9
+
+
+def test_stack_loss():
+    data = sm.datasets.stackloss.load_pandas()
+    fit = fit_mte(data.exog, data.endog)
+    assert (np.flatnonzero(fit.outliers) + 1).tolist() == [1, 3, 4, 21]
+    assert (fit.coef != 0).tolist() == [True, True, False]
+
+
+@pytest.mark.parametrize(
+    ("share", "centre", "rival"),
+    [
+        (0.3, 3, -BETA),
+        (0.3, 3, BETA[::-1]),
+        (0.3, 10 * np.eye(8)[0], 0 * BETA),
+        (0.4, 100, BETA[::-1]),
+        (0.45, 1e12, -BETA),
+        (0.45, 1e200, 0 * BETA),
+    ],
+)
+def test_bad_leverage_points(rng, share, centre, rival):
+    fits, bad = [], round(200 * share)
+    for _ in range(60):
+        X = correlated(rng, 200, 8)
+        X[:bad] = centre + rng.normal(size=(bad, 8))
+        fits.append(fit_mte(X, np.append(X[:bad] @ rival, X[bad:] @ BETA) + rng.normal(size=200)))
+    assert np.mean([correct(fit, BETA) for fit in fits]) >= 0.9
+    assert np.median([np.abs(fit.coef - BETA).max() for fit in fits]) < 0.25
+
+
+def test_efficiency_selection_and_coverage_under_wild_errors(rng):
+    fits = []
+    for _ in range(400):
+        X = rng.normal(size=(200, 8))
+        fits.append(fit_mte(X, X @ BETA + wild_errors(rng, 200)))
+    errors, stderr = np.array([(fit.coef - BETA, fit.stderr) for fit in fits]).transpose(1, 0, 2)[..., :4]
+    assert np.mean([correct(fit, BETA) for fit in fits]) >= 0.98
+    assert np.mean(errors**2) < 1.25 / (0.8 * 200 - 6)
+    assert 0.93 <= np.mean(np.abs(errors) < 1.96 * stderr) <= 0.97
+    assert np.mean([fit.extras["scale"] for fit in fits]) == pytest.approx(1, abs=0.06)
+
+
+def test_noise_mostly_gives_the_empty_model(rng):
+    empty = [not fit_mte(rng.normal(size=(100, 8)), rng.normal(size=100)).coef.any() for _ in range(400)]
+    assert np.mean(empty) >= 0.7
+
+
+def test_small_clean_samples_are_seldom_called_outlying(rng):
+    fits = [fit_mte(X := rng.normal(size=(20, 5)), 3 * X[:, 0] + rng.normal(size=20)) for _ in range(200)]
+    assert np.mean([fit.outliers for fit in fits]) < 0.03
+
+
+@pytest.mark.parametrize(("signs", "leverage"), [(1, 0), (1, 20), (-1, 0)])
+def test_more_variables_than_rows(rng, signs, leverage):
+    beta, right = np.append(np.linspace(1.5, 3, 10) * signs ** np.arange(10), np.zeros(490)), 0
+    for _ in range(20):
+        X = correlated(rng, 200, 500)
+        y = X @ beta + wild_errors(rng, 200)
+        X[:leverage] += 3
+        right += correct(fit_mte(X, y), beta)
+    assert right >= 17
+
+
+@pytest.mark.parametrize("d", [40, 70])
+def test_a_dense_model_is_not_forced_to_be_sparse(rng, d):
+    X = correlated(rng, 100, d)
+    assert np.count_nonzero(fit_mte(X, X.sum(axis=1) + rng.normal(size=100)).coef) > 0.8 * d
+
+
+@pytest.mark.parametrize(
+    ("z", "kept"),
+    [
+        ([20, 12, 3, 1], 2),  # doubtful, beside strong effects only
+        ([20, 5, 3, 1], 3),  # like the weakest clear one
+        ([20, 3.3, 3.2, 1], 3),  # two together are beyond chance
+        ([2.5, 1], 1),  # nothing is clear, so BIC decides
+        ([2] * 8, 8),  # many small effects
+        ([2, 1], 0),
+    ],
+)
+def test_the_selection_rule(z, kept):
+    assert number_to_keep([value**2 for value in z], n=100, d=8) == kept

@@ -16,7 +16,6 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 from pyarrow import csv as arrow_csv
-from simstudy.estimators.mte import fit_mte
 from threadpoolctl import threadpool_limits
 
 from benchmarks.jobs import through_class
@@ -26,6 +25,7 @@ from benchmarks.races import accuracy
 from benchmarks.timing import duration, time_fits, verdict
 from simstudy import LADLasso, MTELasso
 from simstudy.estimators.catalog import METHODS
+from simstudy.estimators.mte import fit_mte
 
 Rows = Iterator[dict[str, str]]
 MEMORY_TARGET = 3

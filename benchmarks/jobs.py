@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 import statsmodels.api as sm
-from simstudy.estimators.lad_lasso import fit_lad_lasso
-from simstudy.estimators.mte import fit_mte
 from sklearn.linear_model import LassoCV
 
 from benchmarks.problems import Problem, Sample
 from benchmarks.timing import Fitter
 from simstudy import LADLasso, MTELasso
+from simstudy.estimators.lad_lasso import fit_lad_lasso
+from simstudy.estimators.mte import fit_mte
 from simstudy.records import Fit, Floats
 
 CLASSES_FROM_ROWS = 1000

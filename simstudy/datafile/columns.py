@@ -25,8 +25,8 @@ _DATE = (
 _DRESSED_NUMBER = r"^[-(<>~≤≥$€£¥ ]*\pN[\pN.,]* ?[^\pN ]{0,6}$"
 _ID_NAME = re.compile(r"(.* )?(id|identifier|uid|uuid)|id .*|unnamed \d+")
 _SERIAL_NAME = re.compile(
-    r"|\d|index|idx|key|row ?names?|(.* )?(no|nr|code)|(.+ )(number|num)|"
-    r"(row|obs|observation|case|record|serial|sample)( ?(id|num))?"
+    r"index|idx|key|row ?names?|(.* )?(no|nr|code)|"
+    r"(row|obs|observation|case|record|serial|sample)( ?(id|num|number))?|(order|invoice|account) number"
 )
 _PERSON_NAME = re.compile(
     r"(subj|subject|patient|participant|respondent|user|customer) ?(id|no|nr|num|number)?"

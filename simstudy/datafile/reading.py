@@ -71,20 +71,11 @@ def read_data(path: Path, request: Request) -> Data:
 
 def _interpret(table: Table, request: Request, separator: str | None) -> Data:
     response = table.position(request.response)
-    asked, categorical = _positions(table, request.predictors), _positions(table, request.categorical)
-    if response in asked + categorical:
-        raise InputError(f"{table.names[response]!r} is the response, so it cannot be a predictor too.")
-    unwanted = {response, *_positions(table, request.exclude)}
-    chosen = [
-        j
-        for j in dict.fromkeys(asked + categorical if asked else range(len(table.names)))
-        if j not in unwanted
-    ]
+    chosen, categorical = _choose(table, request, response)
     mark = request.decimal or decimal_mark(
         [table.columns[j] for j in (response, *chosen) if j not in categorical],
         comma_separated=separator == ",",
     )
-
     table = without_totals(table, response, mark)
 
     def column(j: int) -> Column:
@@ -95,17 +86,26 @@ def _interpret(table: Table, request: Request, separator: str | None) -> Data:
         table.names[j]: column(j).as_labels() if j in categorical else column(j).as_predictor()
         for j in chosen
     }
-    if not asked:
+    if not request.predictors:
         found |= dict(_not_quantities(found, table.names))
     left_out = {name: values.reason for name, values in found.items() if isinstance(values, LeftOut)}
     predictors = {name: values for name, values in found.items() if not isinstance(values, LeftOut)}
-    if asked and left_out:
+    if request.predictors and left_out:
         raise InputError(f"cannot fit {explain(left_out)}. For a dummy per value, use --categorical.")
     if not predictors:
-        raise InputError(
-            f"it has no column to predict from.{f' Left out: {explain(left_out)}' if left_out else ''}"
-        )
+        reasons = f" Left out: {explain(left_out)}" if left_out else ""
+        raise InputError(f"it has no column to predict from.{reasons}")
     return _complete_rows(table, table.names[response], y, predictors, left_out)
+
+
+def _choose(table: Table, request: Request, response: int) -> tuple[list[int], list[int]]:
+    """The positions of the candidate predictors, and of those that the user calls categorical."""
+    asked, categorical = _positions(table, request.predictors), _positions(table, request.categorical)
+    if response in asked + categorical:
+        raise InputError(f"{table.names[response]!r} is the response, so it cannot be a predictor too.")
+    wanted = dict.fromkeys(asked + categorical if asked else range(len(table.names)))
+    unwanted = {response, *_positions(table, request.exclude)}
+    return [j for j in wanted if j not in unwanted], categorical
 
 
 def _positions(table: Table, entries: Sequence[str]) -> list[int]:

@@ -31,6 +31,8 @@ def read(save):
         ("Unnamed: 0", [i * 2 for i in COUNT], "is an identifier"),
         ("rownames", [i * 2 for i in COUNT], "is an identifier"),
         ("X", COUNT, "is an identifier"),
+        ("...1", COUNT, "is an identifier"),
+        ("#", COUNT, "is an identifier"),
         ("Nummer", COUNT, "is an identifier"),
         ("site id", [f"{i}A" for i in COUNT], "is an identifier"),
         ("car", [f"model {i}" for i in COUNT], "names the rows"),
@@ -56,7 +58,8 @@ def test_left_out(read, name, cells, reason):
         ("acid", [i * 3 for i in COUNT]),
         ("ID", [i + 0.5 for i in COUNT]),
         ("NO", [i % 7 for i in COUNT]),
-        ("number", [i * 37 % 101 for i in COUNT]),
+        ("3", [i * 37 % 101 for i in COUNT]),
+        ("atomic number", [i * 37 % 101 for i in COUNT]),
     ],
 )
 def test_real_numeric_predictors_are_kept(read, name, values):

@@ -41,6 +41,7 @@ def ten(X, y):
     coef[:10] = y[:10]
     return coef
 """
+NORMAL_DATA: dict[str, Any] = {"n": 100, "beta": [1, 1.5, 2, 1], "d": 8}
 PEER_SHARE = 5  # the peer fits one data set in so many, and its time is scaled up
 
 
@@ -86,7 +87,7 @@ def write_study(name: str, replications: int, variants: int = 1, **changes: Any)
     study = {
         "seed": 1,
         "replications": replications,
-        "data": {"n": 100, "beta": [1, 1.5, 2, 1], "d": 8},
+        "data": NORMAL_DATA,
         "methods": {f"M{each}": {"use": "plugins.py:nothing", "variant": each} for each in range(variants)},
     }
     Path(f"{name}.yaml").write_text(yaml.safe_dump(study | changes))
@@ -146,12 +147,12 @@ def compiling() -> Iterator[Line]:
 
 def overhead() -> Iterator[Line]:
     count = 100_000
-    for name, data in (("normal", {}), ("Table 1's", {"data": _table1_data()})):
-        micro = simstudy("run", write_study("idle", count, **data), "--jobs", 1).seconds / count * 1e6
+    for name, data in (("normal", NORMAL_DATA), ("Table 1's", _table1_data())):
+        micro = simstudy("run", write_study("idle", count, data=data), "--jobs", 1).seconds / count * 1e6
         what = f"a method that does nothing, per replication of {name} data (n = 100, d = 8)"
         yield what, "<= 100 µs", f"{micro:.0f} µs", micro <= 100
-    wide = {"data": {"n": 20, "d": 5000, "beta": [1]}, "methods": {"Ten": {"use": "plugins.py:ten"}}}
-    simstudy("run", write_study("wide", 1000, **wide))
+    wide = {"n": 20, "d": 5000, "beta": [1]}
+    simstudy("run", write_study("wide", 1000, data=wide, methods={"Ten": {"use": "plugins.py:ten"}}))
     size = sum(path.stat().st_size for path in Path("results/wide/store").rglob("*.parquet")) / 1000
     yield (
         "stored per fit, ten of 5,000 coefficients not zero",

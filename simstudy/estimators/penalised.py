@@ -50,7 +50,7 @@ def fit_penalised(
 
 def _trusted_rows(fit: Solution) -> Indices | None:
     """None stands for all."""
-    suspect = suspect_rows(fit.design.Z, fit.residuals, fit.scale)
+    suspect = suspect_rows(fit.design.Z, fit.residuals, fit.scale, len(fit.design.support(fit.coef)))
     return (suspect == 0).nonzero()[0] if suspect.any() else None
 
 

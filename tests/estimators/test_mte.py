@@ -60,11 +60,11 @@ def test_large_t_is_the_minimum_l2_distance_fit(regression, t, order):
     np.testing.assert_allclose([fit.intercept, *fit.coef], direct.x, atol=1e-5)
 
 
-@pytest.mark.parametrize(("t", "order"), [(0.01, 2), (0.1, 1), (2.0, 3), ("auto", 2), ("min_variance", 2)])
+@pytest.mark.parametrize(("t", "order"), [(0.01, 2), (0.1, 1), (0.5, 3), ("auto", 2), ("min_variance", 2)])
 @pytest.mark.parametrize(
     ("penalty", "lam", "d"),
     [
-        *((penalty, 0.09, d) for penalty in ("lasso", "scad", "mcp") for d in (6, 200)),
+        *((penalty, 0.08, d) for penalty in ("lasso", "scad", "mcp") for d in (6, 200)),
         ("adaptive_lasso", 0.03, 6),
         ("adaptive_lasso", "log_n", 6),
     ],

@@ -3,7 +3,7 @@
 import numpy as np
 
 from simstudy.estimators.compiling import Matrix, Vector, inner, kernel
-from simstudy.estimators.kernels.linalg import copy_into, factorise, gram_of, zeros
+from simstudy.estimators.kernels.linalg import DEPENDENT, copy_into, dot, factorise, gram_of, zeros
 from simstudy.estimators.kernels.order import MAD_TO_SD, median
 
 _FARTHEST = 1e60  # in robust scales; squares of anything further could overflow
@@ -76,14 +76,20 @@ def redundancy(Z: Matrix) -> tuple[int, Matrix]:
 
 
 @kernel
-def score_statistics(Z: Matrix, weights: Vector, residuals: Vector) -> Vector:
-    """For each variable, the fall in the weighted sum of squares if it alone were fitted to the residuals."""
-    statistics = np.empty(len(Z))
+def score_statistics(Z: Matrix, weights: Vector, residuals: Vector, intercept: bool) -> Vector:
+    """For each variable, the fall in the weighted sum of squares from fitting it alone to the residuals.
+
+    With an intercept the variable counts by its spread about its mean, which matters for dummies.
+    """
+    statistics, total = np.empty(len(Z)), dot(weights, Z[0]) if intercept else np.inf
+    mean_residual = dot(weights, residuals) / total
     for j in range(len(Z)):
-        product = square = 0.0
+        product = square = level = 0.0
         for i in range(weights.size):
             weighted = weights[i] * Z[j, i]
-            product += weighted * residuals[i]
+            product += weighted * (residuals[i] - mean_residual)
             square += weighted * Z[j, i]
-        statistics[j] = product * (product / square) if square else 0.0
+            level += weighted
+        spread = square - level * (level / total)
+        statistics[j] = product * (product / spread) if spread > DEPENDENT * square else 0.0
     return statistics

@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from simstudy.estimators.compiling import Matrix, Vector, inner, kernel, leaf
-from simstudy.estimators.kernels.inliers import CUTOFF
+from simstudy.estimators.kernels.inliers import CUTOFF, inlier_scale
 from simstudy.estimators.kernels.linalg import copied, dot, zeros
 from simstudy.estimators.kernels.order import select, select_size
 
@@ -91,8 +91,17 @@ def _favoured_region(Z: Matrix, group: Vector) -> Vector:
     return odds
 
 
+@inner
+def _scale_outside(region: Vector, residuals: Vector, fitted: int) -> float:
+    outside, count = np.empty(residuals.size), 0
+    for i in range(residuals.size):
+        outside[count] = residuals[i]
+        count += region[i] == 0.0
+    return inlier_scale(outside[:count], fitted, 0.0)
+
+
 @kernel
-def suspect_rows(Z: Matrix, residuals: Vector, scale: float) -> Vector:
+def suspect_rows(Z: Matrix, residuals: Vector, scale: float, fitted: int) -> Vector:
     """Indicators of a region of x in which a small residual is probably an accident. Usually there is none.
 
     Such a region is one that the rejected rows favour, and in which residuals just past the cutoff are not
@@ -107,8 +116,9 @@ def suspect_rows(Z: Matrix, residuals: Vector, scale: float) -> Vector:
             break
         region, earlier = _favoured_region(Z, group), members
         members = dot(region, region)
-        if members == earlier:
+        if members == earlier or 2 * members >= n:
             break
+        border = CUTOFF * min(max(_scale_outside(region, residuals, fitted), 0.3 * scale), scale)
     within = past = 0.0
     for i in range(n):
         within += region[i] * (abs(residuals[i]) <= border)

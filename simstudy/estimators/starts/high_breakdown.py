@@ -37,7 +37,7 @@ def high_breakdown_start(design: Design) -> Vector:
     residuals, grown = residuals_of(Z, y, coef), coef.copy()
     scale = min(inlier_scale(part, len(Z), design.least_scale) for part in (residuals, residuals[core > 0]))
     grow_inliers(Z, y, grown)
-    suspect = suspect_rows(Z, residuals, scale) > 0
+    suspect = suspect_rows(Z, residuals, scale, len(Z)) > 0
     return _without_suspects(Z, y, suspect, coef, grown, design.least_scale) if suspect.any() else grown
 
 
@@ -97,7 +97,7 @@ def _s_estimate(Z: Matrix, y: Vector, half: Vector, core: Vector) -> tuple[Vecto
     if 2 * p < members < n:
         central_scale = refine(Z, y, core, central, 20)
         rival_scale = s_scale(residuals_of(Z, y, best), core, p, scale)
-        has_majority = select_size(residuals_of(Z, y, central), n // 2) < 2.5 * central_scale
+        has_majority = select_size(residuals_of(Z, y, central), n // 2) < 3.5 * central_scale
         if has_majority and members * np.log(rival_scale / central_scale) > p + 2:
             return central, central_scale
     return best, scale

@@ -21,6 +21,7 @@ _STEPS, _SHRINK, _ENTRANTS = 150, 0.88, 30
 _PATIENCE = 40  # variables beyond twice the best model's: the signal often emerges from a crowd of decoys
 _TIDE = np.array([2, 3, 4, 5, 6, 7, 8, 10, 12, 8, 6, 5, 4]) / 12  # model sizes, as shares of the largest
 _TIDES = 4
+_WILD_CELL = 5.0  # in robust scales
 
 
 def model_cost(design: Design, residuals: Vector, fitted: int, family: Family) -> float:
@@ -35,7 +36,7 @@ class SparseSearch:
 
     def __init__(self, design: Design, family: Family) -> None:
         self.design, self.family, self.least_cost = design, family, np.inf
-        self.counts = central_rows(design.Z)[1] if family.resists_leverage else np.ones(len(design.y))
+        self.counts = _ordinary_rows(design.Z) if family.resists_leverage else np.ones(len(design.y))
         self.best = np.zeros(len(design.Z))
         self._try(np.arange(design.intercept), self._weigh(design.y, design.intercept)[0])
 
@@ -79,6 +80,20 @@ class SparseSearch:
             kept = np.sort(pool[order[: intercept + size]])
             residuals = self._try(kept, weights)
 
+    def leaves_signal(self) -> bool:
+        """Whether the variables outside the best model, all together, explain more than chance would."""
+        design, fitted, residuals = (
+            self.design,
+            len(self.design.support(self.best)),
+            self.design.residuals(self.best),
+        )
+        weights, step = self._weigh(residuals, fitted)[0], np.zeros(len(design.Z))
+        least_squares_step(design.Z, weights, residuals, step)
+        before, after = ((weights * r) @ r for r in (residuals, residuals_of(design.Z, residuals, step)))
+        added, free = max(len(step) - fitted, 1), max(weights.sum() - len(step), 1)
+        f_bound = math.exp(2 * math.sqrt(2 / added + 2 / free))
+        return bool((before - after) / added > f_bound * after / free)
+
     def _try(self, rows: Indices, weights: Vector) -> Vector:
         """Fit these variables, keep the fit if it is the best so far, and return its residuals."""
         design, Z, part = self.design, self.design.Z[rows], np.zeros(len(rows))
@@ -96,9 +111,17 @@ class SparseSearch:
         return weigh(residuals, scale, self.family.screening)[0] * self.counts, scale
 
 
+def _ordinary_rows(Z: Matrix) -> Vector:
+    """One wild cell among many hardly moves a distance, so it counts alone, if such cells are rare."""
+    core = central_rows(Z)[1]
+    tame = core * (np.maximum(Z.max(axis=0), -Z.min(axis=0)) < _WILD_CELL)
+    return tame if tame.sum() > 0.7 * len(tame) else core
+
+
 def _step_down(gram: Matrix, pull: Vector, coef: Vector, lam: float, total: float, intercept: int) -> float:
     """Lower lam enough to admit a variable, and refit. A mild MCP lets strong variables shed their bias."""
-    norms = np.sqrt(gram.diagonal() / total)
+    means = gram[0] / total if intercept else 0.0
+    norms = np.sqrt(np.maximum(gram.diagonal() / total - means**2, 0.0))
     waiting = (coef == 0) & (norms > 0)
     norms[:intercept], waiting[:intercept] = 0, False
     lam = _SHRINK * min(lam, np.max(np.abs(pull[waiting]) / norms[waiting], initial=0.0) / total)

@@ -50,7 +50,7 @@ def with_strongest_others(
     design: Design, kept: Indices, weights: Vector, residuals: Vector, count: int
 ) -> Indices:
     """The kept variables, and the `count` others with the largest score statistics."""
-    scores = score_statistics(design.Z, weights, residuals)
+    scores = score_statistics(design.Z, weights, residuals, bool(design.intercept))
     scores[kept] = np.inf
     size = min(len(kept) + count, len(scores))
     return np.sort(np.argpartition(-scores, size - 1)[:size])

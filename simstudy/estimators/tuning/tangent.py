@@ -10,6 +10,7 @@ from simstudy.estimators.kernels.efficiency import histogram, least_determinant
 from simstudy.estimators.kernels.losses import PEAK_DENSITY, TANGENT, Loss, weigh
 
 _CANDIDATES = np.geomspace(0.01, 0.4, 12)
+_USUAL = 3  # the place of t = 0.027, which only a gain beyond noise can unseat
 _BIN_WIDTH, _BINS = 0.1, 120
 _PUBLISHED_GRID = np.exp(np.linspace(-7, -2, 20))
 
@@ -23,7 +24,9 @@ def most_efficient_t(residuals: Vector, scale: float, fitted: int, order: int) -
     candidates, squared_scores, curvatures, imagined = _efficiency_tables(order)
     shrinkage = math.sqrt(max(1 - fitted / len(residuals), 0.1))
     counts = histogram(residuals, _BIN_WIDTH * scale * shrinkage, _BINS) + (60 + 8 * fitted) * imagined
-    return float(candidates[(curvatures @ counts / np.sqrt(squared_scores @ counts)).argmax()])
+    precisions = curvatures @ counts / np.sqrt(squared_scores @ counts)
+    precisions[_USUAL] *= 1 + 0.3 / math.sqrt(len(residuals))
+    return float(candidates[precisions.argmax()])
 
 
 @functools.cache

@@ -64,6 +64,12 @@ def test_bad_leverage_points(rng, share, centre, rival):
     assert np.median([np.abs(fit.coef - BETA).max() for fit in fits]) < 0.25
 
 
+def test_a_large_layer_of_shifted_rows(rng):
+    shifts = 10 * (np.arange(100) < 40)
+    fits = [fit_mte(X := correlated(rng, 100, 8), X @ BETA + rng.normal(shifts)) for _ in range(60)]
+    assert np.mean([abs(fit.intercept) < 0.5 for fit in fits]) >= 0.95
+
+
 def test_efficiency_selection_and_coverage_under_wild_errors(rng):
     fits = []
     for _ in range(400):

@@ -59,6 +59,15 @@ def inlier_scale(residuals: Vector, fitted: int, rounding: float) -> float:
     return scale
 
 
+@kernel
+def deviance(residuals: Vector, scale: float, cutoff: float) -> float:
+    """Minus twice the log-likelihood of a normal model in which every row past the cutoff costs the same."""
+    total = 2.0 * residuals.size * math.log(scale)
+    for i in range(residuals.size):
+        total += min(abs(residuals[i]) / scale, cutoff) ** 2
+    return total
+
+
 @leaf
 def _admit(residuals: Vector, leverages: Vector, border: float, ordinary: float, inside: Vector) -> int:
     """Mark the rows within the prediction interval, and count the changes.

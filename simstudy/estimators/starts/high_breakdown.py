@@ -4,7 +4,7 @@ import numpy as np
 
 from simstudy.estimators.compiling import Indices, Matrix, Vector
 from simstudy.estimators.design import Design
-from simstudy.estimators.kernels.inliers import CUTOFF, grow_inliers, inlier_scale, is_exact
+from simstudy.estimators.kernels.inliers import CUTOFF, deviance, grow_inliers, inlier_scale, is_exact
 from simstudy.estimators.kernels.leverage import central_rows, suspect_rows
 from simstudy.estimators.kernels.linalg import (
     factorise,
@@ -20,6 +20,7 @@ from simstudy.records import Mask
 
 _SAMPLE, _SAMPLE_PER_VARIABLE = 1000, 10
 _ELEMENTALS_UP_TO = 25  # variables; beyond, a subset free of outliers is too rare to look for
+_ROWS_FOR_LAYERS = 6  # to a variable; with fewer, chance alone makes layers
 _ELEMENTAL_DRAWS, _LAD_PASSES = 100, 6
 
 
@@ -38,7 +39,36 @@ def high_breakdown_start(design: Design) -> Vector:
     scale = min(inlier_scale(part, len(Z), design.least_scale) for part in (residuals, residuals[core > 0]))
     grow_inliers(Z, y, grown)
     suspect = suspect_rows(Z, residuals, scale, len(Z)) > 0
-    return _without_suspects(Z, y, suspect, coef, grown, design.least_scale) if suspect.any() else grown
+    if suspect.any():
+        return _without_suspects(Z, y, suspect, coef, grown, design.least_scale)
+    return _best_layer(Z, y, grown, design.least_scale) if len(y) >= _ROWS_FOR_LAYERS * len(Z) else grown
+
+
+def _best_layer(Z: Matrix, y: Vector, coef: Vector, least_scale: float) -> Vector:
+    """The fit to the rows above or below the plane, where it runs between two layers and one explains the data.
+
+    A third or more of the rows, shifted by only several scales, can draw an S-estimate in between.
+    """
+    residuals = residuals_of(Z, y, coef)
+    scale = _floored_scale(residuals, len(Z), least_scale)
+    sizes = np.abs(residuals)
+    if np.count_nonzero(sizes < 0.5 * scale) > 0.34 * np.count_nonzero(
+        sizes < CUTOFF * scale
+    ):  # normal: 0.385
+        return coef
+    best, least = coef, deviance(residuals, scale, CUTOFF)
+    for side in (residuals > 0, residuals < 0):
+        trial = rough_lad(Z, y, side.astype(float), _LAD_PASSES)
+        grow_inliers(Z, y, trial)
+        left = residuals_of(Z, y, trial)
+        tighter = _floored_scale(left, len(Z), least_scale)
+        if tighter < 0.5 * scale and (cost := deviance(left, tighter, CUTOFF)) < least:
+            best, least = trial, cost
+    return best
+
+
+def _floored_scale(residuals: Vector, fitted: int, least_scale: float) -> float:
+    return max(inlier_scale(residuals, fitted, least_scale), least_scale)
 
 
 def _without_suspects(
@@ -52,7 +82,7 @@ def _without_suspects(
     refine(trusted_Z, trusted_y, np.ones(len(trusted_y)), rough, 20)
     grow_inliers(trusted_Z, trusted_y, rough)
     residuals = residuals_of(trusted_Z, trusted_y, rough)
-    scale = max(inlier_scale(residuals, len(Z), least_scale), least_scale)
+    scale = _floored_scale(residuals, len(Z), least_scale)
     without, with_all = (
         np.minimum(np.abs(r) / scale, CUTOFF) for r in (residuals, residuals_of(Z, y, grown))
     )

@@ -8,7 +8,7 @@ from simstudy.estimators.compiling import Indices, Matrix, Vector
 from simstudy.estimators.design import Design
 from simstudy.estimators.family import LEAST_SQUARES, Family
 from simstudy.estimators.kernels.elimination import eliminate
-from simstudy.estimators.kernels.inliers import CUTOFF
+from simstudy.estimators.kernels.inliers import CUTOFF, deviance
 from simstudy.estimators.kernels.lasso import solve_lasso
 from simstudy.estimators.kernels.leverage import central_rows
 from simstudy.estimators.kernels.linalg import gram_of, least_squares_step, residuals_of
@@ -25,10 +25,10 @@ _WILD_CELL = 5.0  # in robust scales
 
 
 def model_cost(design: Design, residuals: Vector, fitted: int, family: Family) -> float:
-    """The extended BIC of a normal model in which, for a robust family, every outlier costs the same."""
+    """The extended BIC. For a robust family, every outlier costs the same."""
     (p, n), scale = design.Z.shape, family.spread(design, residuals, fitted)
-    z = np.minimum(np.abs(residuals) / scale, np.inf if family.screening == LEAST_SQUARES else CUTOFF)
-    return 2 * n * math.log(scale) + z @ z + model_price(n, p - design.intercept, fitted - design.intercept)
+    misfit = deviance(residuals, scale, np.inf if family.screening == LEAST_SQUARES else CUTOFF)
+    return misfit + model_price(n, p - design.intercept, fitted - design.intercept)
 
 
 class SparseSearch:

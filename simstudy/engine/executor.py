@@ -15,6 +15,7 @@ from simstudy.study.model import Study
 
 Result = TypeVar("Result", covariant=True)
 
+_FEW_FITS = 4000
 _PATIENCE_SECONDS = 0.2
 _BYTES_PER_WORKER = 250e6
 _COPIES_OF_X = 6
@@ -62,8 +63,10 @@ def local_executor(study: Study, jobs: int | None) -> Iterator[Executor]:
     """joblib's threads only wait on child processes, so that even one job survives a crash or a hang."""
     if jobs is not None and (not isinstance(jobs, int) or (jobs < 1 and jobs != -1)):
         raise InputError(f"jobs must be 1 or more, or -1 for every core, not {jobs!r}.")
-    count, patience = (default_jobs(study), _PATIENCE_SECONDS) if jobs is None or jobs == -1 else (jobs, 0.0)
-    with closing(Pool(patience)) as pool:
+    count = default_jobs(study) if jobs is None or jobs == -1 else jobs
+    fits = len(study.scenarios) * len(study.method_labels) * study.replications.min
+    # One worker may well finish a small study before a second has started.
+    with closing(Pool(_PATIENCE_SECONDS if count != jobs and fits < _FEW_FITS else 0.0)) as pool:
         yield Executor(lambda: count, partial(_run, pool))
 
 

@@ -45,7 +45,7 @@ def high_breakdown_start(design: Design) -> Vector:
 
 
 def _best_layer(Z: Matrix, y: Vector, coef: Vector, least_scale: float) -> Vector:
-    """The fit to the rows above or below the plane, where it runs between two layers and one explains the data.
+    """The fit to the rows above or below the plane, if it runs between two layers and one fits better.
 
     A third or more of the rows, shifted by only several scales, can draw an S-estimate in between.
     """

@@ -25,6 +25,6 @@ methods:
 measures: [tpr]
 tables:
   main: {measures: [csr, tpr, me_median], brackets: mcse}
-  ratio: {measures: [me_median], baseline: Oracle, compare: ratio}
+  ratio: {measures: [me_median], baseline: Oracle, compare: ratio, where: {d: 500}}
 figures:
   error: {x: d, measures: [me_median], log: both}

@@ -11,7 +11,7 @@ from simstudy.estimators.kernels.losses import PEAK_DENSITY, TANGENT, Loss, weig
 
 _CANDIDATES = np.geomspace(0.01, 0.4, 12)
 _USUAL = 3  # the place of t = 0.027, which only a gain beyond noise can unseat
-_BIN_WIDTH, _BINS = 0.1, 120
+_BIN_WIDTH, _BINS, _BLUR = 0.1, 120, 0.35
 _PUBLISHED_GRID = np.exp(np.linspace(-7, -2, 20))
 
 
@@ -23,7 +23,7 @@ def most_efficient_t(residuals: Vector, scale: float, fitted: int, order: int) -
     """
     candidates, squared_scores, curvatures, imagined = _efficiency_tables(order)
     shrinkage = math.sqrt(max(1 - fitted / len(residuals), 0.1))
-    counts = histogram(residuals, _BIN_WIDTH * scale * shrinkage, _BINS) + (60 + 8 * fitted) * imagined
+    counts = histogram(residuals, _BIN_WIDTH * scale * shrinkage, _BINS) + (10 + 3 * fitted) * imagined
     precisions = curvatures @ counts / np.sqrt(squared_scores @ counts)
     precisions[_USUAL] *= 1 + 0.3 / math.sqrt(len(residuals))
     return float(candidates[precisions.argmax()])
@@ -36,7 +36,11 @@ def _efficiency_tables(order: int) -> tuple[Vector, Matrix, Matrix, Vector]:
     z = (np.arange(_BINS) + 0.5) * _BIN_WIDTH
     weights, curvatures = np.stack([weigh(z, 1.0, Loss(TANGENT, t, order)) for t in candidates], axis=1)
     density = 0.9 * np.exp(-(z**2) / 2) + 0.1 * np.exp(-((z / 5) ** 2) / 2) / 5
-    return candidates, (weights * z) ** 2, curvatures, density / density.sum()
+    # Blurring each residual steadies the sum of curvatures. This blur leaves a normal law as it is.
+    centres = z[:, None] * math.sqrt(1 - _BLUR**2)
+    blur = sum(np.exp(-(((centres - side) / _BLUR) ** 2) / 2) for side in (z, -z))
+    blur = (blur / np.sum(blur, axis=1, keepdims=True)).T
+    return candidates, (weights * z) ** 2 @ blur, curvatures @ blur, density / density.sum()
 
 
 def min_variance_t(active: Matrix, residuals: Vector, scale: float, order: int) -> float:

@@ -1,7 +1,4 @@
-"""Times whole `simstudy` processes: python -m benchmarks.engine [SECTION ...]
-
-Times are wall-clock, start-up included. Memory is the sum of the peaks of a process and its workers.
-"""
+"""Times whole `simstudy` processes: python -m benchmarks.engine [SECTION ...]"""
 
 import os
 import subprocess
@@ -21,7 +18,7 @@ from sklearn.linear_model import QuantileRegressor
 from tabulate import tabulate
 from threadpoolctl import threadpool_limits
 
-from benchmarks.timing import duration, verdict
+from benchmarks.timing import duration, publish, verdict
 from simstudy.data.design import Design
 from simstudy.data.streams import stream
 from simstudy.study.bundled import find_study
@@ -42,6 +39,10 @@ def ten(X, y):
     return coef
 """
 NORMAL_DATA: dict[str, Any] = {"n": 100, "beta": [1, 1.5, 2, 1], "d": 8}
+METHOD = (
+    "Times are wall-clock, start-up included. Memory is the sum of the peaks of a process and its workers. "
+    "`QuantileRegressor` does LAD and one adaptive step, on one data set in five, and its time is scaled up."
+)
 PEER_SHARE = 5  # the peer fits one data set in so many, and its time is scaled up
 
 
@@ -205,7 +206,12 @@ def main(names: list[str]) -> None:
         for name in names or SECTIONS:
             print(f"Timing: {name}", file=sys.stderr)
             rows += [(*line, "" if met is None else verdict(met)) for *line, met in SECTIONS[name]()]
-    print(tabulate(rows, ["engine", "target", "measured", ""], "github", disable_numparse=True))
+    table = tabulate(rows, ["engine", "target", "measured", "result"], "github", disable_numparse=True)
+    publish(
+        "engine",
+        f"# The engine\n\nFrom `python -m benchmarks.engine`. {METHOD}\n\n{table}\n",
+        whole=not names,
+    )
 
 
 if __name__ == "__main__":

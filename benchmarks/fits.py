@@ -22,8 +22,8 @@ from benchmarks import costs, problems, races
 from benchmarks.jobs import CLASSES_FROM_ROWS, JOBS, Job
 from benchmarks.problems import KINDS, Problem
 from benchmarks.r_peers import PACKAGES, RSession, how_to_install, r_blas, r_version
+from benchmarks.timing import publish
 
-OUTPUT = Path(__file__).parents[1] / "results" / "benchmarks" / "fits.md"
 COSTS = {"overhead": costs.overhead, "growth": costs.growth, "memory": costs.memory, "rivals": costs.rivals}
 ALL_KINDS_UP_TO_CELLS = 10**7
 
@@ -32,11 +32,7 @@ def main() -> None:
     options = _options()
     with threadpool_limits(1), tempfile.TemporaryDirectory() as folder, closing(RSession(Path(folder))) as r:
         sections = [_section(name, options, r) for name in options.parts or [*JOBS, *COSTS]]
-    page = "\n\n".join([*_preamble(), *sections]) + "\n"
-    print(page)
-    if not sys.argv[1:]:
-        OUTPUT.parent.mkdir(parents=True, exist_ok=True)
-        OUTPUT.write_text(page)
+    publish("fits", "\n\n".join([*_preamble(), *sections]) + "\n", whole=not sys.argv[1:])
 
 
 def _options() -> argparse.Namespace:

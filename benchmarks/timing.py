@@ -6,6 +6,7 @@ import time
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from pathlib import Path
 
 from benchmarks.problems import Problem
 from simstudy.records import Fit, Floats
@@ -64,3 +65,12 @@ def duration(seconds: float) -> str:
 
 def verdict(met: bool) -> str:
     return "met" if met else "**missed**"
+
+
+def publish(name: str, page: str, *, whole: bool) -> None:
+    """Print the page. Only a whole run replaces the one in results/benchmarks."""
+    print(page)
+    if whole:
+        folder = Path(__file__).parents[1] / "results" / "benchmarks"
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / f"{name}.md").write_text(page, "utf-8")

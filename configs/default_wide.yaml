@@ -27,4 +27,4 @@ tables:
   main: {measures: [csr, tpr, me_median], brackets: mcse}
   ratio: {measures: [me_median], baseline: Oracle, compare: ratio, where: {d: 500}}
 figures:
-  error: {x: d, measures: [me_median], log: both}
+  selection: {x: d, measures: [csr], where: {leverage: 0}, log: x}

@@ -9,6 +9,7 @@ from simstudy.estimators.compiling import Indices, Matrix, Vector, compile_kerne
 from simstudy.estimators.kernels.columns import redundancy, standardise
 from simstudy.estimators.kernels.linalg import residuals_of
 
+_MOST_CELLS, _MOST_OF_BOTH = 10**9, 10**4  # the copy of X takes 8 GB, and a Gram matrix 0.8 GB
 _TILE = 512  # transposing in tiles keeps both sides in the cache
 
 
@@ -120,6 +121,11 @@ def _check_shapes(X: np.ndarray, y: np.ndarray) -> None:
         raise ValueError(f"X must be n by d and y of length n, but their shapes are {X.shape} and {y.shape}")
     if len(y) < 2:
         raise ValueError(f"a fit needs at least 2 rows, but there is {len(y)} sample")
+    if X.size > _MOST_CELLS or min(X.shape) > _MOST_OF_BOTH:
+        raise ValueError(
+            f"X is {len(X):,} by {X.shape[1]:,}, but the limit is {_MOST_CELLS:,} cells, "
+            f"with at most {_MOST_OF_BOTH:,} rows or at most that many columns"
+        )
     if X.dtype.kind == "c" or y.dtype.kind == "c":
         raise ValueError("X and y must be real, not complex")
 

@@ -7,6 +7,7 @@ from simstudy.estimators.design import Design
 from simstudy.estimators.estimate import Estimate
 from simstudy.estimators.family import Solution
 from simstudy.estimators.kernels.covariance import in_user_units, sandwich
+from simstudy.estimators.kernels.inliers import beyond
 from simstudy.estimators.kernels.losses import weigh
 
 OUTLYING = 3.0  # in scales
@@ -44,7 +45,7 @@ def estimate_of(
         slopes,
         intercept,
         errors,
-        np.abs(residuals) > OUTLYING * solution.scale,
+        beyond(residuals, OUTLYING * solution.scale),
         solution.converged,
         {"scale": float(scale), "lam": solution.lam},
         weights=weights,

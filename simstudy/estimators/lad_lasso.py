@@ -10,9 +10,9 @@ from simstudy.estimators.design import Design, design_of
 from simstudy.estimators.estimate import Estimate
 from simstudy.estimators.family import Family, Solution, median_scale
 from simstudy.estimators.inference import estimate_of, selected
-from simstudy.estimators.kernels.covariance import lad_covariance
-from simstudy.estimators.kernels.losses import HUBER, Loss, weigh
-from simstudy.estimators.kernels.penalties import penalty_slopes, renew_slopes
+from simstudy.estimators.kernels.covariance import lad_covariance_and_weights
+from simstudy.estimators.kernels.losses import HUBER, Loss
+from simstudy.estimators.kernels.penalties import renew_slopes
 from simstudy.estimators.parameters import checked
 from simstudy.estimators.penalty import is_unpenalised, penalty_of
 from simstudy.estimators.solvers.lad import minimise_lad
@@ -52,9 +52,9 @@ def fit_lad_lasso(
     if not unpenalised:
         _penalise(solution, penalty, lam)
     design, coef = selected(solution)
-    residuals = solution.residuals
-    weights = weigh(residuals, solution.scale, _SMOOTHED)[0]
-    return estimate_of(solution, design, coef, lad_covariance(design.Z, residuals), residuals, weights)
+    corner = _SMOOTHED.tuning * solution.scale
+    covariance, weights = lad_covariance_and_weights(design.Z, solution.residuals, corner)
+    return estimate_of(solution, design, coef, covariance, solution.residuals, weights)
 
 
 def _select(design: Design, start: Vector, family: Family, penalty: str) -> tuple[Design, Vector, float]:
@@ -66,13 +66,14 @@ def _select(design: Design, start: Vector, family: Family, penalty: str) -> tupl
 
 def _penalise(solution: Solution, name: str, lam: str | float) -> None:
     """Solve weighted lassos until the penalty's slopes at the last solution stop changing."""
-    design, coef, n = solution.design, solution.coef, float(len(solution.residuals))
-    penalty, factors = penalty_of(design, name, lam, coef, solution.scale)
-    slopes = penalty_slopes(penalty, factors, coef, solution.scale, n)
-    solution.converged, solution.lam = False, penalty.lam
+    design, coef, scale = solution.design, solution.coef, solution.scale
+    (kind, solution.lam), factors = penalty_of(design, name, lam, coef, scale)
+    slopes, solution.converged = np.zeros(len(coef)), False
+    terms = (kind, solution.lam, factors, coef, scale, len(design.y), slopes)
+    renew_slopes(*terms)
     for _ in range(_PASSES):
         proven = minimise_lad(design.Z, design.y, slopes, coef)
-        if not renew_slopes(penalty, factors, coef, solution.scale, n, slopes):
+        if not renew_slopes(*terms):
             solution.converged = proven
             break
     solution.residuals = design.residuals(coef)

@@ -118,3 +118,9 @@ def test_a_missing_value_is_located(regression, value, place):
     (y if "y" in place else X[:, 2])[7] = value
     with pytest.raises(ValueError, match=place):
         fit_mte(X, y)
+
+
+@pytest.mark.parametrize("shape", [(10**8, 20), (20_000, 20_000)])
+def test_data_beyond_the_limits_is_refused_before_it_is_copied(shape):
+    with pytest.raises(ValueError, match="the limit is 1,000,000,000 cells"):
+        fit_mte(np.broadcast_to(1.0, shape), np.broadcast_to(1.0, shape[0]))

@@ -132,3 +132,14 @@ def test_a_figure_with_nothing_to_show_still_says_what_failed(barren, keys):
     figure = draw_figure(Source(barren, lay_out_figure(barren.study, FigureSpec(**keys))))
     figure.draw_without_rendering()
     assert figure.get_suptitle() == "1 of 2 fits failed and are left out."
+
+
+def test_many_short_worded_labels_do_not_collide(run):
+    levels = ", ".join(f"{share}0% at {share}: {share + 20}" for share in range(1, 10))
+    results = run(
+        f"{{replications: 3, grid: {{n: {{{levels}}}, b: [1, 2]}}, data: {{n: $n, beta: [$b]}}, "
+        "methods: {A: own.py:shrunk}}"
+    )
+    summary = results.analysis
+    figure = draw_figure(Source(summary, lay_out_figure(summary.study, FigureSpec(x="n", measures=["csr"]))))
+    assert {label.get_rotation() for label in figure.axes[0].get_xticklabels()} == {35}

@@ -14,6 +14,7 @@ from simstudy.estimators.kernels.linalg import (
     leverages_of,
     zeros,
 )
+from simstudy.estimators.kernels.losses import HUBER, Loss, weigh_into
 from simstudy.estimators.kernels.order import select_size
 
 
@@ -57,8 +58,8 @@ def _sparsity(residuals: Vector, fitted: int) -> float:
 
 
 @kernel
-def lad_covariance(Z: Matrix, residuals: Vector) -> Matrix:
-    """G^-1 / (2 f(0))^2, which holds where the errors do not depend on x."""
+def lad_covariance_and_weights(Z: Matrix, residuals: Vector, corner: float) -> tuple[Matrix, Vector]:
+    """G^-1 / (2 f(0))^2, which holds where the errors do not depend on x, and Huber's weights for display."""
     weights = np.empty(residuals.size)
     for i in range(residuals.size):
         weights[i] = 1.0
@@ -68,7 +69,8 @@ def lad_covariance(Z: Matrix, residuals: Vector) -> Matrix:
     for j in range(len(Z)):
         for k in range(len(Z)):
             covariance[j, k] *= sparsity**2
-    return covariance
+    weigh_into(residuals, corner, Loss(HUBER, 1.0, 2), weights, weights)
+    return covariance, weights
 
 
 @kernel

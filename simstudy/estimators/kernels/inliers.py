@@ -7,6 +7,7 @@ import numpy as np
 from simstudy.estimators.compiling import Matrix, Vector, kernel, leaf
 from simstudy.estimators.kernels.linalg import dot, least_squares_step, leverages_of, residuals_of
 from simstudy.estimators.kernels.order import select_size
+from simstudy.records import Mask
 
 CUTOFF = 2.75  # in scales
 _KEPT_VARIANCE = 1 - CUTOFF * math.sqrt(2 / math.pi) * math.exp(-(CUTOFF**2) / 2) / math.erf(
@@ -28,6 +29,14 @@ def _border(scale: float, dof: float) -> float:
 @leaf
 def _truncated_scale(squares: float, dof: float) -> float:
     return math.sqrt(squares / (max(dof, 1.0) * _KEPT_VARIANCE))
+
+
+@kernel
+def beyond(residuals: Vector, border: float) -> Mask:
+    flags = np.empty(residuals.size, np.bool_)
+    for i in range(residuals.size):
+        flags[i] = abs(residuals[i]) > border
+    return flags
 
 
 @kernel

@@ -35,10 +35,13 @@ def penalty_slopes(penalty: Penalty, factors: Vector, coef: Vector, scale: float
 
 @kernel
 def renew_slopes(
-    penalty: Penalty, factors: Vector, coef: Vector, scale: float, multiple: float, slopes: Vector
+    kind: int, lam: float, factors: Vector, coef: Vector, scale: float, n: int, slopes: Vector
 ) -> bool:
-    """Overwrite `slopes` with those at `coef`, and say whether any has changed."""
-    changed, renewed = False, penalty_slopes(penalty, factors, coef, scale, multiple)
+    """Overwrite `slopes` with n lambda_j at `coef`, and say whether any has changed.
+
+    Takes the penalty's fields, because a named tuple costs a microsecond a call, and small fits make many.
+    """
+    changed, renewed = False, penalty_slopes(Penalty(kind, lam), factors, coef, scale, float(n))
     for j in range(coef.size):
         changed |= abs(renewed[j] - slopes[j]) > 1e-7 * (1.0 + min(renewed[j], slopes[j]))
         slopes[j] = renewed[j]

@@ -148,9 +148,10 @@ def name_steps(panel: Panel, source: Source) -> None:
     room = panel.inches * _CHARACTERS_PER_INCH
     every = math.ceil(2.5 * len(labels) / room)
     slant: dict[str, Any] = {"rotation": 35, "ha": "right", "rotation_mode": "anchor"}
-    longest_word = max((len(word) for label in labels for word in label.split()), default=0)
-    crowded = (longest_word + 1) * len(labels) > room
-    shown = [wrapped(label, 1.5 if crowded else panel.inches / len(labels)) for label in labels[::every]]
+    upright = [wrapped(label, panel.inches / len(labels)) for label in labels]
+    unbreakable = [*" ".join(labels).split(), *"\n".join(upright).splitlines()]
+    crowded = max(map(len, unbreakable), default=0) + 1 > room / len(labels)
+    shown = ([wrapped(label, 1.5) for label in labels] if crowded else upright)[::every]
     panel.axes.set_xticks(range(0, len(labels), every), shown, **(slant if crowded else {}))
     panel.axes.set_xlim(-0.5, len(labels) - 0.5)
 

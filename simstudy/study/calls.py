@@ -11,7 +11,7 @@ from simstudy.plugins.plugin import Plugin, Role
 from simstudy.study.document import Document
 from simstudy.study.file_schema import Use, as_use
 from simstudy.study.model import Method
-from simstudy.study.problems import Place, Problem, unknown
+from simstudy.study.problems import Place, Problem, UnknownKey, unknown
 from simstudy.study.scalars import SWITCHES
 from simstudy.study.validation import validate
 
@@ -71,7 +71,8 @@ class Calls:
         if name == "rng":
             raise Problem(place, "rng cannot be set: each replication is given its own. Remove it.")
         if name not in plugin.parameters and (not plugin.open_ended or _is_fragment(name, value)):
-            raise Problem(place, unknown(f"parameter of {plugin.code.use} called", name, plugin.parameters))
+            kind = f"parameter of {plugin.code.use} called"
+            raise UnknownKey(place, unknown(kind, name, plugin.parameters))
         if isinstance(value, str) and value.lower() in SWITCHES:
             value = self._switch(plugin, name, value, place)
         if plugin.is_builtin:

@@ -13,7 +13,7 @@ from pydantic import BaseModel
 from simstudy.data.keys import canonical_text
 from simstudy.data.laws import without_marks
 from simstudy.study.data_schema import Law, Matrix, ScipyParameters
-from simstudy.study.problems import Place, Problem, suggestion, unknown
+from simstudy.study.problems import Place, Problem, UnknownKey, suggestion, unknown
 from simstudy.study.validation import validate
 
 Spec = dict[str, Any]
@@ -144,6 +144,6 @@ def _check_names(name: str, given: Any, required: list[str], optional: list[str]
         raise Problem(place, f"name the parameters, as in {name}: {{{(required + optional)[0]}: {given}}}.")
     for key in given:
         if key not in required + optional:
-            raise Problem((*place, key), unknown(f"parameter of {name} called", key, required + optional))
+            raise UnknownKey((*place, key), unknown(f"parameter of {name} called", key, required + optional))
     if missing := [key for key in required if key not in given]:
         raise Problem(place, f"'{missing[0]}' is missing. Add it.")

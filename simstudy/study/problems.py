@@ -16,13 +16,17 @@ class Problem(Exception):
         self.place, self.message = place, message
 
 
+class UnknownKey(Problem):
+    """The fault is in the last key of the place, wherever its value was typed."""
+
+
 @contextmanager
 def under(*place: str) -> Iterator[None]:
     """Problems raised inside lie under this place."""
     try:
         yield
     except Problem as problem:
-        raise Problem((*place, *problem.place), problem.message) from None
+        raise type(problem)((*place, *problem.place), problem.message) from None
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

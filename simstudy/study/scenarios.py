@@ -11,7 +11,7 @@ from simstudy.study.data_section import canonical_data
 from simstudy.study.file_schema import StudyFile
 from simstudy.study.grid import EXCLUDE, Combination, Filling, Grid, listed
 from simstudy.study.model import Scenario
-from simstudy.study.problems import Place, Problem, check_label
+from simstudy.study.problems import Place, Problem, UnknownKey, check_label
 
 Resolved = TypeVar("Resolved")
 
@@ -64,5 +64,8 @@ def _for_each(
             resolved[levels] = resolve(filled)
         except Problem as problem:
             where = f" (Where {', '.join(' = '.join(level) for level in levels)}.)" if levels else ""
-            raise Problem(filling.origin(problem.place), problem.message + where) from None
+            typed = filling.origin(problem.place)
+            if isinstance(problem, UnknownKey):
+                typed = (*filling.origin(problem.place[:-1]), problem.place[-1])
+            raise Problem(typed, problem.message + where) from None
     return [resolved[levels] for levels in relevant]

@@ -8,7 +8,7 @@ from pydantic_core import ErrorDetails
 
 from simstudy.data.keys import canonical
 from simstudy.study.document import spelling
-from simstudy.study.problems import Place, Problem, unknown
+from simstudy.study.problems import Place, Problem, UnknownKey, unknown
 from simstudy.study.scalars import read_scalar
 
 
@@ -49,7 +49,8 @@ def validate(model: type[Model], content: Any, place: Place = ()) -> Model:
         return model.model_validate(content)
     except ValidationError as failure:
         error = max(failure.errors(), key=lambda error: _relevance(content, error))
-        raise Problem((*place, *_within(content, error["loc"])), _message(model, error)) from None
+        kind = UnknownKey if error["type"] == "extra_forbidden" else Problem
+        raise kind((*place, *_within(content, error["loc"])), _message(model, error)) from None
 
 
 def _relevance(content: Any, error: ErrorDetails) -> tuple[bool, int, bool]:

@@ -135,9 +135,9 @@ def test_a_figure_with_nothing_to_show_still_says_what_failed(barren, keys):
 
 
 def test_many_short_worded_labels_do_not_collide(run):
-    levels = ", ".join(f"{share}0% at {share}: {share + 20}" for share in range(1, 10))
+    levels = ", ".join(f"{share}0% at {share}: {{rows: 2{share}}}" for share in range(1, 10))
     results = run(
-        f"{{replications: 3, grid: {{n: {{{levels}}}, b: [1, 2]}}, data: {{n: $n, beta: [$b]}}, "
+        f"{{replications: 3, grid: {{n: {{{levels}}}, b: [1, 2]}}, data: {{n: $n.rows, beta: [$b]}}, "
         "methods: {A: own.py:shrunk}}"
     )
     summary = results.analysis

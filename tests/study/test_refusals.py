@@ -35,6 +35,8 @@ CHANGES = [
     ("name: small", "name: ../x", 1, "cannot name a folder"),
     ("name: small", "name: /tmp/x", 1, "cannot name a folder"),
     ("name: small", "name: ..", 1, "cannot name a folder"),
+    ("t: 0.03", "ordr: $n", 15, "Did you mean 'order'?"),
+    ("sd: 6", "sdd: $n", 13, "Did you mean 'sd'?"),
     ("n: $n", "n: $m", 7, "no factor 'm'"),
     ("n: $n", "n: $n.rows", 5, "no key 'rows'"),
     ("n: $n", "n: 50", 5, "nothing uses this factor"),

@@ -8,6 +8,7 @@ from simstudy.estimators.estimate import Estimate
 from simstudy.estimators.family import Family, Solution
 from simstudy.estimators.inference import weighted_estimate
 from simstudy.estimators.kernels.leverage import suspect_rows
+from simstudy.estimators.kernels.order import residual_mad
 from simstudy.estimators.penalty import is_unpenalised, penalty_of
 from simstudy.estimators.solvers.smooth import (
     FINE,
@@ -49,8 +50,10 @@ def fit_penalised(
 
 
 def _trusted_rows(fit: Solution) -> Indices | None:
-    """None stands for all."""
-    suspect = suspect_rows(fit.design.Z, fit.residuals, fit.scale, len(fit.design.support(fit.coef)))
+    """None stands for all. A near cluster can pass for part of a wider law, which the MAD believes less."""
+    fitted = len(fit.design.support(fit.coef))
+    scale = max(min(fit.scale, residual_mad(fit.residuals, fitted)), fit.design.least_scale)
+    suspect = suspect_rows(fit.design.Z, fit.residuals, scale, fitted)
     return (suspect == 0).nonzero()[0] if suspect.any() else None
 
 

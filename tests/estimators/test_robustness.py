@@ -64,6 +64,17 @@ def test_bad_leverage_points(rng, share, centre, rival):
     assert np.median([np.abs(fit.coef - BETA).max() for fit in fits]) < 0.25
 
 
+@pytest.mark.parametrize("d", [8, 20, 500])
+def test_a_cluster_that_many_small_coefficients_could_absorb(rng, d):
+    beta, right = np.append([3, -2], np.zeros(d - 2)), 0
+    for _ in range(20):
+        X = rng.normal(size=(200, d))
+        y = X @ beta + rng.normal(size=200)
+        X[:40] += 5
+        right += correct(fit_mte(X, y), beta)
+    assert right >= 17
+
+
 def test_a_large_layer_of_shifted_rows(rng):
     shifts = 10 * (np.arange(100) < 40)
     fits = [fit_mte(X := correlated(rng, 100, 8), X @ BETA + rng.normal(shifts)) for _ in range(60)]

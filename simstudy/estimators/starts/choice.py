@@ -7,7 +7,7 @@ from simstudy.estimators.compiling import Vector
 from simstudy.estimators.design import Design
 from simstudy.estimators.family import Family
 from simstudy.estimators.starts.classic import least_squares_start
-from simstudy.estimators.starts.sparse_search import SparseSearch, model_cost
+from simstudy.estimators.starts.sparse_search import SparseSearch
 from simstudy.estimators.tuning.selection import select
 
 _CHEAP = 50  # variables, up to which a start on all of them is always worth its time
@@ -28,7 +28,7 @@ def starting_point(design: Design, family: Family) -> Vector:
     for start in _dense_starts(p / n, family):
         coef = start(design)
         chosen = select(replace(design, Z=design.Z.copy()), coef, family, "lasso")
-        if (cost := model_cost(design, chosen.residuals, len(chosen.coef), family)) < least:
+        if (cost := search.cost(chosen.residuals, len(chosen.coef))) < least:
             best, least = coef, cost
     return best
 

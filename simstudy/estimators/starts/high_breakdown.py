@@ -16,6 +16,7 @@ from simstudy.estimators.kernels.linalg import (
 from simstudy.estimators.kernels.order import select_size
 from simstudy.estimators.kernels.s_estimate import best_elementals, refine, s_scale
 from simstudy.estimators.kernels.smooth_lad import rough_lad
+from simstudy.estimators.starts.clusters import plane_beside_cluster
 from simstudy.records import Mask
 
 _SAMPLE, _SAMPLE_PER_VARIABLE = 1000, 10
@@ -39,18 +40,22 @@ def high_breakdown_start(design: Design) -> Vector:
     scale = min(inlier_scale(part, len(Z), design.least_scale) for part in (residuals, residuals[core > 0]))
     grow_inliers(Z, y, grown)
     suspect = suspect_rows(Z, residuals, scale, len(Z)) > 0
-    if suspect.any():
-        return _without_suspects(Z, y, suspect, coef, grown, design.least_scale)
-    return _best_layer(Z, y, grown, design.least_scale) if len(y) >= _ROWS_FOR_LAYERS * len(Z) else grown
+    coef = _without_suspects(Z, y, suspect, coef, grown, design.least_scale) if suspect.any() else grown
+    residuals = residuals_of(Z, y, coef)
+    scale = _floored_scale(residuals, len(Z), design.least_scale)
+    if (beside := plane_beside_cluster(Z, y, core, residuals, scale, design.intercept)) is not None:
+        return beside
+    if suspect.any() or len(y) < _ROWS_FOR_LAYERS * len(Z):
+        return coef
+    return _best_layer(Z, y, coef, scale, design.least_scale)
 
 
-def _best_layer(Z: Matrix, y: Vector, coef: Vector, least_scale: float) -> Vector:
+def _best_layer(Z: Matrix, y: Vector, coef: Vector, scale: float, least_scale: float) -> Vector:
     """The fit to the rows above or below the plane, if it runs between two layers and one fits better.
 
     A third or more of the rows, shifted by only several scales, can draw an S-estimate in between.
     """
     residuals = residuals_of(Z, y, coef)
-    scale = _floored_scale(residuals, len(Z), least_scale)
     sizes = np.abs(residuals)
     if np.count_nonzero(sizes < 0.5 * scale) > 0.34 * np.count_nonzero(
         sizes < CUTOFF * scale

@@ -26,7 +26,7 @@ _WILD_CELL = 5.0  # in robust scales
 
 def model_cost(design: Design, residuals: Vector, fitted: int, family: Family) -> float:
     """The extended BIC. For a robust family, every outlier costs the same."""
-    (p, n), scale = design.Z.shape, family.spread(design, residuals, fitted)
+    p, n, scale = len(design.Z), len(residuals), family.spread(design, residuals, fitted)
     misfit = deviance(residuals, scale, np.inf if family.screening == LEAST_SQUARES else CUTOFF)
     return misfit + model_price(n, p - design.intercept, fitted - design.intercept)
 
@@ -80,6 +80,10 @@ class SparseSearch:
             kept = np.sort(pool[order[: intercept + size]])
             residuals = self._try(kept, weights)
 
+    def cost(self, residuals: Vector, fitted: int) -> float:
+        """On the ordinary rows alone, or variables would be chosen for happening to fit the others."""
+        return model_cost(self.design, residuals[self.counts > 0], fitted, self.family)
+
     def leaves_signal(self) -> bool:
         """Whether the variables outside the best model, all together, explain more than chance would."""
         design, fitted, residuals = (
@@ -101,7 +105,7 @@ class SparseSearch:
         residuals = residuals_of(Z, design.y, part)
         least_squares_step(Z, self._weigh(residuals, len(rows))[0], residuals, part)
         residuals = residuals_of(Z, design.y, part)
-        if (cost := model_cost(design, residuals, len(rows), self.family)) < self.least_cost:
+        if (cost := self.cost(residuals, len(rows))) < self.least_cost:
             self.best, self.least_cost = np.zeros(len(design.Z)), cost
             self.best[rows] = part
         return residuals

@@ -2,6 +2,7 @@
 
 import functools
 import sys
+import threading
 from collections.abc import Callable
 from importlib import import_module
 from typing import Annotated, Any, TypeVar, get_type_hints
@@ -28,6 +29,7 @@ _OPTIONS: dict[str, Any] = {
 _config: Any = numba.config
 _njit: Any = numba.njit
 _kernels: list[Any] = []
+_loading = threading.Lock()  # several threads may make their first fit at once
 
 
 def kernel(function: Function) -> Function:
@@ -56,7 +58,7 @@ def compile_kernels() -> None:
     """Load every kernel from the cache, compiling what is not there yet."""
     for source in KERNEL_SOURCES:
         import_module(f"simstudy.estimators.kernels.{source.stem}")
-    with event.install_listener("numba:compile", _Announcer()):
+    with _loading, event.install_listener("numba:compile", _Announcer()):
         while _kernels:  # callees come first; after an interrupt, the next call goes on from here
             dispatcher = _kernels[0]
             hints = get_type_hints(dispatcher.py_func, include_extras=True)

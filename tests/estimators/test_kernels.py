@@ -1,5 +1,8 @@
 """The building blocks against numpy."""
 
+import subprocess
+import sys
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -42,3 +45,14 @@ def test_elimination_against_refitting(rng):
     squares = [np.linalg.lstsq(Z[order[:size]].T, y)[1].item() for size in range(1, 8)]
     assert order[0] == 0
     np.testing.assert_allclose(rises, -np.diff(squares))
+
+
+def test_threads_can_make_the_first_fits_together():
+    script = """
+from concurrent.futures import ThreadPoolExecutor
+import numpy as np
+from simstudy.estimators.mte import fit_mte
+X = np.random.default_rng(0).normal(size=(50, 3))
+print(*ThreadPoolExecutor(8).map(lambda _: round(fit_mte(X, 2 * X[:, 0]).coef[0]), range(8)))
+"""
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["2"] * 8

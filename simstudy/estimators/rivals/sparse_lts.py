@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from simstudy.estimators.compiling import Indices
-from simstudy.estimators.design import design_of
+from simstudy.estimators.design import Design, design_of
 from simstudy.estimators.estimate import Estimate
 from simstudy.estimators.family import LEAST_SQUARES, Family, Solution, scale_of_inliers
 from simstudy.estimators.inference import weighted_estimate
@@ -43,15 +43,7 @@ def fit_sparse_lts(
     """
     design, trimmed = design_of(X, y, fit_intercept), Loss(TRIMMED, float(keep))
     p, n = design.Z.shape
-    lams = (
-        [0.0]
-        if is_unpenalised(design, penalty, lam)
-        else _THRESHOLDS / math.sqrt(n)
-        if lam == "auto"
-        else [lam]
-    )
-    if lam == "auto" and penalty == "adaptive_lasso":
-        lams = np.square(lams)
+    lams = _lams_to_try(design, penalty, lam)
     family = Family(high_breakdown_start, scale_of_inliers, lambda _: trimmed, ROBUST_SCREENING, scale, True)
     plain = Family(high_breakdown_start, scale_of_inliers, lambda _: LEAST_SQUARES, LEAST_SQUARES)
     first, fits = family.solution_at(design, starting_point(design, family)), []
@@ -71,6 +63,15 @@ def fit_sparse_lts(
     # The sandwich takes the kept rows as given, which badly understates the error of a trimmed fit.
     estimate.stderr = estimate.stderr if reweight else None
     return estimate
+
+
+def _lams_to_try(design: Design, penalty: str, lam: str | float) -> list[str | float]:
+    if is_unpenalised(design, penalty, lam):
+        return [0.0]
+    if lam != "auto":
+        return [lam]
+    lams = _THRESHOLDS / math.sqrt(len(design.y))
+    return list(np.square(lams) if penalty == "adaptive_lasso" else lams)
 
 
 def _consistent_scale(fit: Solution, share: float) -> float:

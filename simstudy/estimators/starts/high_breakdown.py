@@ -47,19 +47,19 @@ def high_breakdown_start(design: Design) -> Vector:
         return beside
     if suspect.any() or len(y) < _ROWS_FOR_LAYERS * len(Z):
         return coef
-    return _best_layer(Z, y, coef, scale, design.least_scale)
+    return _best_layer(Z, y, coef, residuals, scale, design.least_scale)
 
 
-def _best_layer(Z: Matrix, y: Vector, coef: Vector, scale: float, least_scale: float) -> Vector:
+def _best_layer(
+    Z: Matrix, y: Vector, coef: Vector, residuals: Vector, scale: float, least_scale: float
+) -> Vector:
     """The fit to the rows above or below the plane, if it runs between two layers and one fits better.
 
     A third or more of the rows, shifted by only several scales, can draw an S-estimate in between.
     """
-    residuals = residuals_of(Z, y, coef)
     sizes = np.abs(residuals)
-    if np.count_nonzero(sizes < 0.5 * scale) > 0.34 * np.count_nonzero(
-        sizes < CUTOFF * scale
-    ):  # normal: 0.385
+    central, inside = np.count_nonzero(sizes < 0.5 * scale), np.count_nonzero(sizes < CUTOFF * scale)
+    if central > 0.34 * inside:  # a normal law has 0.385
         return coef
     best, least = coef, deviance(residuals, scale, CUTOFF)
     for side in (residuals > 0, residuals < 0):

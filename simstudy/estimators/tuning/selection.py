@@ -16,9 +16,8 @@ from simstudy.estimators.penalty import penalty_of
 from simstudy.estimators.solvers.smooth import ROUGH, moved_to, solve_with_scale, weights_of
 from simstudy.estimators.tuning.prices import number_to_keep
 
-_THRESHOLDS = np.geomspace(
-    0.002, 8, 16
-)  # lam times the root of n: about the z-value at which a variable drops out
+# lam times the root of n: about the z-value at which a variable drops out
+_THRESHOLDS = np.geomspace(0.002, 8, 16)
 _ROUNDS = 10
 
 

@@ -11,7 +11,7 @@ import pytest
 
 from simstudy import load_results
 
-STORED = Path(__file__).parent / "format1"
+STORED = Path(__file__).parents[1] / "stores/format1"
 
 
 def assert_same_summary(results, folder):

@@ -15,8 +15,8 @@ from tabulate import tabulate
 
 from simstudy.analysis.paired import COMPARISONS, Scores, average, change_error, extreme
 from simstudy.analysis.statistics import Measurement, Z, measure
-from simstudy.measures import Statistic
 from simstudy.records import Floats
+from simstudy.records.measure import Statistic
 
 STUDIES = 4000
 REPLICATIONS = (50, 200, 1000)

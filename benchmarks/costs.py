@@ -2,7 +2,6 @@
 
 import multiprocessing
 import os
-import pkgutil
 import re
 import subprocess
 import sys
@@ -24,7 +23,7 @@ from benchmarks.r_peers import ONE_THREAD
 from benchmarks.races import accuracy
 from benchmarks.timing import duration, time_fits, verdict
 from simstudy import LADLasso, MTELasso
-from simstudy.estimators.catalog import METHODS
+from simstudy.estimators.catalog import METHODS, method_function
 from simstudy.estimators.mte import fit_mte
 
 Rows = Iterator[dict[str, str]]
@@ -118,11 +117,11 @@ def _status_bytes(key: str) -> int:
 def rivals() -> Rows:
     """Each built-in method with its defaults: time per fit, then accuracy as above."""
     problems = [Problem(100, 8), Problem(400, 8), Problem(10_000, 20), Problem(200, 500)]
-    for name, location in METHODS.items():
+    for name in METHODS:
         if name == "oracle":
             continue
         row = {"method": name}
         for problem in problems:
-            timing = time_fits(pkgutil.resolve_name(location), problem, RIVAL_CAP)
+            timing = time_fits(method_function(name), problem, RIVAL_CAP)
             row[problem.size] = f"{timing} ({accuracy(problem, timing)})" if timing.fits else str(timing)
         yield row

@@ -18,7 +18,7 @@ from benchmarks.commands import DATA, simstudy, typical, write_study
 from benchmarks.timing import duration, publish
 from simstudy import load_results
 from simstudy.errors import counted
-from simstudy.regression.context import RegressionData
+from simstudy.kinds.regression.context import RegressionData
 from simstudy.study.load import load_study
 
 Line = tuple[str, str]

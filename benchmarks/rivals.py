@@ -8,7 +8,6 @@ The first Rscript on the PATH is used. conda-forge's has OpenBLAS, robustHD and 
 
 import argparse
 import math
-import pkgutil
 import subprocess
 import sys
 import tempfile
@@ -25,7 +24,7 @@ from benchmarks.problems import DESCRIPTION, Problem
 from benchmarks.r_peers import ONE_THREAD, RSession, r_blas, r_version
 from benchmarks.races import accuracy
 from benchmarks.timing import publish, time_fits
-from simstudy.estimators.catalog import METHODS
+from simstudy.estimators.catalog import method_function
 from simstudy.records import Fit, Floats
 
 TALL = [Problem(40, 4), Problem(100, 8), Problem(200, 14, "dummy"), Problem(1000, 40), Problem(10_000, 20)]
@@ -46,7 +45,7 @@ class Race:
 
     def fit(self, X: Floats, y: Floats) -> Fit:
         given = {"lam": 0.3 / math.sqrt(len(y))} if self.fitter == "one_sparseLTS" else self.parameters
-        return pkgutil.resolve_name(METHODS[self.method])(X, y, **given)
+        return method_function(self.method)(X, y, **given)
 
 
 def _least_squares(penalty: str, fitter: str, peer: str = "cv.glmnet") -> Race:

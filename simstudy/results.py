@@ -10,13 +10,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from simstudy.analysis.summary import SUMMARY_COLUMNS, Summary
-from simstudy.columns import OK, STATUSES, decode_extras
 from simstudy.errors import InputError, unknown
-from simstudy.folder import Folder, outdated
-from simstudy.measures import Measure
+from simstudy.records.batch import OK, STATUSES, decode_extras
+from simstudy.records.measure import Measure
 from simstudy.reporting.formats import Table, render, save
 from simstudy.reporting.published import PUBLISHED, comparison_table
 from simstudy.reporting.tables import build_table, select
+from simstudy.store.folder import Folder, outdated
 from simstudy.study.kinds import find_kind
 from simstudy.study.problems import Problem
 from simstudy.study.schema import MAIN_TABLE

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from simstudy.columns import STATUSES, Batch, encode_extras
-from simstudy.regression.context import model_error
-from simstudy.regression.matrices import FullMoment
+from simstudy.kinds.regression.context import model_error
+from simstudy.kinds.regression.matrices import FullMoment
+from simstudy.records.batch import STATUSES, Batch, encode_extras
 from simstudy.results import load_results
 from simstudy.store.manifest import Manifest
 from simstudy.store.store import Block, Store

@@ -9,8 +9,8 @@ import numpy as np
 from simstudy.analysis.paired import change_error
 from simstudy.analysis.statistics import Z
 from simstudy.analysis.summary import Summary
-from simstudy.digests import differ
-from simstudy.measures import Measure
+from simstudy.records.digests import differ
+from simstudy.records.measure import Measure
 from simstudy.study.grid import find_label
 from simstudy.study.model import Scenario, Study
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from simstudy.analysis.statistics import Measurement, linearise, measure_rows, student_quantile
-from simstudy.measures import INTERVAL_LEVEL, Measure, Statistic
 from simstudy.records import Floats
+from simstudy.records.measure import INTERVAL_LEVEL, Measure, Statistic
 
 _RESAMPLES = 1000
 _CLEAR_SIGNS = 3  # standard errors of the count of replications in which one method is ahead

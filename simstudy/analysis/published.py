@@ -7,7 +7,7 @@ import numpy as np
 
 from simstudy.analysis.statistics import Measurement
 from simstudy.analysis.summary import Summary
-from simstudy.measures import Measure
+from simstudy.records.measure import Measure
 from simstudy.study.model import Scenario
 
 BORDERLINE, DIFFERS = 2, 3

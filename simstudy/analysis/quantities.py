@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.columns import MACHINE, OK, Batch
-from simstudy.measures import Measure
 from simstudy.records import Floats, Integers, Mask
+from simstudy.records.batch import MACHINE, OK, Batch
+from simstudy.records.measure import Measure
 from simstudy.store.store import Mark, Store
 from simstudy.study.model import DataSection
 

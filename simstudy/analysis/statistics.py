@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simstudy.measures import INTERVAL_LEVEL, Statistic
 from simstudy.records import Floats
+from simstudy.records.measure import INTERVAL_LEVEL, Statistic
 
 Z = NormalDist().inv_cdf((1 + INTERVAL_LEVEL) / 2)
 

@@ -12,9 +12,9 @@ from simstudy.analysis.paired import Scores
 from simstudy.analysis.precision import cautious_error, planned_replications
 from simstudy.analysis.quantities import Quantities, trials_of
 from simstudy.analysis.statistics import Measurement, measure_rows
-from simstudy.columns import CRASH, ERROR, MACHINE, NO_DATA, OK, STATUSES, TIMEOUT
-from simstudy.measures import Measure
 from simstudy.records import Floats, Integers, Mask
+from simstudy.records.batch import CRASH, ERROR, MACHINE, NO_DATA, OK, STATUSES, TIMEOUT
+from simstudy.records.measure import Measure
 from simstudy.store.store import Store
 from simstudy.study.measures import builtin_measure, find_measure
 from simstudy.study.model import Scenario

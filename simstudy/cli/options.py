@@ -31,8 +31,8 @@ PluginsOption = Annotated[
 
 def stored_plan(path: Path, plugins: Path | None) -> "Plan":
     """A folder's fits as they are, with the study's code as it is now. Says what has changed in between."""
-    from simstudy.folder import Folder, outdated
     from simstudy.run.plan import Plan
+    from simstudy.store.folder import Folder, outdated
 
     folder = Folder(path)
     store = folder.store(plugins)

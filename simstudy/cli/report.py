@@ -6,8 +6,8 @@ from simstudy.cli.options import FolderArgument
 def report(folder: FolderArgument) -> None:
     """Write DIR/report.html and the figures from stored results, with no fitting."""
     from simstudy.analysis.summary import Summary
-    from simstudy.folder import Folder, outdated
     from simstudy.reporting.outputs import Outputs
+    from simstudy.store.folder import Folder, outdated
 
     found = Folder(folder)
     store = found.store()

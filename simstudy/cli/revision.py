@@ -24,7 +24,7 @@ def archive(
     plugins: PluginsOption = None,
 ) -> None:
     """Pack a study with its code, data, stored fits and outputs, and list what was taken."""
-    from simstudy.archive import write_archive
+    from simstudy.run.archive import write_archive
 
     names = write_archive(folder, file, plugins, include or ())
     print(*names, sep="\n")
@@ -37,8 +37,8 @@ def diff(
     format: Annotated[DiffFormat, typer.Option(help="Default: text.", show_default=False)] = DiffFormat.text,
 ) -> None:
     """List each number that changed, with its Monte Carlo error and cause. The status is 1 if any did."""
-    from simstudy.archive import opened
     from simstudy.reporting.diff import compare_studies
+    from simstudy.run.archive import opened
 
     with opened(old) as before, opened(new) as after:
         found = compare_studies(before, after)
@@ -53,9 +53,9 @@ def compact(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before deleting.")] = False,
 ) -> None:
     """Delete the stored fits that no longer belong to the study, and put the rest into few files."""
-    from simstudy.folder import Folder
     from simstudy.reporting.outputs import Outputs
     from simstudy.store import compact as compacting
+    from simstudy.store.folder import Folder
 
     found = Folder(folder)
     store = compacting.with_all_replications(found.store())

@@ -1,7 +1,6 @@
 """Fit the data of a file."""
 
 import inspect
-import pkgutil
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ from typing import Any
 
 from simstudy.datafile.reading import FileData
 from simstudy.errors import InputError
-from simstudy.estimators.catalog import METHODS
+from simstudy.estimators.catalog import method_function
 from simstudy.estimators.dummies import Encoding
 from simstudy.estimators.estimate import fit_weighted
 from simstudy.estimators.summary import FitSummary
@@ -43,7 +42,7 @@ def analyse(
     frequency: str | None = None,
 ) -> Analysis:
     """`force` and `frequency` name columns, in any letter case. `frequency` is then no predictor."""
-    estimator = pkgutil.resolve_name(METHODS[method])
+    estimator = method_function(method)
     for name in parameters.keys() - inspect.signature(estimator).parameters.keys():
         raise InputError(f"{method} has no parameter {name}.")
     predictors, counts = data.predictors, None

@@ -11,14 +11,15 @@ from importlib import import_module
 from importlib.metadata import version
 from pathlib import Path
 
-from simstudy.estimators.catalog import method_sources
-from simstudy.estimators.sources import PACKAGE, module_of, sources_behind
+from simstudy.estimators.catalog import method_module
+from simstudy.estimators.sources import PACKAGE, module_of, path_of, sources_behind
 
 
 def ensure_compiled(names: Iterable[str]) -> None:
     """Fill the cache for these methods, before workers start. Next to free where that was done before."""
     for name in names:
-        files = [path for path in method_sources(name) if b"\n@kernel" in path.read_bytes()]
+        sources = sources_behind(path_of(method_module(name)))
+        files = [path for path in sources if b"\n@kernel" in path.read_bytes()]
         if not all(_marker(path).exists() for path in files):
             for path in files:
                 import_module(module_of(path))

@@ -98,10 +98,7 @@ def check_parameters(rules: Mapping[str, Rule], parameters: Mapping[str, Any]) -
 
 
 class builtin:
-    """Marks `fit_NAME` as the method NAME, whose parameters are checked by these rules on every call.
-
-    The catalog evaluates the rules without importing the method, so they may use only this module's names.
-    """
+    """Marks `fit_NAME` as the method NAME, whose parameters are checked by these rules on every call."""
 
     def __init__(self, **rules: Rule) -> None:
         self.rules = _SHARED | rules
@@ -112,4 +109,5 @@ class builtin:
             check_parameters(self.rules, parameters)
             return method(*data, **parameters)
 
+        check_then_fit.rules = self.rules  # type: ignore[attr-defined]
         return check_then_fit

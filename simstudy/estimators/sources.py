@@ -1,4 +1,4 @@
-"""Reads the estimators' source files, for processes that must not import numba."""
+"""Finds the source files behind a compiled kernel, so that an edit to any of them recompiles it."""
 
 import ast
 import functools

@@ -12,7 +12,8 @@ from importlib import import_module
 from time import perf_counter, time
 from typing import Any, ClassVar
 
-from simstudy.plugins.dependencies import Dependencies, digest_now
+from simstudy.estimators.catalog import METHODS
+from simstudy.plugins.dependencies import Dependencies
 from simstudy.plugins.modules import Source
 from simstudy.plugins.observer import Observer
 from simstudy.plugins.plugin import Plugin
@@ -82,9 +83,8 @@ class LoadedPython(Loaded):
         self._is_loaded = True
         self._function = self._fit_estimator if plugin.estimator else self.target
         if plugin.is_builtin:
-            self._observer.found[f"builtin {plugin.use}"] = digest_now(
-                f"builtin {plugin.use}", plugin.home, {}
-            )
+            if plugin.use in METHODS:
+                self._observer.found[f"builtin {plugin.use}"] = str(METHODS[plugin.use].version)
             if compiling := sys.modules.get("simstudy.estimators.compiling"):
                 compiling.compile_kernels()  # now, since a first fit should not be timed with it or time out
         self._kept.find(self._scopes(), at_loading=True)

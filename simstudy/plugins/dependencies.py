@@ -7,7 +7,7 @@ A dependency is named "KIND WHAT", with paths relative to the study file. These 
     package NAME       an installed distribution's version
     source NAME        the Python source of an installed package whose version cannot be trusted
     R NAME             an R package's version
-    builtin NAME       the source behind one of simstudy's own methods or measures
+    builtin NAME       the declared version of one of simstudy's own methods
 
 These differ between machines for harmless reasons too, so a change only calls for a closer check:
 
@@ -24,11 +24,10 @@ from collections.abc import Iterable, Mapping
 from importlib import metadata
 from pathlib import Path
 
-from simstudy.estimators.catalog import METHODS, method_sources
-from simstudy.estimators.sources import PACKAGE
-from simstudy.keys import digest_bytes
+from simstudy.estimators.catalog import METHODS
 from simstudy.plugins.modules import search
 from simstudy.plugins.syntax import digest_r_source, read_source
+from simstudy.records.keys import digest_bytes
 
 Dependencies = dict[str, str]
 
@@ -100,7 +99,7 @@ def digest_now(name: str, folder: str, snapshot: Mapping[str, bytes]) -> str:
             case "source":
                 return digest_package(what)
             case "builtin":
-                return _digest_builtin(what)
+                return _builtin_version(what)
             case "program":
                 return _digest_file(Path(shutil.which(what) or what))
             case "folder":
@@ -132,14 +131,10 @@ def digest_package(package: str) -> str:
     return digest_bytes(b"".join(file.read_bytes() for file in files))
 
 
-def _digest_builtin(name: str) -> str:
-    if name in METHODS:
-        files = method_sources(name)
-    elif name == ESTIMATORS:
-        files = sorted(PACKAGE.rglob("*.py"))
-    else:
-        files = [PACKAGE.parents[1].joinpath(*name.partition(":")[0].split(".")).with_suffix(".py")]
-    return digest_bytes(b"".join(file.read_bytes() for file in files))
+def _builtin_version(name: str) -> str:
+    if name == ESTIMATORS:
+        return " ".join(f"{each}={method.version}" for each, method in METHODS.items())
+    return str(METHODS[name].version)
 
 
 def _r_versions(packages: list[str], folder: str) -> Dependencies:

@@ -8,11 +8,10 @@ import sys
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
-from pkgutil import resolve_name
 from typing import Any, TypeVar
 
 from simstudy.errors import InputError, suggestion
-from simstudy.estimators.catalog import METHODS, method_arguments
+from simstudy.estimators.catalog import METHODS, method_function
 from simstudy.plugins.dependencies import relative
 from simstudy.plugins.modules import Source, is_local, search
 from simstudy.plugins.objects import OBJECT
@@ -24,8 +23,6 @@ T = TypeVar("T")
 
 OBJECTS = "objects"
 """The folder for pickles of functions given as objects: in a store, and beside an archive's study."""
-
-_OUR_MEASURES = "simstudy.regression."
 
 
 class Plugins:
@@ -61,16 +58,8 @@ class Plugins:
         self._child = None
 
     def _describe(self, use: str) -> Plugin:
-        if use in METHODS or use.startswith(_OUR_MEASURES):
-            module, _, name = METHODS.get(use, use).partition(":")
-            own = method_arguments(use) if use in METHODS else []
-            leading = [inspect.Parameter(name, inspect.Parameter.POSITIONAL_ONLY) for name in "Xy"]
-            arguments = (
-                [*leading, *own]
-                if use in METHODS
-                else inspect.signature(resolve_name(use)).parameters.values()
-            )
-            return Plugin(use, "builtin", self.folder, module, name, signature=_signature(arguments))
+        if use in METHODS:
+            return builtin_plugin(use, method_function(use), self.folder)
         if OBJECT.fullmatch(use):
             if use not in self.objects:
                 path = Path(self.folder, OBJECTS, f"{use.rpartition('@')[2]}.pickle")
@@ -89,6 +78,12 @@ class Plugins:
             hint = "" if ":" in use else suggestion(use, METHODS)
             raise InputError(f"there is no method '{use}'.{hint} Built in: {', '.join(METHODS)}. {form}")
         return self.apart(use, _locate_and_describe, use, self.folder)
+
+
+def builtin_plugin(name: str, function: Callable[..., Any], folder: str) -> Plugin:
+    """One of simstudy's own methods or measures, which stores know by `name` alone."""
+    signature = _signature(inspect.signature(function).parameters.values())
+    return Plugin(name, "builtin", folder, function.__module__, function.__name__, signature=signature)
 
 
 def _existing(use: str, folder: str) -> Path:

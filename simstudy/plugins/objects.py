@@ -5,7 +5,7 @@ import sys
 import types
 from typing import Any
 
-from simstudy.keys import digest_bytes
+from simstudy.records.keys import digest_bytes
 
 OBJECT = re.compile(r"(.+)@([0-9a-f]{16})")
 """How `use` names one: by its own name and a digest of what it does."""

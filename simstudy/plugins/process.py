@@ -33,7 +33,7 @@ _ENVIRONMENT = {f"{library}_NUM_THREADS": "1" for library in _THREAD_LIMITS} | {
     "PYTHONUNBUFFERED": "1",  # children are killed, never shut down
 }
 _START = "import sys; sys.path[:] = sys.argv[2:]; import simstudy.plugins.process as it; it.serve({!r})"
-_PRELOADED = ("simstudy.workers.worker", "simstudy.regression.kind")
+_PRELOADED = ("simstudy.workers.worker", "simstudy.kinds.regression.kind")
 _REQUESTS_TO_STOP = ("SIGHUP", "SIGINT", "SIGTERM", "SIGKILL")
 _RESULT, _ERROR, _MESSAGE = range(3)
 _POSITION_BYTES = 32

@@ -19,7 +19,7 @@ from simstudy.plugins.observer import Observer
 from simstudy.plugins.plugin import Plugin, Signature
 from simstudy.plugins.process import SCRATCH, Died
 from simstudy.plugins.r_values import from_r, to_r
-from simstudy.streams import seed_words
+from simstudy.records.streams import seed_words
 
 _DRIVER = Path(__file__).with_name("driver.R")
 _LARGEST_TO_SHIP = 2**22

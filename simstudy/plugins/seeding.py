@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.streams import seed_words, stream
+from simstudy.records.streams import seed_words, stream
 
 _GENERATORS = (np.random.Generator, np.random.RandomState, random.Random)
 

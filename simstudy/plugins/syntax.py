@@ -7,7 +7,7 @@ from functools import lru_cache
 from importlib.util import resolve_name
 from typing import Any, NamedTuple
 
-from simstudy.keys import digest_bytes
+from simstudy.records.keys import digest_bytes
 
 ANY_MODULE = "*"
 

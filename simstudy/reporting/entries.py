@@ -10,7 +10,7 @@ import numpy as np
 from simstudy.analysis.paired import COMPARISONS, Scores, average, best_methods, extreme, loss
 from simstudy.analysis.statistics import Measurement, measure_rows
 from simstudy.analysis.summary import Summary
-from simstudy.measures import OF_SPREAD, Measure
+from simstudy.records.measure import OF_SPREAD, Measure
 from simstudy.reporting.digits import decimals_for
 from simstudy.study.model import METHOD, Scenario
 from simstudy.study.schema import TableSpec

@@ -9,7 +9,7 @@ import numpy as np
 from simstudy.analysis.quantities import caution_of
 from simstudy.analysis.summary import Tally
 from simstudy.errors import counted
-from simstudy.measures import Measure
+from simstudy.records.measure import Measure
 from simstudy.reporting.entries import Selection
 from simstudy.reporting.formats import BOLD, FEWER, Words, joined, plain
 from simstudy.reporting.words import Glossary, declared

@@ -8,13 +8,13 @@ from pathlib import Path
 
 from simstudy.analysis.summary import SUMMARY_COLUMNS, Summary
 from simstudy.errors import InputError
-from simstudy.folder import Folder
-from simstudy.keys import content_key, digest_bytes
+from simstudy.records.keys import content_key, digest_bytes
 from simstudy.reporting.formats import Table, csv_text, render
 from simstudy.reporting.macros import render_macros
 from simstudy.reporting.published import comparison_csv, comparison_table
 from simstudy.reporting.tables import build_table, study_selections
 from simstudy.store.files import write_atomically
+from simstudy.store.folder import Folder
 from simstudy.study.model import Study
 from simstudy.study.schema import MAIN_TABLE
 

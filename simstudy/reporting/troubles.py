@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from simstudy.analysis.summary import Summary, Tally
-from simstudy.columns import MACHINE, OK
 from simstudy.records import Integers
+from simstudy.records.batch import MACHINE, OK
 from simstudy.study.model import Scenario
 
 FAILED = "failed"

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from simstudy.measures import Measure
+from simstudy.records.measure import Measure
 from simstudy.reporting.formats import Words, joined, plain
 from simstudy.study.model import MEASURE, METHOD
 

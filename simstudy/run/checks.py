@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from simstudy.columns import MACHINE, OK, STATUSES, TIMEOUT, Values, close, decode_extras
-from simstudy.digests import same_data
 from simstudy.errors import InputError, counted
 from simstudy.plugins.dependencies import changed, describe_change
 from simstudy.records import Integers
+from simstudy.records.batch import MACHINE, OK, STATUSES, TIMEOUT, Values, close, decode_extras
+from simstudy.records.digests import same_data
 from simstudy.run.plan import Plan, by_cell
 from simstudy.run.schedule import perform
 from simstudy.store.manifest import library_versions

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from itertools import zip_longest
 from statistics import fmean
 
-from simstudy.columns import OK, TIMEOUT
+from simstudy.records.batch import OK, TIMEOUT
 from simstudy.run.plan import Plan, Wanted
 from simstudy.workers.executor import Executor
 from simstudy.workers.task import Task

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from simstudy.estimators.catalog import METHODS
-from simstudy.plugins.describe import Plugins
+from simstudy.plugins.describe import Plugins, builtin_plugin
 from simstudy.plugins.plugin import Plugin
 from simstudy.records import Integers
 from simstudy.store.store import Store
@@ -49,6 +49,8 @@ class Plan:
 
     def plugin(self, cell: int) -> Plugin:
         measure = self.cells[cell].measure
+        if measure and measure.quantity.function:
+            return builtin_plugin(str(measure.quantity.compute), measure.quantity.function, self.study.folder)
         return self.plugins[str(measure.quantity.compute) if measure else self.cells[cell].method.call.use]
 
     def look_at_dependencies(self, executor: Executor) -> None:

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from simstudy.columns import OK, Batch, Values
 from simstudy.errors import InputError
 from simstudy.plugins.modules import Namespace
+from simstudy.records.batch import OK, Batch, Values
 from simstudy.run.checks import disagreement
 from simstudy.run.plan import Plan
 from simstudy.study.model import Scenario

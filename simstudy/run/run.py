@@ -10,12 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from simstudy.analysis.summary import Summary
-from simstudy.columns import OK, TIMEOUT
 from simstudy.errors import InputError
-from simstudy.folder import Folder, outdated
 from simstudy.plugins.dependencies import changed, describe_change
 from simstudy.plugins.observer import EDITED
 from simstudy.records import Integers
+from simstudy.records.batch import OK, TIMEOUT
 from simstudy.reporting.outputs import Outputs
 from simstudy.results import Results
 from simstudy.run.checks import Checks, Verdict
@@ -23,6 +22,7 @@ from simstudy.run.plan import Plan, Wanted
 from simstudy.run.progress import progress
 from simstudy.run.schedule import perform
 from simstudy.run.staleness import explain_stale
+from simstudy.store.folder import Folder, outdated
 from simstudy.store.store import Block, Mark
 from simstudy.study.load import StudySource, load_with_plugins
 from simstudy.study.model import Study

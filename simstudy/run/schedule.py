@@ -7,8 +7,8 @@ from collections.abc import Iterable, Iterator
 
 import numpy as np
 
-from simstudy.columns import Batch, Ragged
 from simstudy.records import Integers
+from simstudy.records.batch import Batch, Ragged
 from simstudy.store.store import Store
 from simstudy.workers.executor import Executor
 from simstudy.workers.task import TASK_SECONDS, Done, Task

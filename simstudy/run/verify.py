@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from simstudy.columns import MACHINE, TIMEOUT, Batch
 from simstudy.errors import InputError
+from simstudy.records.batch import MACHINE, TIMEOUT, Batch
 from simstudy.run.checks import OTHER_EXTRAS, computed, disagreement, spread
 from simstudy.run.plan import Plan
 from simstudy.store.cells import StoreCell

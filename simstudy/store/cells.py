@@ -8,9 +8,9 @@ from functools import cached_property
 
 import numpy as np
 
-from simstudy.keys import digest_bytes
-from simstudy.measures import Measure
 from simstudy.records import Integers
+from simstudy.records.keys import digest_bytes
+from simstudy.records.measure import Measure
 from simstudy.study.measures import stored_measures
 from simstudy.study.model import TEST, Method, Scenario, Study
 
@@ -80,7 +80,7 @@ class Cells:
         data, fits = scenario.data, self.of_fits[scenario.number]
         if measure.quantity.refuses(data):
             return [-1] * len(fits)
-        asks = study.asks[str(measure.quantity.compute)]
+        asks = [TEST] if measure.quantity.function else study.asks[str(measure.quantity.compute)]
         parts = [key for name, key in data.parts.items() if name in asks]
         others = fits if "others" in asks else []
         if others:

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from simstudy.columns import Batch, Ragged
 from simstudy.plugins.dependencies import changed
 from simstudy.records import Integers
+from simstudy.records.batch import Batch, Ragged
 from simstudy.store.files import to_parquet, write_atomically
 from simstudy.store.store import Block, Mark, Store, file_name, file_of
 from simstudy.study import limits

@@ -15,8 +15,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from simstudy.columns import Batch, Ragged
 from simstudy.errors import InputError
+from simstudy.records.batch import Batch, Ragged
 
 _FORMS = {"text": pa.large_string(), "bits": pa.large_binary(), "vector": pa.large_list(pa.float64())}
 

@@ -16,11 +16,11 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.columns import OK, TIMEOUT, Batch, Values
-from simstudy.digests import differ
 from simstudy.errors import InputError
 from simstudy.plugins.dependencies import Dependencies, changed
 from simstudy.records import Integers, Mask
+from simstudy.records.batch import OK, TIMEOUT, Batch, Values
+from simstudy.records.digests import differ
 from simstudy.store.cells import Cells
 from simstudy.store.files import Damaged, checksum, from_parquet, read_checked, to_parquet, write_atomically
 from simstudy.study.model import Study

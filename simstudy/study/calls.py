@@ -8,10 +8,10 @@ from typing import Any
 
 from simstudy.errors import InputError, unknown
 from simstudy.estimators.catalog import METHODS, check_method
-from simstudy.keys import canonical_text, content_key, digest_bytes
 from simstudy.plugins.describe import Plugins
 from simstudy.plugins.objects import OBJECT
 from simstudy.plugins.plugin import Plugin, Signature
+from simstudy.records.keys import canonical_text, content_key, digest_bytes
 from simstudy.study import limits
 from simstudy.study.document import Document
 from simstudy.study.formulas import refuse_unfilled

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from simstudy.errors import unknown
-from simstudy.measures import Measure
+from simstudy.records.measure import Measure
 from simstudy.study import limits
 from simstudy.study.kinds import find_kind
 from simstudy.study.model import METHOD, Scenario, Study

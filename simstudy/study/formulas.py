@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 
 from simstudy.errors import suggestion
-from simstudy.keys import canonical
+from simstudy.records.keys import canonical
 from simstudy.study import limits
 
 FORMULA = "formula"

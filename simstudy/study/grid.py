@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from simstudy.errors import unknown
-from simstudy.keys import canonical, canonical_text
+from simstudy.records.keys import canonical, canonical_text
 from simstudy.study import limits
 from simstudy.study.document import Document
 from simstudy.study.formulas import fill_formula, formula_text, names_in

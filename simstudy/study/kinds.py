@@ -14,11 +14,14 @@ from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any, ClassVar
 
-from simstudy.columns import Batch, Values
-from simstudy.measures import Quantity
+from simstudy.records.batch import Batch, Values
+from simstudy.records.measure import Quantity
 from simstudy.study.model import DataRequest, DataSection, Tuning
 
-_KINDS = {"regression": "simstudy.regression.kind:Regression", "estimation": "simstudy.estimation:Estimation"}
+_KINDS = {
+    "regression": "simstudy.kinds.regression.kind:Regression",
+    "estimation": "simstudy.kinds.estimation.kind:Estimation",
+}
 
 DEFAULT_KIND = "regression"
 """The kind of a data section with no generator."""

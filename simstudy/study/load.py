@@ -8,9 +8,9 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 from simstudy.errors import InputError, suggestion, unknown
-from simstudy.keys import content_key
 from simstudy.plugins.dependencies import digest_now, relative
 from simstudy.plugins.describe import Plugins
+from simstudy.records.keys import content_key
 from simstudy.study.bundled import find_study
 from simstudy.study.calls import Calls, identity
 from simstudy.study.document import Document, document_of, read_document
@@ -22,7 +22,6 @@ from simstudy.study.measures import (
     find_measure,
     is_own,
     quantities,
-    stored_measures,
     with_measures,
 )
 from simstudy.study.model import (
@@ -119,9 +118,6 @@ class _Resolver:
             **file.model_dump(mode="json", include={"tables", "labels", "figures"}, exclude_defaults=True),
         )
         study = with_measures(study)
-        for measure in stored_measures(study):
-            if not measure.is_own:
-                self._calls.measure(str(measure.quantity.compute), {}, ("measures",))
         _check_targets(study)
         _check_outputs(file, study)
         published = read_published(file.published, study, self._document) if file.published else {}

@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.columns import Batch, decode_extras
 from simstudy.errors import InputError, suggestion, unknown
-from simstudy.measures import OF_SPREAD, Better, Measure, Quantity, Statistic, statistic_words
 from simstudy.plugins.objects import OBJECT
 from simstudy.records import Floats
+from simstudy.records.batch import Batch, decode_extras
+from simstudy.records.measure import OF_SPREAD, Better, Measure, Quantity, Statistic, statistic_words
 from simstudy.study.kinds import find_kind
 from simstudy.study.model import DataSection, Study
 from simstudy.study.problems import Problem, UnknownKey, check_label, under

@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from simstudy.measures import Measure
+from simstudy.records.measure import Measure
 
 METHOD, MEASURE = "method", "measure"
 """The two axes of a table that are no factors."""

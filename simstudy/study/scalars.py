@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from simstudy.keys import canonical
+from simstudy.records.keys import canonical
 
 _INTEGER = re.compile(r"[-+]?[0-9]+(_[0-9]{3})*")
 _DECIMAL = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(?P<exponent>[eE][-+]?[0-9]+)?")

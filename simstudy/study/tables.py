@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from simstudy.errors import InputError, unknown
-from simstudy.measures import Measure
+from simstudy.records.measure import Measure
 from simstudy.study.grid import find_label
 from simstudy.study.measures import find_measure, quantities, stored_measures
 from simstudy.study.model import MEASURE, METHOD, Scenario, Study

@@ -9,7 +9,7 @@ from simstudy.plugins.calling import LoadedPython, own_copy
 from simstudy.plugins.describe import Plugins
 from simstudy.plugins.plugin import Plugin, describe_error
 from simstudy.plugins.returns import sort_of
-from simstudy.streams import stream
+from simstudy.records.streams import stream
 from simstudy.study.kinds import DEFAULT_KIND, all_kinds
 from simstudy.study.model import Call
 from simstudy.study.problems import Problem

@@ -7,7 +7,7 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationEr
 from pydantic_core import ErrorDetails
 
 from simstudy.errors import unknown
-from simstudy.keys import canonical
+from simstudy.records.keys import canonical
 from simstudy.study.formulas import refuse_unfilled
 from simstudy.study.problems import Place, Problem, UnknownKey
 from simstudy.study.scalars import read_scalar, spelling

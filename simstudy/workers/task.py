@@ -5,11 +5,11 @@ from pathlib import Path
 from time import perf_counter
 from typing import Any
 
-from simstudy.columns import ERROR, NO_DATA, TIMEOUT, Batch
 from simstudy.errors import InputError
 from simstudy.plugins.dependencies import Dependencies, digests_now
 from simstudy.plugins.process import Child, Died
 from simstudy.records import Integers
+from simstudy.records.batch import ERROR, NO_DATA, TIMEOUT, Batch
 from simstudy.store.manifest import library_versions
 from simstudy.workers import worker
 from simstudy.workers.pool import Pool

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from simstudy.columns import Batch, Values
 from simstudy.plugins.dependencies import Dependencies
 from simstudy.plugins.plugin import Plugin
 from simstudy.records import Integers
+from simstudy.records.batch import Batch, Values
 from simstudy.study.model import DataSection, Tuning
 
 DRAWING = -1

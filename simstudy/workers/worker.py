@@ -10,10 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.columns import CRASH, ERROR, MACHINE, NO_DATA, OK, Batch, Values, encode_extras
-from simstudy.digests import same_data
 from simstudy.errors import InputError
-from simstudy.keys import digest_bytes
 from simstudy.plugins import process
 from simstudy.plugins.calling import Loaded, LoadedPython, one_line, own_copy
 from simstudy.plugins.observer import start_observing
@@ -21,7 +18,10 @@ from simstudy.plugins.plugin import Plugin, describe_error
 from simstudy.plugins.r import LoadedR, RError
 from simstudy.plugins.returns import BadReturn, finite_number, number
 from simstudy.records import Integers
-from simstudy.streams import Streams
+from simstudy.records.batch import CRASH, ERROR, MACHINE, NO_DATA, OK, Batch, Values, encode_extras
+from simstudy.records.digests import same_data
+from simstudy.records.keys import digest_bytes
+from simstudy.records.streams import Streams
 from simstudy.study.kinds import Context, find_kind
 from simstudy.workers.work import DRAWING, Job, Produced, Work
 

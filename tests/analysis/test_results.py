@@ -4,8 +4,8 @@ import sys
 import numpy as np
 import pandas as pd
 
-from simstudy.folder import Folder
 from simstudy.reporting.outputs import Outputs
+from simstudy.store.folder import Folder
 
 ERRORS = np.random.default_rng(0).chisquare(4, 60).tolist()
 

@@ -15,7 +15,7 @@ import yaml
 
 from simstudy import load_results, run_study
 from simstudy.cli import main
-from simstudy.regression.context import RegressionData
+from simstudy.kinds.regression.context import RegressionData
 from simstudy.study.load import load_study
 
 # Every test's own.py starts with this. `note` leaves a line for each call, so that fits can be counted.

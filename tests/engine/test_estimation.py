@@ -8,8 +8,8 @@ import pytest
 from scipy import stats
 
 from simstudy import load_results
-from simstudy.columns import Batch
 from simstudy.errors import InputError
+from simstudy.records.batch import Batch
 from simstudy.store.store import Block
 
 RSIMSUM = Path(__file__).parent / "rsimsum"

@@ -11,10 +11,10 @@ import pytest
 
 import simstudy
 from simstudy import Dataset, Fit, load_results
+from simstudy.kinds.regression.fits import fit_values
+from simstudy.kinds.regression.generated import checked_dataset
 from simstudy.plugins.returns import BadReturn
-from simstudy.regression.fits import fit_values
-from simstudy.regression.generated import checked_dataset
-from simstudy.streams import stream
+from simstudy.records.streams import stream
 
 
 def checked_fit(result, names=()):

@@ -1,6 +1,4 @@
-import inspect
 import sys
-from importlib import import_module
 
 import numpy as np
 import pytest
@@ -8,10 +6,8 @@ from sklearn.linear_model import Lasso
 
 from simstudy import load_results, run_study
 from simstudy.errors import InputError
-from simstudy.estimators.catalog import METHODS
-from simstudy.plugins.describe import Plugins
+from simstudy.kinds.regression.context import RegressionData
 from simstudy.plugins.syntax import read_source
-from simstudy.regression.context import RegressionData
 
 
 def test_nothing_that_a_plugin_does_reaches_another_method_or_the_output(project):
@@ -154,14 +150,6 @@ def test_a_plugin_that_cannot_be_loaded_is_refused_before_any_fit(project, sourc
     with pytest.raises(InputError, match=complaint):
         project.run()
     assert not (project.folder / "out").exists()
-
-
-@pytest.mark.parametrize("use", METHODS)
-def test_builtin_signatures_are_read_as_python_reads_them(use):
-    module, name = METHODS[use].split(":")
-    arguments = list(inspect.signature(getattr(import_module(module), name)).parameters.values())[2:]
-    expected = {each.name: each.default for each in arguments if each.default is not each.empty}
-    assert Plugins(".")[use].signature.defaults == expected
 
 
 def test_a_measure_may_take_parameters_ask_for_rows_and_return_several_numbers(project):

@@ -96,9 +96,9 @@ def test_a_librarys_version_counts(project, monkeypatch):
 def test_a_release_that_changes_a_builtin_makes_that_one_stale(project, monkeypatch):
     project.study(methods={"A": "oracle", "B": "lad_lasso"}, replications=3)
     project.run()
-    real = dependencies._digest_builtin
+    real = dependencies._builtin_version
     monkeypatch.setattr(
-        dependencies, "_digest_builtin", lambda name: "new" if name == "oracle" else real(name)
+        dependencies, "_builtin_version", lambda name: "new" if name == "oracle" else real(name)
     )
     said = project.cli("check", "study.yaml", "--out", "out")
     assert "Stale: A, because simstudy's oracle changed" in said.err

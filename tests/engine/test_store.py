@@ -5,9 +5,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from simstudy import load_results
-from simstudy.columns import Batch
-from simstudy.digests import differ, digest_array
 from simstudy.errors import InputError
+from simstudy.records.batch import Batch
+from simstudy.records.digests import differ, digest_array
 from simstudy.store.compact import compact, plan_compaction
 from simstudy.store.manifest import Manifest
 from simstudy.store.store import Block, Store

@@ -11,7 +11,7 @@ import numpy as np
 import pytest
 
 import simstudy
-from simstudy.estimators.catalog import METHODS, check_method, method_sources
+from simstudy.estimators.catalog import METHODS, check_method
 
 NEW_METHOD = """
 import numpy as np
@@ -55,22 +55,12 @@ def package(tmp_path, monkeypatch):
     return tmp_path
 
 
-def test_a_new_file_is_a_method_that_is_read_without_numba(package):
-    script = """
-import sys
-from simstudy.estimators.catalog import *
-print(METHODS["added"], *method_arguments("added"), "numba" in sys.modules)
-check_method("added", {"share": 2})
-"""
-    out, err = start(script, package).communicate()
-    assert out.split() == ["simstudy.estimators.rivals.added:fit_added", "share='half'", "False"]
-    assert "share must be 'half' or a number from 0 to 1, not 2" in err
-
-
 def test_kernels_compile_once_for_each_processor_and_again_after_a_callee_is_edited(package):
     ensure = """
 import sys
 from simstudy.estimators.cache import ensure_compiled
+from simstudy.estimators.catalog import METHODS, BuiltinMethod
+METHODS["added"] = BuiltinMethod("rivals.added", version=1)
 ensure_compiled(["added"])
 print("numba" in sys.modules)
 """
@@ -83,12 +73,6 @@ print("numba" in sys.modules)
     assert start(FIT, package).communicate()[0] == "30.0\n"
 
 
-def test_a_method_depends_on_its_kernels_and_on_no_rival():
-    names = {path.relative_to(path.parents[1]).as_posix() for path in method_sources("mte")}
-    assert {"estimators/mte.py", "kernels/linalg.py"} <= names
-    assert not any(name.startswith("rivals/") for name in names)
-
-
 def test_a_rule_belongs_to_its_method():
     check_method("huber_lasso", {"k": 2, "lam": 0.1})
     with pytest.raises(ValueError, match="norm must be 'huber' or 'bisquare', not 'tukey'"):
@@ -97,13 +81,13 @@ def test_a_rule_belongs_to_its_method():
 
 def test_fits_are_the_same_without_the_compiler():
     script = """
-import json, pkgutil, numpy as np
-from simstudy.estimators.catalog import METHODS
+import json, numpy as np
+from simstudy.estimators.catalog import METHODS, method_function
 rng = np.random.default_rng(0)
 X = rng.normal(size=(30, 3))
 y = 3 * X[:, 0] + rng.standard_t(3, size=30)
 calls = [(name, {}) for name in METHODS if name != "oracle"] + [("mte", {"t": 0.0, "lam": "log_n"})]
-print(json.dumps([pkgutil.resolve_name(METHODS[name])(X, y, **given).coef.tolist() for name, given in calls]))
+print(json.dumps([method_function(name)(X, y, **given).coef.tolist() for name, given in calls]))
 """
     compiled, (interpreted, said) = (
         start(script).communicate()[0],

@@ -1,6 +1,5 @@
 """Each rival against Python's packages, a closed form or a limiting case."""
 
-import pkgutil
 from itertools import combinations
 
 import numpy as np
@@ -11,10 +10,10 @@ from scipy.special import comb, huber
 from scipy.stats import median_abs_deviation
 from sklearn.linear_model import ElasticNet, Lasso, LinearRegression, Ridge
 
-from simstudy.estimators.catalog import METHODS
+from simstudy.estimators.catalog import METHODS, method_function
 from simstudy.records import Truth
 
-FIT = {name: pkgutil.resolve_name(place) for name, place in METHODS.items()}
+FIT = {name: method_function(name) for name in METHODS}
 PENALISED = ["ls_lasso", "huber_lasso", "esl_lasso", "sparse_lts"]
 SELECTING = [*PENALISED, "relaxed_lasso", "forward_stepwise"]
 RIVALS = [*SELECTING, "m", "mm"]

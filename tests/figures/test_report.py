@@ -4,10 +4,10 @@ from html import unescape
 
 import pytest
 
-from simstudy.folder import Folder
 from simstudy.reporting.outputs import Outputs
 from simstudy.reporting.report.design import data_parts, method_parts
 from simstudy.results import load_results
+from simstudy.store.folder import Folder
 from simstudy.study.load import load_study
 
 AWKWARD = r"""

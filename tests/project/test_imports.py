@@ -12,13 +12,12 @@ import pytest
 ROOT = Path(__file__).parents[2]
 # A part may import only those before it.
 LAYERS = """
-    records errors keys columns measures streams digests estimators datafile plugins study store estimands
-    regression estimation json_schema workers analysis folder reporting results archive run cli __main__
+    errors records estimators datafile plugins study store workers analysis reporting results run cli kinds
+    __main__
 """.split()  # noqa: SIM905
-KINDS = {"regression", "estimation"}
-# These lie earlier, and are out of bounds all the same. Only `folder` knows that format 1 held regressions.
-FORBIDDEN = dict.fromkeys(("analysis", "reporting", "results", "archive"), KINDS | {"workers"})
-FORBIDDEN |= dict.fromkeys(("workers", "run", "cli"), KINDS)
+# These lie earlier, and are out of bounds all the same.
+FORBIDDEN = dict.fromkeys(("analysis", "reporting", "results"), frozenset({"workers"}))
+FORBIDDEN["kinds"] = frozenset({"workers", "analysis", "reporting", "results", "run", "cli"})
 MODULES = {
     ".".join(path.relative_to(ROOT).with_suffix("").parts).removesuffix(".__init__"): path
     for path in (ROOT / "simstudy").rglob("*.py")

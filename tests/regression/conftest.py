@@ -1,6 +1,6 @@
 import pytest
 
-from simstudy.regression.context import RegressionData
+from simstudy.kinds.regression.context import RegressionData
 from simstudy.study.load import load_study
 
 

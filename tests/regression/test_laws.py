@@ -4,9 +4,9 @@ from scipy import stats
 from scipy.stats._distr_params import distcont, distdiscrete
 
 from simstudy.errors import InputError
-from simstudy.regression.files import Files
-from simstudy.regression.laws import build_law, read_law
-from simstudy.streams import stream
+from simstudy.kinds.regression.files import Files
+from simstudy.kinds.regression.laws import build_law, read_law
+from simstudy.records.streams import stream
 from simstudy.study.problems import Problem
 
 ROWS = [[2, 0.5, 0], [0.5, 1, -0.3], [0, -0.3, 1]]

@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy.linalg import toeplitz
 
-from simstudy.regression.matrices import AR1, Equicorrelated, FullMoment
+from simstudy.kinds.regression.matrices import AR1, Equicorrelated, FullMoment
 
 quick = settings(derandomize=True, deadline=None, max_examples=60, database=None)
 

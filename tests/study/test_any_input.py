@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from simstudy.errors import InputError
-from simstudy.regression.context import RegressionData
+from simstudy.kinds.regression.context import RegressionData
 from simstudy.store.manifest import study_json, study_of
 from simstudy.study.load import load_study
 

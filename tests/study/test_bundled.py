@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from jsonschema import Draft202012Validator
 
-from simstudy.json_schema import study_schema
+from simstudy.kinds.json_schema import study_schema
 from simstudy.study.bundled import bundled_studies
 from simstudy.study.document import read_document
 from simstudy.study.load import load_study
@@ -24,7 +24,7 @@ def complaints(path):
 
 def test_the_published_schema_is_current():
     Draft202012Validator.check_schema(PUBLISHED)
-    assert study_schema() == PUBLISHED, "run: python -m simstudy.json_schema > docs/study.schema.json"
+    assert study_schema() == PUBLISHED, "run: python -m simstudy.kinds.json_schema > docs/study.schema.json"
 
 
 @pytest.mark.parametrize("name", bundled_studies())

@@ -3,9 +3,9 @@
 import numpy as np
 import pytest
 
-from simstudy.keys import content_key
-from simstudy.regression.context import RegressionData
-from simstudy.streams import Streams, seed_words, stream
+from simstudy.kinds.regression.context import RegressionData
+from simstudy.records.keys import content_key
+from simstudy.records.streams import Streams, seed_words, stream
 from simstudy.study.load import load_study
 
 CLEAN = "      - {weight: 0.8, normal: {mean: 0, sd: 1}}\n"

@@ -14,7 +14,7 @@ from matplotlib.lines import Line2D
 from matplotlib.ticker import FuncFormatter, LogLocator, NullFormatter
 from numpy.typing import ArrayLike
 
-from simstudy.measures import Measure
+from simstudy.records.measure import Measure
 from simstudy.reporting.figures.data import FigureData, Levels
 from simstudy.reporting.figures.style import WIDTH
 

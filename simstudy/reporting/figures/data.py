@@ -7,8 +7,8 @@ import numpy as np
 from simstudy.analysis.paired import ratio
 from simstudy.analysis.statistics import Measurement
 from simstudy.analysis.summary import Summary
-from simstudy.measures import Measure
 from simstudy.records import Floats
+from simstudy.records.measure import Measure
 from simstudy.reporting.figures.style import Style
 from simstudy.reporting.words import Glossary
 from simstudy.study.figures import FigureLayout

@@ -1,4 +1,4 @@
-"""The JSON Schema of a study file, for editors. `python -m simstudy.json_schema` prints it."""
+"""The JSON Schema of a study file, for editors. `python -m simstudy.kinds.json_schema` prints it."""
 
 import json
 from typing import Any
@@ -6,11 +6,11 @@ from typing import Any
 from pydantic.json_schema import models_json_schema
 
 from simstudy.estimators.catalog import METHODS
-from simstudy.regression.design import DesignSpec
-from simstudy.regression.laws import LAWS, LawOptions
-from simstudy.regression.origin import FurtherRows
-from simstudy.regression.real import RealDataSpec
-from simstudy.regression.slopes import SlopeList, SlopesSpec
+from simstudy.kinds.regression.design import DesignSpec
+from simstudy.kinds.regression.laws import LAWS, LawOptions
+from simstudy.kinds.regression.origin import FurtherRows
+from simstudy.kinds.regression.real import RealDataSpec
+from simstudy.kinds.regression.slopes import SlopeList, SlopesSpec
 from simstudy.study.schema import StudyFile, Tune, Use
 
 Schema = dict[str, Any]

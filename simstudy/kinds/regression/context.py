@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.columns import Values
-from simstudy.digests import digest_array
+from simstudy.kinds.regression.design import SHARED, LinearModel
+from simstudy.kinds.regression.files import Files
+from simstudy.kinds.regression.fits import fit_values, predicted, restored_fit, unpacked
+from simstudy.kinds.regression.generated import Generated
+from simstudy.kinds.regression.origin import Origin
+from simstudy.kinds.regression.outliers import Outliers
+from simstudy.kinds.regression.prediction import residual_measures
+from simstudy.kinds.regression.real import RealData
 from simstudy.plugins.returns import BadReturn
 from simstudy.records import Dataset, Floats, Rows, Truth
-from simstudy.regression.design import SHARED, LinearModel
-from simstudy.regression.files import Files
-from simstudy.regression.fits import fit_values, predicted, restored_fit, unpacked
-from simstudy.regression.generated import Generated
-from simstudy.regression.origin import Origin
-from simstudy.regression.outliers import Outliers
-from simstudy.regression.prediction import residual_measures
-from simstudy.regression.real import RealData
-from simstudy.streams import Streams
+from simstudy.records.batch import Values
+from simstudy.records.digests import digest_array
+from simstudy.records.streams import Streams
 from simstudy.study.kinds import Context, Generate
 from simstudy.study.model import TEST, VALIDATION, DataSection, Tuning
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Literal
 
-from simstudy.keys import canonical_text
+from simstudy.records.keys import canonical_text
 
 Statistic = Literal["rate", "mean", "median", "mad", "sd", "max", "rms", "emp_se"] | float
 """A number stands for that quantile."""
@@ -64,6 +64,7 @@ class Quantity:
     trials: Callable[..., Any] | None = None
     part: str | None = None
     formula: tuple[str, str] | None = None
+    function: Callable[..., Any] | None = None
 
 
 @dataclass(frozen=True, eq=False)

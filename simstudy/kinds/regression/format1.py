@@ -12,20 +12,20 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.columns import OK, STATUSES, Batch, Values
 from simstudy.estimators.catalog import METHODS
-from simstudy.keys import content_key
+from simstudy.kinds.regression.design import LinearModel
+from simstudy.kinds.regression.files import Files
+from simstudy.kinds.regression.kind import training_key
+from simstudy.kinds.regression.matrices import FullMoment
+from simstudy.kinds.regression.origin import TRUTH
 from simstudy.plugins.dependencies import ESTIMATORS, Dependencies
-from simstudy.regression.design import LinearModel
-from simstudy.regression.files import Files
-from simstudy.regression.kind import training_key
-from simstudy.regression.matrices import FullMoment
-from simstudy.regression.origin import TRUTH
+from simstudy.records.batch import OK, STATUSES, Batch, Values
+from simstudy.records.keys import content_key
+from simstudy.records.streams import Streams
 from simstudy.store.cells import Cells
 from simstudy.store.files import Damaged, from_parquet, read_checked, to_parquet
 from simstudy.store.manifest import Manifest
 from simstudy.store.store import Block, file_name, file_of
-from simstudy.streams import Streams
 from simstudy.study.calls import keyed_call
 from simstudy.study.measures import with_measures
 from simstudy.study.model import Call, DataSection, Method, Replications, Scenario, Study

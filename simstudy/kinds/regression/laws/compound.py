@@ -10,10 +10,8 @@ from markupsafe import Markup
 from numpy.random import Generator
 from pydantic import ConfigDict, Field, RootModel
 
-from simstudy.keys import canonical_text
-from simstudy.records import Floats
-from simstudy.regression.files import Files
-from simstudy.regression.laws.law import (
+from simstudy.kinds.regression.files import Files
+from simstudy.kinds.regression.laws.law import (
     Draws,
     Law,
     NumberLaw,
@@ -25,7 +23,9 @@ from simstudy.regression.laws.law import (
     split_law,
     without_marks,
 )
-from simstudy.regression.notation import number
+from simstudy.kinds.regression.notation import number
+from simstudy.records import Floats
+from simstudy.records.keys import canonical_text
 from simstudy.study.problems import Place, Problem
 
 _WEIGHT_DECIMALS = 12

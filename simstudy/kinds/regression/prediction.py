@@ -4,8 +4,8 @@ import math
 
 import numpy as np
 
+from simstudy.kinds.regression.fits import predicted
 from simstudy.records import Fit, Floats, Rows
-from simstudy.regression.fits import predicted
 
 KEEP = 0.9
 

@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.columns import Batch
-from simstudy.estimands import Estimates, estimand_quantities, normal_quantile
-from simstudy.measures import INTERVAL_LEVEL, Better, Quantity
+from simstudy.kinds.estimands import Estimates, estimand_quantities, normal_quantile
+from simstudy.kinds.regression.design import stored_error_variance
+from simstudy.kinds.regression.origin import NO_SIGNAL, TRUTH
+from simstudy.kinds.regression.prediction import KEEP, prediction_errors
 from simstudy.records import Floats, Mask
-from simstudy.regression.design import stored_error_variance
-from simstudy.regression.origin import NO_SIGNAL, TRUTH
-from simstudy.regression.prediction import KEEP, prediction_errors
+from simstudy.records.batch import Batch
+from simstudy.records.measure import INTERVAL_LEVEL, Better, Quantity
 from simstudy.study.model import TEST, DataSection
 
 _NEARLY_ZERO = 1e-12
@@ -186,9 +186,15 @@ def _each_selected(batch: Batch, data: DataSection) -> dict[str, Mask]:
 
 
 def _prediction(part: str, heading: str, what: str) -> Quantity:
-    use = f"{prediction_errors.__module__}:{prediction_errors.__name__}"
     return Quantity(
-        use, heading, what, better="low", refuses=_without_test, parameters={"keep": KEEP}, part=part
+        "prediction_errors",
+        heading,
+        what,
+        better="low",
+        refuses=_without_test,
+        parameters={"keep": KEEP},
+        part=part,
+        function=prediction_errors,
     )
 
 

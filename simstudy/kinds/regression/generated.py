@@ -9,17 +9,17 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from simstudy.columns import Values, close
-from simstudy.digests import digest_array
-from simstudy.keys import canonical_text
+from simstudy.kinds.regression.files import Files
+from simstudy.kinds.regression.laws import Spec, build_law, read_law
+from simstudy.kinds.regression.matrices import FullMoment, MatrixSpec, SecondMoment
+from simstudy.kinds.regression.origin import TRUTH, FurtherRows, Origin
+from simstudy.kinds.regression.outliers import read_outliers
 from simstudy.plugins.returns import BadReturn, finite, finite_number, mask, numbers, sort_of, vector
 from simstudy.records import Dataset, Floats
-from simstudy.regression.files import Files
-from simstudy.regression.laws import Spec, build_law, read_law
-from simstudy.regression.matrices import FullMoment, MatrixSpec, SecondMoment
-from simstudy.regression.origin import TRUTH, FurtherRows, Origin
-from simstudy.regression.outliers import read_outliers
-from simstudy.streams import Streams
+from simstudy.records.batch import Values, close
+from simstudy.records.digests import digest_array
+from simstudy.records.keys import canonical_text
+from simstudy.records.streams import Streams
 from simstudy.study.kinds import Generate
 from simstudy.study.model import DataRequest, DataSection
 from simstudy.study.problems import Problem

@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from simstudy.columns import Batch
-from simstudy.measures import INTERVAL_LEVEL, Better, Quantity, Statistic
 from simstudy.records import Floats
+from simstudy.records.batch import Batch
+from simstudy.records.measure import INTERVAL_LEVEL, Better, Quantity, Statistic
 from simstudy.study.model import DataSection
 
 PER_FIT = ("estimate", "stderr", "lower", "upper", "p", "truth")

@@ -10,15 +10,15 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
-from simstudy.columns import Batch, Values, close
-from simstudy.digests import digest_any
 from simstudy.errors import InputError, unknown
-from simstudy.estimands import PER_FIT, Estimates, estimand_quantities
-from simstudy.keys import content_key
-from simstudy.measures import Quantity
+from simstudy.kinds.estimands import PER_FIT, Estimates, estimand_quantities
 from simstudy.plugins.returns import BadReturn, finite_number, number, sort_of
 from simstudy.records import Estimate, Sample
-from simstudy.streams import Streams
+from simstudy.records.batch import Batch, Values, close
+from simstudy.records.digests import digest_any
+from simstudy.records.keys import content_key
+from simstudy.records.measure import Quantity
+from simstudy.records.streams import Streams
 from simstudy.study.kinds import Context, Generate, Kind
 from simstudy.study.model import DataRequest, DataSection, Tuning
 from simstudy.study.problems import Problem

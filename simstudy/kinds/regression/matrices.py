@@ -9,8 +9,8 @@ from markupsafe import Markup
 from numpy.typing import ArrayLike
 from pydantic import BeforeValidator, Field
 
+from simstudy.kinds.regression.notation import number, vector
 from simstudy.records import Floats
-from simstudy.regression.notation import number, vector
 from simstudy.study.problems import Place, Problem
 from simstudy.study.validation import Correlation, Number, Section
 

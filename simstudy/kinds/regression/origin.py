@@ -7,12 +7,12 @@ from typing import Any, ClassVar
 from numpy.random import Generator
 from pydantic import Field
 
-from simstudy.columns import Values
+from simstudy.kinds.regression.files import Files
+from simstudy.kinds.regression.laws import Spec
+from simstudy.kinds.regression.outliers import OutliersSpec, OwnErrors
 from simstudy.records import Dataset
-from simstudy.regression.files import Files
-from simstudy.regression.laws import Spec
-from simstudy.regression.outliers import OutliersSpec, OwnErrors
-from simstudy.streams import Streams
+from simstudy.records.batch import Values
+from simstudy.records.streams import Streams
 from simstudy.study import limits
 from simstudy.study.kinds import Generate
 from simstudy.study.model import TEST, VALIDATION, DataRequest, DataSection

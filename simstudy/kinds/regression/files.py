@@ -10,8 +10,8 @@ import numpy as np
 from pydantic import Field
 
 from simstudy.errors import InputError
-from simstudy.keys import digest_bytes
 from simstudy.records import Floats
+from simstudy.records.keys import digest_bytes
 from simstudy.study.problems import Place, Problem
 from simstudy.study.validation import Count, Name, Names, Section
 

@@ -17,12 +17,12 @@ import yaml
 
 from simstudy.analysis.summary import Summary
 from simstudy.errors import InputError
-from simstudy.folder import Folder, outdated
 from simstudy.plugins.dependencies import ABSENT, path_of, relative
 from simstudy.plugins.describe import OBJECTS
 from simstudy.reporting.outputs import Outputs
 from simstudy.store.compact import rewrite, with_all_replications
 from simstudy.store.files import write_atomically
+from simstudy.store.folder import Folder, outdated
 from simstudy.store.manifest import MANIFEST, Manifest, library_versions
 from simstudy.store.store import Store
 from simstudy.study.document import read_document

@@ -7,20 +7,20 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
-from simstudy.columns import Batch, Values
 from simstudy.errors import unknown
-from simstudy.estimands import PER_FIT
-from simstudy.keys import canonical, content_key
-from simstudy.measures import Quantity
+from simstudy.kinds.estimands import PER_FIT
+from simstudy.kinds.regression.context import RegressionData, origin_class
+from simstudy.kinds.regression.design import SHARED
+from simstudy.kinds.regression.files import Files, read_file
+from simstudy.kinds.regression.fits import disagreement
+from simstudy.kinds.regression.generated import checked_dataset
+from simstudy.kinds.regression.notation import number
+from simstudy.kinds.regression.origin import DATA, TRUTH, FurtherRows
+from simstudy.kinds.regression.quantities import regression_quantities
 from simstudy.records import Dataset
-from simstudy.regression.context import RegressionData, origin_class
-from simstudy.regression.design import SHARED
-from simstudy.regression.files import Files, read_file
-from simstudy.regression.fits import disagreement
-from simstudy.regression.generated import checked_dataset
-from simstudy.regression.measures import regression_quantities
-from simstudy.regression.notation import number
-from simstudy.regression.origin import DATA, TRUTH, FurtherRows
+from simstudy.records.batch import Batch, Values
+from simstudy.records.keys import canonical, content_key
+from simstudy.records.measure import Quantity
 from simstudy.study.kinds import Context, Generate, Kind
 from simstudy.study.model import TEST, VALIDATION, Call, DataRequest, DataSection, Tuning
 from simstudy.study.problems import Problem

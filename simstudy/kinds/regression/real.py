@@ -8,14 +8,14 @@ from markupsafe import Markup
 from numpy.random import Generator
 from pydantic import Field
 
+from simstudy.kinds.regression.files import Files, FileSpec
+from simstudy.kinds.regression.laws import Spec
+from simstudy.kinds.regression.notation import number
+from simstudy.kinds.regression.origin import DATA, FurtherRows, Origin
+from simstudy.kinds.regression.outliers import has_rival, read_outliers
 from simstudy.plugins.returns import BadReturn
 from simstudy.records import Dataset, Integers
-from simstudy.regression.files import Files, FileSpec
-from simstudy.regression.laws import Spec
-from simstudy.regression.notation import number
-from simstudy.regression.origin import DATA, FurtherRows, Origin
-from simstudy.regression.outliers import has_rival, read_outliers
-from simstudy.streams import stream
+from simstudy.records.streams import stream
 from simstudy.study.model import TEST, VALIDATION, DataRequest
 from simstudy.study.problems import Problem
 from simstudy.study.validation import Name, Number, PositiveCount, Section

@@ -2,14 +2,15 @@
 
 from dataclasses import replace
 from pathlib import Path
+from pkgutil import resolve_name
 
 import numpy as np
 
 from simstudy.errors import InputError
-from simstudy.keys import content_key
 from simstudy.plugins.dependencies import ABSENT, Dependencies, changed, describe_change, digest_now, path_of
 from simstudy.plugins.describe import OBJECTS, Plugins
 from simstudy.plugins.objects import OBJECT
+from simstudy.records.keys import content_key
 from simstudy.store.files import Damaged, write_atomically
 from simstudy.store.manifest import MANIFEST, Manifest, read_manifest_json, study_json
 from simstudy.store.store import Store
@@ -30,8 +31,7 @@ class Folder:
         try:
             content = read_manifest_json(path)
             if content and content["simstudy_format"] == 1:
-                from simstudy.regression.format1 import convert
-
+                convert = resolve_name("simstudy.kinds.regression.format1:convert")
                 self.manifest, self.converted = convert(content, path)
             elif content:
                 self.manifest = Manifest.of(content, path)

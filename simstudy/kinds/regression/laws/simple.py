@@ -8,11 +8,11 @@ from markupsafe import Markup
 from numpy.random import Generator
 from pydantic import Field, RootModel
 
+from simstudy.kinds.regression.files import Files, FileSpec
+from simstudy.kinds.regression.laws.law import Draws, Law, Spec
+from simstudy.kinds.regression.matrices import MatrixForm, MatrixSpec, build_matrix
+from simstudy.kinds.regression.notation import number
 from simstudy.records import Floats
-from simstudy.regression.files import Files, FileSpec
-from simstudy.regression.laws.law import Draws, Law, Spec
-from simstudy.regression.matrices import MatrixForm, MatrixSpec, build_matrix
-from simstudy.regression.notation import number
 from simstudy.study.problems import Place, Problem
 from simstudy.study.validation import Number, Positive, Section
 

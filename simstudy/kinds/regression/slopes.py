@@ -7,10 +7,10 @@ from markupsafe import Markup
 from numpy.random import Generator
 from pydantic import Field, RootModel
 
+from simstudy.kinds.regression.files import Files
+from simstudy.kinds.regression.laws import NumberLaw, build_law, read_law
+from simstudy.kinds.regression.notation import number, vector
 from simstudy.records import Floats
-from simstudy.regression.files import Files
-from simstudy.regression.laws import NumberLaw, build_law, read_law
-from simstudy.regression.notation import number, vector
 from simstudy.study.formulas import evaluate, formula_text, refuse_unfilled
 from simstudy.study.problems import Place, Problem
 from simstudy.study.validation import Count, Number, Section, validate

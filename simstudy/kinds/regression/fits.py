@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.columns import Values, close, decode_extras
 from simstudy.plugins.returns import BadReturn, finite, finite_number, mask, numbers, sort_of, vector
 from simstudy.records import Fit, Floats, Rows
+from simstudy.records.batch import Values, close, decode_extras
 
 _NUMBERED = re.compile(r"(.*?)(\d+)(\D*)")
 _FIELDS = [field.name for field in fields(Fit) if field.name != "predictions"]

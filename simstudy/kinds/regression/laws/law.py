@@ -13,11 +13,11 @@ from numpy.random import Generator
 from pydantic import BaseModel, Field, RootModel
 
 from simstudy.errors import suggestion
-from simstudy.keys import canonical
+from simstudy.kinds.regression.files import Files
+from simstudy.kinds.regression.matrices import MatrixSpec, SecondMoment
+from simstudy.kinds.regression.notation import number, vector
 from simstudy.records import Floats, Mask
-from simstudy.regression.files import Files
-from simstudy.regression.matrices import MatrixSpec, SecondMoment
-from simstudy.regression.notation import number, vector
+from simstudy.records.keys import canonical
 from simstudy.study.problems import Place, Problem
 from simstudy.study.validation import PositiveCount, Section, Share, validate
 
@@ -146,7 +146,7 @@ class ScipyLaw(Law):
 
     @cached_property
     def _law(self) -> Any:
-        from simstudy.regression.laws.from_scipy import Standardised
+        from simstudy.kinds.regression.laws.from_scipy import Standardised
 
         return Standardised(self.name, self.parameters)
 
@@ -224,7 +224,7 @@ def split_law(given: Any, place: Place, own_option: str = "") -> tuple[str, Any,
 def read_split(name: str, given: Any, options: LawOptions, d: int | None, place: Place, files: Files) -> Spec:
     place = place if name == "file" else (*place, name)
     if name not in LAWS:
-        from simstudy.regression.laws.from_scipy import read_parameters
+        from simstudy.kinds.regression.laws.from_scipy import read_parameters
 
         spec = {name: _without_defaults(read_parameters(name, given, place, list(LAWS)))}
     elif (schema := LAWS[name].row_schema if d else LAWS[name].number_schema) is None:

@@ -8,11 +8,11 @@ from markupsafe import Markup
 from numpy.random import Generator
 from pydantic import Field
 
+from simstudy.kinds.regression.files import Files
+from simstudy.kinds.regression.laws import NumberLaw, RowLaw, Spec, build_law, read_law
+from simstudy.kinds.regression.notation import number
+from simstudy.kinds.regression.slopes import Slopes, SlopesForm, read_slopes
 from simstudy.records import Dataset, Floats
-from simstudy.regression.files import Files
-from simstudy.regression.laws import NumberLaw, RowLaw, Spec, build_law, read_law
-from simstudy.regression.notation import number
-from simstudy.regression.slopes import Slopes, SlopesForm, read_slopes
 from simstudy.study.problems import Problem
 from simstudy.study.validation import Count, Number, Section, Share
 

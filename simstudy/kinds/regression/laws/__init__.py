@@ -1,7 +1,7 @@
 """The laws of covariates and errors. Each is one class, with its schema, sampler, moments and formula."""
 
-from simstudy.regression.laws import compound, simple  # their classes enter `LAWS`
-from simstudy.regression.laws.law import (
+from simstudy.kinds.regression.laws import compound, simple  # their classes enter `LAWS`
+from simstudy.kinds.regression.laws.law import (
     LAWS,
     Law,
     LawOptions,

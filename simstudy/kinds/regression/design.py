@@ -11,16 +11,16 @@ from markupsafe import Markup
 from numpy.random import Generator
 from pydantic import Field, RootModel
 
-from simstudy.columns import Values
+from simstudy.kinds.regression.files import Files, FileSpec
+from simstudy.kinds.regression.laws import Law, NumberLaw, RowLaw, Spec, build_law, read_law, without_marks
+from simstudy.kinds.regression.notation import number
+from simstudy.kinds.regression.origin import DATA, NO_SIGNAL, TRUTH, FurtherRows, Origin, check_size
+from simstudy.kinds.regression.outliers import OwnErrors, has_rival, read_outliers
+from simstudy.kinds.regression.slopes import Slopes, SlopesForm, is_pattern, read_slopes
 from simstudy.plugins.returns import BadReturn
 from simstudy.records import Dataset, Floats, Mask
-from simstudy.regression.files import Files, FileSpec
-from simstudy.regression.laws import Law, NumberLaw, RowLaw, Spec, build_law, read_law, without_marks
-from simstudy.regression.notation import number
-from simstudy.regression.origin import DATA, NO_SIGNAL, TRUTH, FurtherRows, Origin, check_size
-from simstudy.regression.outliers import OwnErrors, has_rival, read_outliers
-from simstudy.regression.slopes import Slopes, SlopesForm, is_pattern, read_slopes
-from simstudy.streams import Streams, stream
+from simstudy.records.batch import Values
+from simstudy.records.streams import Streams, stream
 from simstudy.study import limits
 from simstudy.study.formulas import evaluate, formula_text, names_in, refuse_unfilled
 from simstudy.study.kinds import Generate

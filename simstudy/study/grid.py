@@ -12,7 +12,7 @@ from simstudy.errors import unknown
 from simstudy.records.keys import canonical, canonical_text
 from simstudy.study import limits
 from simstudy.study.document import Document
-from simstudy.study.formulas import fill_formula, formula_text, names_in
+from simstudy.study.formulas import CONSTANTS, fill_formula, formula_text, names_and_constants_in
 from simstudy.study.problems import Place, Problem, check_label
 from simstudy.study.scalars import spelling
 
@@ -227,12 +227,14 @@ class FilledIn:
             raise Problem(place, "this formula is defined in terms of itself.")
         self._evaluating.append(place)
         values = {}
-        for name in names_in(text):
+        for name in names_and_constants_in(text):
             if name.partition(".")[0] in self._grid.levels:
                 level = self._look_up(name)
             elif (part := self._grid.data_part(name)) is not None:
                 level = Level(part, ("data", name))
             else:
+                continue
+            if name in CONSTANTS and level.place in self._evaluating:  # as in pi: {formula: pi / 4}
                 continue
             values[name] = self.fill(level.value, level.place)
             if type(values[name]) not in (int, float):
@@ -277,7 +279,7 @@ def _is_reference(value: Any) -> bool:
 def _names(value: Any, place: Place) -> Iterator[tuple[str, Place, bool]]:
     """Each name in a reference or a formula, where it stands, and whether it is in a reference."""
     if (text := formula_text(value)) is not None:
-        yield from ((name.partition(".")[0], place, False) for name in names_in(text))
+        yield from ((name.partition(".")[0], place, False) for name in names_and_constants_in(text))
     elif isinstance(value, dict | list):
         for step, item in value.items() if isinstance(value, dict) else enumerate(value):
             yield from _names(item, (*place, step))

@@ -1,0 +1,119 @@
+# Parts of studies whose draws and keys were recorded with release 0.2.0, in digests.json.
+# Laws of x
+- {data: {n: 12, beta: [1, 0, 2], x: normal}}
+- {data: {n: 12, beta: [1, 0, 2], x: {normal: {mean: 2, sd: 3}}}}
+- {data: {n: 12, beta: [1, 0, 2], x: {normal: {mean: [1, 2, 3], cov: {ar1: -0.5}}}}}
+- {data: {n: 12, beta: [1, 0, 2], x: {normal: {cov: {equicorrelated: 0.4}}}}}
+- {data: {n: 12, beta: [1, 0, 2], x: {normal: {cov: [[2, 1, 0], [1, 2, 0], [0, 0, 1]]}}}}
+- {data: {n: 12, beta: [1, 0, 2], x: {normal: {mean: [2, 2, 2], cov: [[1, 0, 0], [0, 1, 0], [0, 0, 1]]}}}}
+- {data: {n: 12, beta: [1, 0, 2], x: {t: {df: 5}}}}
+- {data: {n: 12, beta: [1, 0, 2], x: {t: {df: 4, mean: [1, 0, 1], scatter: {ar1: 0.3}}}}}
+- {data: {n: 12, beta: [1, 0, 2], x: {constant: [1, 2, 3]}}}
+- {data: {n: 12, beta: [1, 0, 2], x: {uniform: {loc: -1, scale: 2}}}}
+- {data: {n: 12, beta: [1, 0, 2], x: {bernoulli: {p: 0.3, loc: 0.5}}}}
+- {data: {n: 12, beta: [1, 0, 2], x: {blocks: [{size: 1, expon: {}}, {normal: {cov: {ar1: 0.9}}}]}}}
+- {data: {n: 12, beta: [1, 0, 2], x: {blocks: [{size: 2, mixture: [{weight: 0.5, constant: 1, contaminant: true}, normal]}, {size: 1, t: {df: 3}}]}}}
+- {data: {n: 12, beta: [1, 0, 2], x: {mixture: [{weight: 0.3, normal: {mean: 5}, contaminant: true}, {t: {df: 3}}]}}}
+- {data: {n: 12, beta: [1, 0, 2], x: {mixture: [{weight: 0, constant: 1}, normal]}}}
+- {data: {n: 12, beta: [1, 0, 2], x: {file: houses.csv, exclude: price}}}
+- {data: {beta: [1, 2, 3], x: {file: houses.csv, exclude: price}, test: 40}}
+- {data: {n: 12, d: 70, beta: [1, 2], x: {normal: {cov: {ar1: 0.5}}}}}
+- {data: {n: 12, beta: {first: 1}, x: {blocks: [{size: 2, normal: {}}, {size: 2, laplace: {}}]}}}
+# Laws of the errors
+- {data: {n: 12, beta: [1, 0, 2], error: {normal: {mean: 1, sd: 2}}}}
+- {data: {n: 12, beta: [1, 0, 2], error: {t: {df: 3, loc: 1, scale: 2}}}}
+- {data: {n: 12, beta: [1, 0, 2], error: cauchy}}
+- {data: {n: 12, beta: [1, 0, 2], error: {laplace: {scale: 2}}}}
+- {data: {n: 12, beta: [1, 0, 2], error: {constant: 1}}}
+- {data: {n: 12, beta: [1, 0, 2], error: {poisson: {mu: 2}}}}
+- {data: {n: 12, beta: [1, 0, 2], error: {levy_stable: {alpha: 1.5, beta: 0.5, scale: 2}}}}
+- {data: {n: 12, beta: [1, 0, 2], error: {mixture: [{weight: 0.5, normal: {sd: 9}, contaminant: true}, {weight: 0.5, normal: {}}]}}}
+- {data: {n: 12, beta: [1, 0, 2], error: {mixture: [{weight: 0.4, mixture: [{weight: 0.5, constant: 4}, cauchy], contaminant: true}, normal]}}}
+- {data: {n: 12, beta: [1, 0, 2], intercept: 4}}
+- {data: {n: 12, beta: [1, 0, 2], error_scale: 2}}
+- {data: {n: 12, beta: [1, 0, 2], error_scale: {formula: exp(x1 / 2) + pi * (x2 > 0) - n / 100}}}
+- {data: {n: 12, beta: [1, 0, 2], snr: 3}}
+- {data: {n: 12, beta: [1, 0, 2], snr: 3, error: expon, error_scale: 2}}
+- {data: {n: 12, beta: [1, 0, 2], snr: 2, error: expon, error_scale: {formula: 1 + abs(x3)}}}
+- {data: {n: 12, beta: [1, 0, 2], validation: 7, test: 9}}
+# Slopes
+- {data: {n: 12, d: 6, beta: [0], test: 5}}
+- {data: {n: 12, d: 6, beta: 2, test: 5}}
+- {data: {n: 12, d: 6, beta: {at: {1: 3, 5: 2}}, test: 5}}
+- {data: {n: 12, d: 6, beta: {first: 2, value: 0.5}, test: 5}}
+- {data: {n: 12, d: 6, beta: {spaced: 3}, test: 5}}
+- {data: {n: 12, d: 6, beta: {random: 2}, test: 5}}
+- {data: {n: 12, d: 6, beta: {first: 2, value: normal}, test: 5}}
+- {data: {n: 12, d: 6, beta: {spaced: 2, value: {uniform: {loc: 1}}}, test: 5}}
+- {data: {n: 12, d: 6, beta: {random: 2, value: {t: {df: 3}}}, test: 5}}
+- {data: {n: 12, d: 6, beta: {formula: 1 / j}, test: 5}}
+- {data: {n: 12, d: 6, beta: {formula: (j <= 2) * d + (-1)^j + j % 2 + j // 2}, test: 5}}
+- {data: {n: 12, d: 6, beta: {formula: sin(j) * floor(j / 2)}, test: 5}}
+- {data: {n: 12, d: {formula: round(n / 3)}, beta: {random: 2, value: normal}, snr: 2, validation: 5}}
+# Outliers
+- {data: {n: 12, beta: [1, 0, 2], validation: 8, test: 5, outliers: {fraction: 0.25, x: {normal: {mean: 9}}}}}
+- {data: {n: 12, beta: [1, 0, 2], validation: 8, test: 5, outliers: {count: 2, y: cauchy}}}
+- {data: {n: 12, beta: [1, 0, 2], validation: 8, test: 5, outliers: {fraction: 0.375, shift: 5}}}
+- {data: {n: 12, beta: [1, 0, 2], validation: 8, test: 5, outliers: {count: 3, shift: {normal: {mean: 5}}, x: {constant: 4}}}}
+- {data: {n: 12, beta: [1, 0, 2], validation: 8, test: 5, outliers: {count: 3, x: {t: {df: 1}}, y: {constant: 0}}}}
+- {data: {n: 12, beta: [1, 0, 2], validation: 8, test: 5, outliers: {cells: 0.1, x: {normal: {mean: 9}}}}}
+- {data: {n: 12, beta: [1, 0, 2], validation: 8, test: 5, outliers: {fraction: 0, shift: 5}}}
+- {data: {n: 12, beta: [1, 0, 2], validation: 8, test: 5, outliers: {count: 3, beta: [0, 5]}}}
+- {data: {n: 12, beta: [1, 0, 2], validation: 8, test: 5, outliers: {count: 3, intercept: 7}}}
+- {data: {n: 12, beta: [1, 0, 2], validation: 8, test: 5, outliers: {count: 3, intercept: 0}}}
+- {data: {n: 12, beta: [1, 0, 2], validation: 8, test: 5, outliers: {count: 3, x: {normal: {mean: 5}}, error: normal}}}
+- {data: {n: 12, beta: [1, 0, 2], validation: 8, test: 5, outliers: {count: 3, beta: {random: 1, value: normal}, error: cauchy, shift: 1}}}
+- {data: {n: 12, beta: [1, 0, 2], intercept: 2, outliers: {count: 3, beta: [0, 5]}}}
+- {data: {n: 12, beta: [1, 0, 2], intercept: 2, outliers: {count: 3, intercept: 7}}}
+- {data: {n: 12, beta: [1, 0, 2], intercept: 2, outliers: {count: 3, intercept: 0}}}
+- {data: {n: 12, beta: [1, 0, 2], intercept: 2, outliers: {count: 3, x: {normal: {mean: 5}}, error: normal}}}
+- {data: {n: 12, beta: [1, 0, 2], snr: 2, outliers: {count: 3, beta: [0, 5]}}}
+- {data: {n: 12, beta: [1, 0, 2], snr: 2, outliers: {count: 3, intercept: 7}}}
+- {data: {n: 12, beta: [1, 0, 2], snr: 2, outliers: {count: 3, intercept: 0}}}
+- {data: {n: 12, beta: [1, 0, 2], snr: 2, outliers: {count: 3, x: {normal: {mean: 5}}, error: normal}}}
+- {data: {n: 12, beta: [1, 0, 2], intercept: 2, error_scale: {formula: abs(x1)}, outliers: {count: 3, beta: [0, 5]}}}
+- {data: {n: 12, beta: [1, 0, 2], intercept: 2, error_scale: {formula: abs(x1)}, outliers: {count: 3, intercept: 7}}}
+- {data: {n: 12, beta: [1, 0, 2], intercept: 2, error_scale: {formula: abs(x1)}, outliers: {count: 3, intercept: 0}}}
+- {data: {n: 12, beta: [1, 0, 2], intercept: 2, error_scale: {formula: abs(x1)}, outliers: {count: 3, x: {normal: {mean: 5}}, error: normal}}}
+- {data: {n: 12, d: 3, beta: {random: 2}, outliers: {count: 3, beta: [0, 5]}}}
+- {data: {n: 12, d: 3, beta: {random: 2}, outliers: {count: 3, intercept: 7}}}
+- {data: {n: 12, d: 3, beta: {random: 2}, outliers: {count: 3, intercept: 0}}}
+- {data: {n: 12, d: 3, beta: {random: 2}, outliers: {count: 3, x: {normal: {mean: 5}}, error: normal}}}
+- {data: {n: 12, d: 3, beta: {random: 2}, intercept: 2, snr: 1, outliers: {count: 3, beta: [0, 5]}}}
+- {data: {n: 12, d: 3, beta: {random: 2}, intercept: 2, snr: 1, outliers: {count: 3, intercept: 7}}}
+- {data: {n: 12, d: 3, beta: {random: 2}, intercept: 2, snr: 1, outliers: {count: 3, intercept: 0}}}
+- {data: {n: 12, d: 3, beta: {random: 2}, intercept: 2, snr: 1, outliers: {count: 3, x: {normal: {mean: 5}}, error: normal}}}
+# The same draws
+- {data: {n: 12, beta: [1, 0, 2], validation: 6, outliers: {fraction: $k, shift: 9}}, grid: {k: [0, 0.25]}, same_draws: k}
+- {data: {n: 12, beta: [1, 0, 2], outliers: {cells: $k, x: cauchy}}, grid: {k: [0, 0.25]}, same_draws: k}
+- {data: {n: 12, beta: [1, 0, 2], outliers: {fraction: $k, beta: [3]}, snr: 2}, grid: {k: [0, 0.25]}, same_draws: k}
+- {data: {n: 12, beta: [1, 0, 2], test: 5, x: {normal: {cov: {ar1: $k}}}}, grid: {k: [0, 0.25]}, same_draws: k}
+- {data: {n: 12, beta: [1, 0, 2], error: {normal: {mean: $k}}}, grid: {k: [0, 0.25]}, same_draws: k}
+- {data: {n: 12, d: 3, beta: {random: 2, value: normal}, intercept: $k}, grid: {k: [0, 0.25]}, same_draws: k}
+- {data: {use: own.py:random_slopes, outliers: {fraction: $k, shift: 9}}, grid: {k: [0, 0.25]}, same_draws: k}
+- {data: {file: houses.csv, response: price, outliers: {fraction: $k, shift: 9}}, grid: {k: [0, 0.25]}, same_draws: k}
+- {data: {use: own.py:fixed_slopes, n: $k}, grid: {k: [9, 12]}, same_draws: k}
+# Real data
+- {data: {file: houses.csv, response: price, predictors: [a, kind]}}
+- {data: {file: houses.csv, response: price, split: {train: 0.5, validation: 0.25}}}
+- {data: {file: houses.csv, response: price, validation: 4, outliers: {count: 2, shift: 9}}}
+- {data: {file: houses.csv, response: price, split: {folds: 4}}}
+- {data: {file: houses.csv, response: price, split: {folds: 30}}}
+- {data: {file: houses.csv, response: price, split: {folds: 3}, validation: 2, outliers: {fraction: 0.1, x: cauchy}}}
+- {data: {file: houses.csv, response: price, split: bootstrap}}
+- {data: {file: houses.csv, response: price, split: bootstrap, validation: 2, outliers: {fraction: 0.2, y: cauchy}}}
+- {data: {file: houses.csv, response: price, outliers: {cells: 0.1, x: cauchy}}}
+# Generators
+- {data: {use: own.py:fixed_slopes, validation: 7, test: 30}}
+- {data: {use: own.py:random_slopes, validation: 7, test: 30}}
+- {data: {use: own.py:heteroscedastic, validation: 7, test: 30}}
+- {data: {use: own.py:logistic, validation: 7, test: 30}}
+- {data: {use: own.py:random_slopes, n: 50, test: 120}}
+- {data: {use: own.py:random_slopes, validation: 20, outliers: {fraction: 0.25, x: {normal: {mean: 9}}}}}
+- {data: {use: own.py:random_slopes, validation: 20, outliers: {count: 2, y: cauchy}}}
+- {data: {use: own.py:random_slopes, validation: 20, outliers: {cells: 0.1, x: {normal: {mean: 9}}}}}
+- {data: {use: own.py:random_slopes, validation: 20, outliers: {count: 3, beta: [0, 5]}}}
+- {data: {use: own.py:random_slopes, validation: 20, outliers: {count: 3, intercept: 7}}}
+- {data: {use: own.py:random_slopes, validation: 20, outliers: {count: 3, intercept: 0}}}
+- {data: {use: own.py:random_slopes, validation: 20, outliers: {count: 3, x: {normal: {mean: 5}}, error: normal}}}
+- {data: {use: own.py:random_slopes, validation: 20, outliers: {count: 3, beta: {random: 1, value: normal}, error: cauchy, shift: 1}}}

@@ -55,8 +55,10 @@ def run(
 def _run_whole(study: str, out: Path | None, **options: Any) -> None:
     from simstudy.analysis.published import compare_published
     from simstudy.cli.troubles import report_troubles
+    from simstudy.reporting.formats import layout_remark
     from simstudy.reporting.published import agreement
     from simstudy.run.run import run_study
+    from simstudy.study.schema import MAIN_TABLE
 
     results = run_study(study, out, **options)
     try:
@@ -68,6 +70,10 @@ def _run_whole(study: str, out: Path | None, **options: Any) -> None:
         tell(f"Beside the published figures, {verdict} See comparison.md.")
     usable = report_troubles(results.analysis)
     tell(f"Wrote summary.csv, table.md and table.tex in {results.folder}.")
+    for name in dict.fromkeys([MAIN_TABLE, *results.study.tables]):
+        remark = layout_remark(results.build_table(name), "latex")
+        if remark:
+            tell(f"Table {name}, in LaTeX: {remark}")
     if not usable or results.analysis.outdated:
         raise typer.Exit(1)
 

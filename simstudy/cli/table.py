@@ -10,12 +10,13 @@ from typing import Annotated, Any
 import typer
 
 from simstudy.cli.options import FolderArgument
+from simstudy.cli.printing import tell
 from simstudy.errors import InputError
 
 Format = StrEnum("Format", ["text", "markdown", "latex", "typst", "html", "csv", "docx"])
 Brackets = StrEnum("Brackets", ["none", "mcse", "interval", "sd"])
 Compare = StrEnum("Compare", ["difference", "ratio"])
-Environment = StrEnum("Environment", ["auto", "table", "longtable", "tabular"])
+Environment = StrEnum("Environment", ["auto", "table", "table*", "sidewaystable", "longtable", "tabular"])
 
 
 def _option(metavar: str | None, text: str) -> Any:
@@ -49,7 +50,7 @@ def table(
     caption: Annotated[str | None, _option("TEXT", "Replaces the caption's first sentence.")] = None,
 ) -> None:
     """Print a table from stored results, with no fitting."""
-    from simstudy.reporting.formats import format_of, render, save
+    from simstudy.reporting.formats import format_of, layout_remark, render, save
     from simstudy.results import load_results
 
     results = load_results(folder)
@@ -78,6 +79,9 @@ def table(
         save(built, chosen, output)
     else:
         sys.stdout.write(render(built, chosen, terminal_width()))
+    remark = layout_remark(built, chosen)
+    if remark:
+        tell(remark)
     if chosen == "csv":
         print(*(words.text for words in (built.caption, *built.notes)), sep="\n", file=sys.stderr)
 

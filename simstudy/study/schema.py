@@ -148,9 +148,9 @@ class TableSpec(Section):
     common: bool = Field(
         default=False, description="Use only the replications that every method shown finished."
     )
-    environment: Literal["auto", "table", "longtable", "tabular"] = Field(
+    environment: Literal["auto", "table", "table*", "sidewaystable", "longtable", "tabular"] = Field(
         default="auto",
-        description="The LaTeX environment; `auto` takes longtable where one page is too short.",
+        description="The LaTeX environment; `auto` is `table`, continued in further floats if it is long.",
     )
     caption: Wording | None = Field(default=None, description="Replaces the caption's first sentence.")
 

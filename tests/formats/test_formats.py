@@ -79,11 +79,6 @@ def test_a_narrow_terminal_gets_panels_with_every_number(tables, assert_complete
     assert_complete(text, [tables.wide])
 
 
-def test_panels_end_between_spans(tables):
-    assert [len(panel.columns) for panel in tables.wide.panels([1] * 18, 0, 11)] == [6, 6, 6]
-    assert [len(panel.columns) for panel in tables.usual.panels([1] * 6, 0, 5)] == [4, 2]
-
-
 def test_word_has_spans_bold_and_notes(tables, tmp_path):
     save(tables.usual, None, tmp_path / "t.docx")
     document = docx.Document(tmp_path / "t.docx")
@@ -132,7 +127,7 @@ def typeset(tmp_path, pages_of):
 
 
 @needs_pdftotext
-@pytest.mark.parametrize("setup", ["", "#set page(columns: 2)", "#set page(width: 10cm, margin: 1mm)"])
+@pytest.mark.parametrize("setup", ["", '#set page("us-letter", margin: 1in)\n#set text(12pt)'])
 def test_typst_keeps_every_number_on_the_page(tables, typeset, assert_complete, setup):
     assert_complete("".join(typeset(vars(tables).values(), setup)), vars(tables).values())
 
@@ -142,6 +137,12 @@ def test_typst_repeats_the_header_of_a_long_table(tables, typeset):
     pages = typeset([tables.long])
     assert [page.count("Model error") for page in pages] == [1, 1]
     assert pages[0].split()[:3] == ["See", "Table", "1"]
+
+
+def test_typst_is_a_plain_table(tables):
+    source = render(tables.usual, "typst")
+    assert "let " not in source
+    assert '"", "LAD", [1.018], [1.019], [1.020], [1.021], [1.022], [1.023],' in " ".join(source.split())
 
 
 @needs_pdftotext

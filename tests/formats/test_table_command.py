@@ -1,3 +1,5 @@
+import re
+
 import docx
 import pytest
 import typer
@@ -37,6 +39,20 @@ def test_the_command_takes_the_keys_of_a_table(results):
 def test_output_serves_every_format(results, tmp_path, format):
     assert command(results.folder, "--format", format, "--output", tmp_path / "t").stdout == ""
     assert (tmp_path / "t").read_text("utf-8") == results.table(format)
+
+
+@pytest.mark.parametrize("name", ["t.tex", "t.typ", "t.docx"])
+def test_the_command_says_when_it_cuts_a_table(results, tmp_path, name):
+    output = ["--output", tmp_path / name]
+    assert command(results.folder, *output, "--measures", "csr").stderr == ""
+    wide = command(results.folder, *output, "--rows", "method", "--columns", "n,measure", "--digits", 6)
+    assert "cut into" in wide.stderr
+
+
+@pytest.mark.parametrize("environment", ["table", "table*", "sidewaystable", "longtable", "tabular"])
+def test_the_command_takes_each_environment(results, environment):
+    source = command(results.folder, "--format", "latex", "--environment", environment).stdout
+    assert re.search(r"\\begin\{(.*?)\}", source)[1] == environment
 
 
 def test_word_from_the_command_and_from_python(results, tmp_path):

@@ -57,7 +57,7 @@ def test_installed_package(source, resolution, tmp_path):
     assert "Proposed" in (tmp_path / "results/table1/report.html").read_text("utf-8")
 
     installed = next(tmp_path.glob("env/lib/*/site-packages/simstudy"))
-    assert {"driver.R", "layout.tex", "layout.typ"} <= {path.name for path in installed.rglob("*")}
+    assert "driver.R" in {path.name for path in installed.rglob("*")}
     run(simstudy, "table", "results/table1", "--output", "table.docx")
     run(simstudy, "run", ROOT / "examples/size_and_power/study.yaml", "--replications", "9")
     run(simstudy, "archive", "results/size_and_power", "study.zip")

@@ -7,13 +7,15 @@ from functools import partial
 from pathlib import Path
 
 from simstudy.errors import InputError, unknown
+from simstudy.reporting.formats.docx import docx_layout, render_docx
 from simstudy.reporting.formats.html import render_html
-from simstudy.reporting.formats.latex import latex_bracket, latex_number, render_latex
+from simstudy.reporting.formats.latex import latex_remarks, render_latex
+from simstudy.reporting.formats.latex_tabular import latex_bracket, latex_number
 from simstudy.reporting.formats.markdown import render_markdown
 from simstudy.reporting.formats.spreadsheet import csv_text, render_csv
 from simstudy.reporting.formats.table import BOLD, FEWER, Cell, Column, Row, Table
 from simstudy.reporting.formats.text import render_text
-from simstudy.reporting.formats.typst import render_typst
+from simstudy.reporting.formats.typst import render_typst, typst_layout
 from simstudy.reporting.formats.words import Words, joined, plain
 
 __all__ = [
@@ -29,6 +31,7 @@ __all__ = [
     "joined",
     "latex_bracket",
     "latex_number",
+    "layout_remark",
     "plain",
     "render",
     "save",
@@ -46,7 +49,13 @@ SUFFIXES = {
 
 
 def render(table: Table, format: str, width: float = math.inf) -> str:
-    """`width` is the room for the text format, in characters."""
+    """The table as text, in any format but Word's.
+
+    Args:
+        table: The table.
+        format: `text`, `markdown`, `latex`, `typst`, `html` or `csv`.
+        width: The room for the format `text`, in characters.
+    """
     renderers: dict[str, Callable[[Table], str]] = {
         "text": partial(render_text, width=width),
         "markdown": render_markdown,
@@ -62,20 +71,32 @@ def render(table: Table, format: str, width: float = math.inf) -> str:
     return renderers[format](table)
 
 
+def layout_remark(table: Table, format: str) -> str:
+    """What is done to fit the table to a page in this format, for the user. It is empty if nothing is."""
+    if format == "latex":
+        return " ".join(latex_remarks(table))
+    if format == "typst":
+        return " ".join(typst_layout(table).remarks())
+    if format == "docx":
+        return " ".join(docx_layout(table).remarks())
+    return ""
+
+
 def format_of(path: str | os.PathLike[str] | None) -> str:
     """The format that a file's name implies, and otherwise text."""
     return SUFFIXES.get(Path(path or "").suffix.lower(), "text")
 
 
 def save(table: Table, format: str | None, path: str | os.PathLike[str]) -> str:
-    """Write the table, by default in the format that the file's name implies, and return that name."""
-    format = format or format_of(path)
-    if format == "docx":
-        from simstudy.reporting.formats.docx import render_docx  # python-docx is slow to import.
+    """Write the table to a file, and return the file's name.
 
-        content = render_docx(table)
-    else:
-        content = render(table, format).encode()
+    Args:
+        table: The table.
+        format: `docx` or one of `render`'s formats. If it is None, the file's name decides.
+        path: The file. One that exists is replaced.
+    """
+    format = format or format_of(path)
+    content = render_docx(table) if format == "docx" else render(table, format).encode()
     try:
         Path(path).write_bytes(content)
     except OSError as error:

@@ -2,174 +2,163 @@
 
 import io
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from xml.sax.saxutils import escape
+from html import escape
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
-import docx
-from docx.enum.style import WD_STYLE_TYPE
-from docx.shared import Inches, Pt, RGBColor
-from rich.cells import cell_len
+from simstudy.reporting.formats.layout import Layout, Panel, Style, fit
+from simstudy.reporting.formats.table import NO_VALUE, UNBROKEN_ROWS, Cell, Span, Table, block_labels
+from simstudy.reporting.formats.widths import text_width
 
-from simstudy.reporting.formats.table import NO_VALUE, UNBROKEN_ROWS, Cell, Table, block_labels
+_TEXT_WIDTH = 450  # In points. It fits A4 and letter paper, with margins of an inch.
+_TWIPS = 20  # In a point. They are Word's unit of length.
+_MARK_WIDTH = 3  # In points.
 
-# Lengths are in twentieths of a point.
-TEXT_WIDTH = 9000  # Fits A4 and letter paper.
-GAP = 140
-
-
-@dataclass(frozen=True)
-class WordLayout:
-    """A font size, the characters beyond which a label wraps, and whether brackets go under their numbers."""
-
-    points: int
-    line: int
-    stacked: bool = False
-
-    def widths(self, table: Table) -> tuple[list[int], list[int]]:
-        """Generous ones, at 0.6 em or more a character, so that nothing breaks if a wider font stands in."""
-
-        def of_text(text: str) -> int:
-            return self.points * (
-                12 * max([min(cell_len(text), self.line), *map(cell_len, text.split())]) + 6
-            )
-
-        def of_cell(cell: Cell) -> int:
-            number, bracket = 13 * len(cell.number + cell.padding), 10 * len(cell.bracket_text.strip())
-            return self.points * (max(number, bracket) if self.stacked else number + bracket + 12)
-
-        return table.widths(of_text, of_cell, GAP)
-
-    def panels(self, table: Table) -> list[Table]:
-        stub, columns = self.widths(table)
-        return table.panels(columns, GAP, TEXT_WIDTH - sum(stub) - GAP * len(stub))
-
-    def cost(self, table: Table) -> tuple[int, int]:
-        """How far the widest column would stick out, and then the number of panels."""
-        stub, columns = self.widths(table)
-        return max(0, sum(stub) + GAP * (len(stub) + 1) + max(columns) - TEXT_WIDTH), len(self.panels(table))
+_KEEP_WITH_NEXT = "<w:keepNext/>"
+_AT_BOTTOM = '<w:vAlign w:val="bottom"/>'
+_BOLD = "<w:rPr><w:b/></w:rPr>"
+_SUPERSCRIPT = '<w:rPr><w:vertAlign w:val="superscript"/></w:rPr>'
 
 
-LAYOUTS = (
-    *(WordLayout(10, 30), WordLayout(9, 24), WordLayout(8, 16)),
-    *(WordLayout(9, 24, stacked=True), WordLayout(8, 12, stacked=True)),
-)
+def docx_layout(table: Table) -> Layout:
+    """The font and panels with which the table fits Word's page."""
+    return fit(table, _TEXT_WIDTH)
 
 
 def render_docx(table: Table) -> bytes:
-    sample = replace(table, rows=tuple(table.sample()))
-    layout = min(LAYOUTS, key=lambda own: own.cost(sample))
-    number = f'<w:fldSimple w:instr=" SEQ Table \\* ARABIC ">{_run("1")}</w:fldSimple>'
-    caption = _run("Table ") + number + _run(f": {table.caption.text}")
-    parts = [_paragraph("Caption", caption, '<w:keepNext/><w:spacing w:after="120"/>')]
-    for panel in layout.panels(table):
-        parts += [_table(panel, layout), _paragraph("TableNote", "")]
+    """A whole document, with the caption, the table and its notes."""
+    layout = docx_layout(table)
+    parts = [_caption(table)]
+    for panel in layout.panels:
+        parts += [_table(panel, layout.style), _paragraph("TableNote", "")]
     parts += [_paragraph("TableNote", _run(note)) for note in table.notes_for_bold_type()]
+    body = "".join(parts).encode()
     file = io.BytesIO()
-    with ZipFile(_empty_document(layout.points)) as empty, ZipFile(file, "w") as filled:
+    with ZipFile(_empty_document(layout)) as empty, ZipFile(file, "w") as filled:
         for name in empty.namelist():
             content = empty.read(name)
             if name == "word/document.xml":
-                content = content.replace(b"<w:body>", "".join(["<w:body>", *parts]).encode())
-            filled.writestr(
-                ZipInfo(name), content, ZIP_DEFLATED
-            )  # Undated, so that every run writes the same.
+                content = content.replace(b"<w:body>", b"<w:body>" + body)
+            undated = ZipInfo(name)  # So every run writes the same bytes.
+            filled.writestr(undated, content, ZIP_DEFLATED)
     return file.getvalue()
 
 
-def _empty_document(points: int) -> io.BytesIO:
+def _empty_document(layout: Layout) -> io.BytesIO:
+    # python-docx is slow to import, and most commands write no Word file.
+    import docx
+    from docx.enum.style import WD_STYLE_TYPE
+    from docx.shared import Inches, Pt, RGBColor
+
     document = docx.Document()
-    document.core_properties.author, document.core_properties.comments = "", "Written by simstudy."
-    document.sections[0].left_margin = document.sections[0].right_margin = Inches(1)
-    text, note = (
-        document.styles.add_style(name, WD_STYLE_TYPE.PARAGRAPH) for name in ("Table Text", "Table Note")
-    )
-    for style, size in ((document.styles["Caption"], 10), (text, points), (note, 8)):
-        style.font.name, style.font.size, style.font.bold = "Times New Roman", Pt(size), False
+    document.core_properties.author = ""
+    document.core_properties.comments = " ".join(["Written by simstudy.", *layout.remarks()])
+    document.sections[0].left_margin = Inches(1)
+    document.sections[0].right_margin = Inches(1)
+    document.styles.add_style("Table Text", WD_STYLE_TYPE.PARAGRAPH)
+    document.styles.add_style("Table Note", WD_STYLE_TYPE.PARAGRAPH)
+    for name, points in {"Caption": 10, "Table Text": layout.style.points, "Table Note": 8}.items():
+        style = document.styles[name]
+        style.font.name = "Times New Roman"
+        style.font.size = Pt(points)
+        style.font.bold = False
         style.font.color.rgb = RGBColor(0, 0, 0)
-        style.paragraph_format.space_before = style.paragraph_format.space_after = Pt(1)
+        style.paragraph_format.space_before = Pt(1)
+        style.paragraph_format.space_after = Pt(1)
         style.paragraph_format.line_spacing = 1
-    document.save(file := io.BytesIO())
+    file = io.BytesIO()
+    document.save(file)
     return file
 
 
-def _table(table: Table, layout: WordLayout) -> str:
-    stub, columns = layout.widths(table)
-    widths = [width + GAP for width in stub + columns]
-    squeeze = min(1, TEXT_WIDTH / sum(widths))
-    grid = "".join(f'<w:gridCol w:w="{int(width * squeeze)}"/>' for width in widths)
-    margins = "".join(f'<w:{side} w:w="{GAP // 2}" w:type="dxa"/>' for side in ("left", "right"))
-    return (
-        '<w:tbl><w:tblPr><w:tblW w:w="0" w:type="auto"/><w:jc w:val="center"/>'
-        f"<w:tblBorders>{_rule('top', 8)}{_rule('bottom', 8)}</w:tblBorders>"
-        f"<w:tblCellMar>{margins}</w:tblCellMar></w:tblPr><w:tblGrid>{grid}</w:tblGrid>"
-        + "".join(_row(cells, "<w:tblHeader/>") for cells in _header(table))
-        + "".join(map(_row, _body(table, layout)))
-        + "</w:tbl>"
+def _caption(table: Table) -> str:
+    number = f'<w:fldSimple w:instr=" SEQ Table \\* ARABIC ">{_run("1")}</w:fldSimple>'
+    runs = _run("Table ") + number + _run(f": {table.caption.text}")
+    return _paragraph("Caption", runs, _KEEP_WITH_NEXT + '<w:spacing w:after="120"/>')
+
+
+def _table(panel: Panel, style: Style) -> str:
+    widths = [width * style.scale + style.gap for width in panel.widths.stub + panel.widths.columns]
+    squeeze = min(1, _TEXT_WIDTH / sum(widths))  # Word breaks words that are too long, and loses nothing.
+    grid = "".join(f'<w:gridCol w:w="{int(width * squeeze * _TWIPS)}"/>' for width in widths)
+    margin = (style.gap // 2 - 1) * _TWIPS  # A point is spare, so that rounding breaks no number.
+    margins = "".join(f'<w:{side} w:w="{margin}" w:type="dxa"/>' for side in ("left", "right"))
+    properties = (
+        '<w:tblW w:w="0" w:type="auto"/><w:jc w:val="center"/>'
+        f"<w:tblBorders>{_rule('top', eighths=8)}{_rule('bottom', eighths=8)}</w:tblBorders>"
+        f"<w:tblCellMar>{margins}</w:tblCellMar>"
     )
+    header = "".join(_row(cells, "<w:tblHeader/>") for cells in _header(panel.table))
+    body = "".join(_row(cells) for cells in _body(panel.table, style))
+    return f"<w:tbl><w:tblPr>{properties}</w:tblPr><w:tblGrid>{grid}</w:tblGrid>{header}{body}</w:tbl>"
 
 
 def _header(table: Table) -> Iterator[list[str]]:
-    """A span's rule belongs to its paragraph, so that it stops short of the next span's."""
-    rule, low = _rule("bottom", 4), '<w:vAlign w:val="bottom"/>'
-    for level in table.spans():
-        yield [_cell("", "<w:keepNext/>")] * len(table.stub) + [
-            _cell(
-                _run(words.text),
-                f'<w:keepNext/>{words.text and f"<w:pBdr>{rule}</w:pBdr>"}<w:jc w:val="center"/>',
-                f'<w:gridSpan w:val="{last - first + 1}"/>{low}',
-            )
-            for first, last, words in level
-        ]
-    yield [
-        _cell(
-            _run(column.headings[-1].text),
-            f'<w:keepNext/><w:jc w:val="{side}"/>',
-            f"<w:tcBorders>{rule}</w:tcBorders>{low}",
-        )
-        for side, columns in (("left", table.stub), ("right", table.columns))
-        for column in columns
-    ]
+    corner = [_cell("", _KEEP_WITH_NEXT)] * len(table.stub)
+    for spans in table.spans():
+        yield corner + [_spanning_cell(span) for span in spans]
+    stub = [_heading_cell(column.heading.text, "left") for column in table.stub]
+    yield stub + [_heading_cell(column.heading.text, "right") for column in table.columns]
 
 
-def _body(table: Table, layout: WordLayout) -> Iterator[list[str]]:
+def _spanning_cell(span: Span) -> str:
+    paragraph_format = _KEEP_WITH_NEXT
+    if span.heading.text:
+        # The rule belongs to the paragraph, so that it stops short of the next span's.
+        paragraph_format += f"<w:pBdr>{_rule('bottom', eighths=4)}</w:pBdr>"
+    paragraph_format += '<w:jc w:val="center"/>'
+    cell_format = f'<w:gridSpan w:val="{len(span.columns)}"/>{_AT_BOTTOM}'
+    return _cell(_run(span.heading.text), paragraph_format, cell_format)
+
+
+def _heading_cell(text: str, side: str) -> str:
+    cell_format = f"<w:tcBorders>{_rule('bottom', eighths=4)}</w:tcBorders>{_AT_BOTTOM}"
+    return _cell(_run(text), f'{_KEEP_WITH_NEXT}<w:jc w:val="{side}"/>', cell_format)
+
+
+def _body(table: Table, style: Style) -> Iterator[list[str]]:
     for block in table.blocks():
         for labels, row in block_labels(block):
-            style = "<w:keepNext/>" * (row is not block[-1] and len(block) <= UNBROKEN_ROWS)
-            style += '<w:spacing w:before="80"/>' * (row is block[0])
-            cells = [_cell(_run(label.text), style) for label in labels]
-            yield cells + [_number(cell, style, layout) for cell in row.cells]
+            paragraph_format = ""
+            if row is not block[-1] and len(block) <= UNBROKEN_ROWS:
+                paragraph_format += _KEEP_WITH_NEXT
+            if row is block[0]:
+                paragraph_format += '<w:spacing w:before="80"/>'
+            stub = [_cell(_run(label.text), paragraph_format) for label in labels]
+            yield stub + [_number_cell(cell, paragraph_format, style) for cell in row.cells]
 
 
-def _number(cell: Cell, style: str, layout: WordLayout) -> str:
-    runs = _run(cell.number or NO_VALUE, "<w:rPr><w:b/></w:rPr>" * cell.bold)
-    if layout.stacked and cell.bracket:
-        runs += "<w:r><w:br/></w:r>" + _run(cell.bracket_text.strip())
-    else:
-        runs += _run(cell.bracket_text)
-    runs += _run(cell.mark, '<w:rPr><w:vertAlign w:val="superscript"/></w:rPr>')
+def _number_cell(cell: Cell, paragraph_format: str, style: Style) -> str:
+    runs = _run(cell.number or NO_VALUE, _BOLD if cell.bold else "")
+    runs += _run(cell.bracket_text) + _run(cell.mark, _SUPERSCRIPT)
     # An indent as wide as the missing digits keeps the decimal points in line. A mark hangs in the gap.
-    if indent := layout.points * (10 * len(cell.padding) - 5 * ("." in cell.padding) - 6 * cell.fewer):
-        style += f'<w:ind w:right="{indent}"/>'
-    return _cell(runs, style + '<w:jc w:val="right"/>')
+    indent = text_width(cell.padding)
+    if cell.fewer:
+        indent -= _MARK_WIDTH
+    if indent:
+        paragraph_format += f'<w:ind w:right="{round(indent * style.points / 10 * _TWIPS)}"/>'
+    return _cell(runs, paragraph_format + '<w:jc w:val="right"/>')
 
 
-def _row(cells: Sequence[str], properties: str = "") -> str:
-    return f"<w:tr><w:trPr><w:cantSplit/>{properties}</w:trPr>{''.join(cells)}</w:tr>"
+def _row(cells: Sequence[str], row_format: str = "") -> str:
+    return f"<w:tr><w:trPr><w:cantSplit/>{row_format}</w:trPr>{''.join(cells)}</w:tr>"
 
 
-def _cell(runs: str, style: str, properties: str = "") -> str:
-    properties = properties and f"<w:tcPr>{properties}</w:tcPr>"
-    return f"<w:tc>{properties}{_paragraph('TableText', runs, style)}</w:tc>"
+def _cell(runs: str, paragraph_format: str, cell_format: str = "") -> str:
+    if cell_format:
+        cell_format = f"<w:tcPr>{cell_format}</w:tcPr>"
+    return f"<w:tc>{cell_format}{_paragraph('TableText', runs, paragraph_format)}</w:tc>"
 
 
-def _paragraph(name: str, runs: str, style: str = "") -> str:
-    return f'<w:p><w:pPr><w:pStyle w:val="{name}"/>{style}</w:pPr>{runs}</w:p>'
+def _paragraph(style_name: str, runs: str, paragraph_format: str = "") -> str:
+    return f'<w:p><w:pPr><w:pStyle w:val="{style_name}"/>{paragraph_format}</w:pPr>{runs}</w:p>'
 
 
-def _run(text: str, style: str = "") -> str:
-    return text and f'<w:r>{style}<w:t xml:space="preserve">{escape(text)}</w:t></w:r>'
+def _run(text: str, run_format: str = "") -> str:
+    if not text:
+        return ""
+    return f'<w:r>{run_format}<w:t xml:space="preserve">{escape(text, quote=False)}</w:t></w:r>'
 
 
 def _rule(side: str, eighths: int) -> str:
+    """A border, so many eighths of a point thick."""
     return f'<w:{side} w:val="single" w:sz="{eighths}" w:space="0" w:color="auto"/>'

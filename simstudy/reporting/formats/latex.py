@@ -1,91 +1,156 @@
-"""A table as a LaTeX fragment: its contents, followed by the macros of layout.tex, which make it fit."""
+"""A table as a LaTeX fragment, such as a person would type: booktabs in one of the usual environments."""
 
-import re
-from collections.abc import Iterable
-from functools import cache
-from importlib.resources import files
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple
 
-from simstudy.reporting.formats.table import UNBROKEN_ROWS, Cell, Row, Table
+from simstudy.reporting.formats.latex_pages import Float, divide_among_floats
+from simstudy.reporting.formats.latex_tabular import tabular
+from simstudy.reporting.formats.layout import NORMAL, Layout, Panel, Style, fit
+from simstudy.reporting.formats.table import Table
+from simstudy.reporting.formats.widths import wrap_latex
+from simstudy.reporting.formats.words import Words
 
-_MODES = ("auto", "table", "longtable", "tabular")
-_SAMPLED_CELLS = 300
+
+class _Environment(NamedTuple):
+    """The width and height are the room that the article class gives it, scaled to type of 10 points."""
+
+    name: str
+    width: float
+    height: float
+    packages: str = "booktabs"
+    placement: str = ""
+
+
+_TABLE = _Environment("table", width=330, height=450, placement="[htbp]")
+_ENVIRONMENTS = {
+    "auto": _TABLE,  # It alone compiles in every class, with no package but booktabs.
+    "table": _TABLE,
+    "table*": _Environment("table*", width=465, height=450, placement="[tp]"),
+    "sidewaystable": _Environment("sidewaystable", width=465, height=315, packages="booktabs and rotating"),
+    "longtable": _Environment("longtable", width=330, height=450, packages="booktabs and longtable"),
+    "tabular": _Environment("tabular", width=330, height=450),
+}
+_COLUMN_WIDTH = 230  # On a page of two columns.
+_FONTS = {10: "", 9: r"\small", 8: r"\footnotesize"}
+_CONTINUED = r"\tablename~\thetable{} (continued)"
+_WAITING_FLOATS = 12  # LaTeX stops with an error if too many floats wait for a page.
 
 
 def render_latex(table: Table) -> str:
-    bare = table.environment == "tabular"  # The caption is the user's, so ours joins the notes.
-    notes = [table.conventions] * bare + list(table.notes)
-    blocks = table.blocks()
-    rows = [_row(row, row is block[0]) for block in blocks for row in block]
-    spans = (
-        "".join(rf"\STspan{{{first + 1}}}{{{last + 1}}}{{{words.latex}}}" for first, last, words in level)
-        for level in table.spans()
-    )
-    names = " & ".join(column.headings[-1].latex for column in table.stub + table.columns)
-    large = len(table.rows) * len(table.columns) > _SAMPLED_CELLS
-    definitions = {
-        "title": table.caption.latex,
-        "caption": rf"\caption[{{{table.title.latex}}}]{{\STtitle}}\label{{{table.label}}}",
-        "head": _lines([*(rf"\STspans{{{level}}}" for level in spans), rf"\STnames {names} \\"]),
-        "body": _lines([*rows[:-1], r"\STfinal", rows[-1]]),
-        "notes": _lines(rf"\STnote{{{note.latex.strip()}}}" for note in notes),
-        "sample": _lines(_row(row, True) for row in table.sample()) if large else r"\STbody",
-        "ties": r"\ifcase\STlast" + "".join(rf"\or{count}" for count in table.ties()) + r"\fi",
-        "keep": r"\nobreak" if max(map(len, blocks)) <= UNBROKEN_ROWS else "",
-        "stubs": len(table.stub),
-        "columns": len(table.columns),
-        "mode": _MODES.index(table.environment),
-    }
-    lines = [rf"\def\ST{name}{{{value}}}" for name, value in definitions.items()]
-    opening = "% Written by simstudy. Needs booktabs, and uses longtable where it is loaded."
-    return "\n".join([opening, r"\par\begingroup", *lines, _macros(), r"\endgroup", ""])
+    """The fragment, under comments that name its packages and say how it was fitted to the page."""
+    environment = _ENVIRONMENTS[table.environment]
+    layout = fit(table, environment.width, wrap_latex)
+    floats = divide_among_floats(table, layout, environment.height)
+    comments = [f"Written by simstudy. Needs {environment.packages}."]
+    if environment is _TABLE and layout.width > _COLUMN_WIDTH:
+        comments[0] += " On a page of two columns, use the environment table*."
+    comments += _remarks(environment, layout, floats)
+    if environment.name == "tabular":
+        comments.append("Caption: " + " ".join(table.caption.latex.split()))
+        lines = _bare(table, layout)
+    elif environment.name == "longtable":
+        lines = _longtables(table, layout)
+    else:
+        lines = _floats(table, layout.style, environment, floats)
+    return "\n".join([*(f"% {comment}" for comment in comments), *lines, ""])
 
 
-def latex_number(number: str) -> str:
-    """A formatted number with a true minus sign and powers of ten, for text or for mathematics."""
-    if "e" in number:
-        number = re.sub(r"e\+?(-?)0*(\d+)", r"\\ensuremath{{}\\times10^{\1\2}}", number)
-    if number.startswith("-"):
-        number = r"\ensuremath{-}" + number[1:]
-    return number.replace("inf", r"\ensuremath{\infty}") or "--"
+def latex_remarks(table: Table) -> list[str]:
+    """Sentences that say what is done to fit the table to a page. The fragment has them as comments."""
+    environment = _ENVIRONMENTS[table.environment]
+    layout = fit(table, environment.width, wrap_latex)
+    return _remarks(environment, layout, divide_among_floats(table, layout, environment.height))
 
 
-def latex_bracket(bracket: tuple[str, ...]) -> str:
-    return ("", "({})", "[{}, {}]")[len(bracket)].format(*map(latex_number, bracket))
+def _remarks(environment: _Environment, layout: Layout, floats: list[Float]) -> list[str]:
+    remarks = layout.remarks()
+    if len(floats) == 1 or environment.name == "longtable":
+        return remarks
+    if environment.name == "tabular":
+        return [
+            *remarks,
+            "The table is longer than a page, and a tabular cannot break. Use longtable or table.",
+        ]
+    return [*remarks, f"The table is longer than a page, so it is written as {len(floats)} floats."]
 
 
-@cache
-def _macros() -> str:
-    """A beamer frame cannot hold a #, so the macros are written with ? and read again by LaTeX.
-
-    Meanwhile !, < and > lose any meaning that the document's language gives them.
-    """
-    source = files(__package__).joinpath("layout.tex").read_text("utf-8")
-    code = re.sub(r"(?m)^(%.*)?\n", "", source).replace("#", "?")
-    restore = "".join(rf"\catcode{ord(mark)}=\the\catcode{ord(mark)}\relax" for mark in "?!<>")
-    return (
-        "% The rest measures the table and fits it to the page.\n"
-        f"\\edef\\STrestore{{{restore}}}\n"
-        "\\scantokens{\\catcode63=6 \\catcode33=12 \\catcode60=12 \\catcode62=12\n"
-        f"{code}}}\\STrestore\\STnext"
-    )
-
-
-def _lines(lines: Iterable[str]) -> str:
-    return "%\n" + "".join(f"{line}%\n" for line in lines)
+def _floats(table: Table, style: Style, environment: _Environment, floats: list[Float]) -> Iterator[str]:
+    for number, contents in enumerate(floats):
+        lines = [r"\centering"]
+        if number == 0:
+            lines += [rf"\caption{{{table.caption.latex}}}", rf"\label{{{table.label}}}"]
+        else:
+            lines.append(_CONTINUED + r"\par")
+        lines.append(r"\smallskip")
+        if contents.height > environment.height / 2:
+            lines.append(r"\linespread{1}\selectfont % Double spacing would overrun the page.")
+        lines += [*_font(style), *_tabulars(contents.panels), *_notes(contents.notes)]
+        if number and number % _WAITING_FLOATS == 0:
+            yield r"\clearpage"
+        # The package endfloat finds a float's end only on a line of its own, with no indent.
+        yield rf"\begin{{{environment.name}}}{environment.placement}"
+        yield from _indented(lines)
+        yield rf"\end{{{environment.name}}}"
 
 
-def _row(row: Row, opens_block: bool) -> str:
-    cells = " & ".join([*(label.latex for label in row.labels), *map(_cell, row.cells)])
-    return rf"\STrow {cells} \\" if opens_block else rf"\STmore {cells} \\"
+def _bare(table: Table, layout: Layout) -> Iterator[str]:
+    """The caption is the user's, so where there are notes, the conventions of ours join them."""
+    tabulars = _tabulars(layout.panels)
+    if not table.notes and layout.style == NORMAL:
+        yield from tabulars
+        return
+    notes = [table.conventions, *table.notes] if table.notes else []
+    yield r"\begingroup"
+    yield from _indented([*_font(layout.style), *tabulars, *_notes(notes)])
+    yield r"\endgroup"
 
 
-def _cell(cell: Cell) -> str:
-    """The first space parts the number from its bracket, which may go under it."""
-    text = latex_number(cell.number)
-    if cell.bold:
-        text = rf"\textbf{{\boldmath {text}}}" if "math" in text else rf"\textbf{{{text}}}"
-    if cell.bracket:
-        text += " " + latex_bracket(cell.bracket)
-    if cell.fewer:
-        text += r"\rlap{$^\dagger$}"
-    return text + rf"\phantom{{{cell.padding}}}" if cell.padding else text
+def _longtables(table: Table, layout: Layout) -> Iterator[str]:
+    lines = [r"\setlength{\LTcapwidth}{\linewidth}", *_font(layout.style)]
+    first, *others = layout.panels
+    lines += _longtable(first, rf"\caption{{{table.caption.latex}}}\label{{{table.label}}}")
+    for panel in others:
+        lines.append(r"\addtocounter{table}{-1}")  # Every longtable counts as a new table.
+        lines += _longtable(panel, caption=None)
+    yield r"\begingroup"
+    yield from [*lines, *_notes(table.notes)]
+    yield r"\endgroup"
+
+
+def _longtable(panel: Panel, caption: str | None) -> list[str]:
+    types, header, body = tabular(panel, repeat_labels=True)
+    lines = []
+    if caption:
+        lines += [rf"{caption} \\", *header, r"\endfirsthead"]
+    lines += [rf"\multicolumn{{{len(types)}}}{{c}}{{{_CONTINUED}}} \\", *header, r"\endhead"]
+    lines += [r"\bottomrule", r"\endfoot", *body]
+    return [rf"\begin{{longtable}}{{{types}}}", *_indented(lines), r"\end{longtable}"]
+
+
+def _tabulars(panels: Sequence[Panel]) -> list[str]:
+    lines: list[str] = []
+    for panel in panels:
+        if lines:
+            lines.append(r"\par\medskip")
+        types, header, body = tabular(panel)
+        lines.append(rf"\begin{{tabular}}{{{types}}}")
+        lines += _indented([*header, *body, r"\bottomrule"])
+        lines.append(r"\end{tabular}")
+    return lines
+
+
+def _font(style: Style) -> list[str]:
+    if style == NORMAL:
+        return []
+    return [rf"{_FONTS[style.points]}\setlength{{\tabcolsep}}{{{style.gap // 2}pt}}"]
+
+
+def _notes(notes: Sequence[Words]) -> list[str]:
+    if not notes:
+        return []
+    paragraphs = (rf"{note.latex.strip()}\par" for note in notes)
+    return [r"\par\smallskip\footnotesize\raggedright", *paragraphs]
+
+
+def _indented(lines: Iterable[str]) -> list[str]:
+    return [f"  {line}" for line in lines]

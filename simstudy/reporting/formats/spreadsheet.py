@@ -14,18 +14,19 @@ _NUMBER = re.compile(r"[+-]?(\d+\.?\d*|\.\d+)([eE][+-]?\d+)?")
 
 def render_csv(table: Table) -> str:
     """Columns go by their names in the study file. What brackets would hold gets columns of its own."""
-    fields = table.csv_numbers
     header = [column.name for column in table.stub]
     for column in table.columns:
-        header += [column.name, *(f"{column.name} {field}" for field in fields)]
-    body: Iterable[list[str | float]] = (
-        [*row.names, *(cell.numbers.get(name, math.nan) for cell in row.cells for name in ("value", *fields))]
-        for row in table.rows
-    )
-    return csv_text([header, *body])
+        header += [column.name, *(f"{column.name} {name}" for name in table.csv_numbers)]
+    names = ("value", *table.csv_numbers)
+    rows: list[Sequence[str | float]] = [header]
+    for row in table.rows:
+        numbers = [cell.numbers.get(name, math.nan) for cell in row.cells for name in names]
+        rows.append([*row.names, *numbers])
+    return csv_text(rows)
 
 
 def csv_text(rows: Iterable[Sequence[str | float]]) -> str:
+    """The rows as CSV. NaN is an empty field, and no text can be taken for a formula."""
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(map(_field, row) for row in rows)
     return text.getvalue()
@@ -34,5 +35,6 @@ def csv_text(rows: Iterable[Sequence[str | float]]) -> str:
 def _field(value: str | float) -> str | float:
     if not isinstance(value, str):
         return "" if math.isnan(value) else value
-    # A spreadsheet would run such a label as a formula. After an apostrophe it is text.
-    return f"'{value}" if _FORMULA.match(value) and not _NUMBER.fullmatch(value) else value
+    if _FORMULA.match(value) and not _NUMBER.fullmatch(value):
+        return f"'{value}"  # After an apostrophe, a spreadsheet reads it as text.
+    return value

@@ -1,25 +1,30 @@
 """A finished table, with every number rounded and nothing yet in any format."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import groupby, pairwise
+from itertools import groupby
+from typing import NamedTuple
 
 from simstudy.reporting.formats.words import Words
 
 FEWER = "†"
 BOLD = Words("Marked *", "Bold")  # Opens the note on bold numbers.
-UNBROKEN_ROWS = 20  # A block of up to so many rows stays on one page.
 NO_VALUE = "\N{EN DASH}"
-_DIGITS_AS_ZEROS = str.maketrans("123456789", "0" * 9)
+UNBROKEN_ROWS = 20  # A block of up to so many rows stays on one page.
 
 
 @dataclass(frozen=True)
 class Cell:
-    """`number` is empty where there is no value. `bracket` holds a standard error or an interval's ends.
+    """One entry of a table.
 
-    `numbers` holds the unrounded `value`, and any others that CSV may show.
-    `padding` is what the number lacks, in point and decimals, of the longest in its column.
+    Attributes:
+        numbers: The unrounded `value`, and any other numbers that CSV may show.
+        number: The value as it is printed. It is empty where there is no value.
+        bracket: A standard error, or the two ends of an interval, as printed.
+        bold: Whether this is the best method, or level with it.
+        fewer: Whether the value comes from fewer replications than planned.
+        padding: The point and decimals that the number lacks, beside the longest in its column.
     """
 
     numbers: Mapping[str, float] = field(default_factory=dict)
@@ -32,7 +37,9 @@ class Cell:
     @property
     def bracket_text(self) -> str:
         """What follows the number, with the space before it."""
-        return ("", " (%s)", " [%s, %s]")[len(self.bracket)] % self.bracket
+        if not self.bracket:
+            return ""
+        return " " + in_brackets(self.bracket)
 
     @property
     def mark(self) -> str:
@@ -41,26 +48,58 @@ class Cell:
 
 @dataclass(frozen=True)
 class Column:
-    """`headings` has one entry per header row, the top one first. `name` heads the column in a CSV file."""
+    """A column of numbers or of row labels.
+
+    Attributes:
+        name: Heads the column in a CSV file.
+        headings: One for each row of the header, the top one first. All but the last may span columns.
+    """
 
     name: str
     headings: tuple[Words, ...]
 
+    @property
+    def heading(self) -> Words:
+        """The column's own heading, which stands under any that span it."""
+        return self.headings[-1]
+
 
 @dataclass(frozen=True)
 class Row:
-    """`labels` has one entry per stub column, and `names` the same as the study file spells them."""
+    """A row of the table's body.
+
+    Attributes:
+        names: The row's labels as the study file spells them.
+        labels: The row's labels as they are printed, one for each column of the stub.
+        cells: One for each column of numbers.
+    """
 
     names: tuple[str, ...]
     labels: tuple[Words, ...]
     cells: tuple[Cell, ...]
 
 
+class Span(NamedTuple):
+    """A heading over neighbouring columns of numbers. It is blank over those that have none."""
+
+    columns: range
+    heading: Words
+
+
 @dataclass(frozen=True)
 class Table:
-    """`stub` heads the columns of row labels. The caption is `title` followed by `conventions`.
+    """A table that any format can write.
 
-    `csv_numbers` names those of a cell's `numbers` that get a CSV column beside its `value`.
+    Attributes:
+        name: Names the table in a document's references.
+        title: The caption's first sentence.
+        conventions: The rest of the caption, with a space before it.
+        stub: The columns of row labels.
+        columns: The columns of numbers.
+        rows: The body.
+        notes: The paragraphs under the table.
+        csv_numbers: Those of a cell's `numbers` that get a CSV column beside its `value`.
+        environment: The LaTeX environment.
     """
 
     name: str
@@ -84,85 +123,52 @@ class Table:
 
     def notes_for_bold_type(self) -> list[str]:
         """The notes as text, for formats that show the best in bold and not with a star."""
-        return [
-            BOLD.latex + note.text.removeprefix(BOLD.text)
-            if note.text.startswith(BOLD.text) and note.latex.startswith(BOLD.latex)
-            else note.text
-            for note in self.notes
-        ]
+        texts = []
+        for note in self.notes:
+            if note.text.startswith(BOLD.text) and note.latex.startswith(BOLD.latex):
+                texts.append(BOLD.latex + note.text.removeprefix(BOLD.text))
+            else:
+                texts.append(note.text)
+        return texts
 
-    def spans(self) -> list[list[tuple[int, int, Words]]]:
-        """For each header row above the last that says anything: its headings' first and last columns."""
-        levels = []
+    def spans(self) -> list[list[Span]]:
+        """The header's rows above the last, without those that are wholly blank."""
+        header_rows = []
         for depth in range(1, len(self.columns[0].headings)):
-            level, first = [], 0
-            for headings, run in groupby([column.headings[:depth] for column in self.columns]):
-                count = len(list(run))
-                level.append((first, first + count - 1, headings[-1]))
-                first += count
-            levels.append(level)
-        return [level for level in levels if any(words.text for *_, words in level)]
-
-    def ties(self) -> list[int]:
-        """For each column, how many headings span both it and the next. A table is best cut where few do."""
-        counts = [0] * len(self.columns)
-        for first, last, words in (span for level in self.spans() for span in level):
-            for j in range(first, last):
-                counts[j] += bool(words.text)
-        return counts
+            spans = []
+            start = 0
+            for headings, run in groupby(column.headings[:depth] for column in self.columns):
+                stop = start + len(list(run))
+                spans.append(Span(range(start, stop), headings[-1]))
+                start = stop
+            if any(span.heading.text for span in spans):
+                header_rows.append(spans)
+        return header_rows
 
     def blocks(self) -> list[list[Row]]:
         """Runs of rows that differ only in their last label."""
         return [list(run) for _, run in groupby(self.rows, key=lambda row: row.names[:-1])]
 
-    def sample(self) -> list[Row]:
-        """A few rows that are together as wide as all, given that digits are alike in width."""
-        seen: set[tuple[int, str]] = set()
-        rows = []
-        for row in self.rows:
-            texts = [label.text + label.latex for label in row.labels]
-            texts += [f"{c.number}{c.bracket}{c.bold}{c.fewer}" for c in row.cells]
-            shapes = set(enumerate("\n".join(texts).translate(_DIGITS_AS_ZEROS).split("\n")))
-            if not shapes <= seen:
-                seen |= shapes
-                rows.append(row)
-        return rows
+    def with_columns(self, kept: range) -> "Table":
+        """The same rows, with only these columns of numbers."""
+        if len(kept) == len(self.columns):
+            return self
+        rows = tuple(Row(row.names, row.labels, row.cells[kept.start : kept.stop]) for row in self.rows)
+        return replace(self, columns=self.columns[kept.start : kept.stop], rows=rows)
 
-    def widths(
-        self, of_text: Callable[[str], int], of_cell: Callable[[Cell], int], gap: int
-    ) -> tuple[list[int], list[int]]:
-        """The widths of the stub's columns and of the others, with room for headings that span them."""
-        labels = zip((c.headings[-1] for c in self.stub), *(row.labels for row in self.rows), strict=True)
-        stub = [max(map(of_text, {words.text for words in column})) for column in labels]
-        columns = zip(self.columns, *(row.cells for row in self.rows), strict=True)
-        widths = [max(of_text(own.headings[-1].text), *map(of_cell, cells)) for own, *cells in columns]
-        for level in reversed(self.spans()):
-            for first, last, words in level:
-                widths[first] += max(
-                    0, of_text(words.text) - sum(widths[first : last + 1]) - gap * (last - first)
-                )
-        return stub, widths
 
-    def panels(self, widths: Sequence[int], gap: int, room: float) -> list["Table"]:
-        """Cut the columns, of these widths, into tables that fit the room: between spans where possible."""
-        ties, starts = self.ties(), [0]
-        while starts[-1] < len(widths):
-            last, used = starts[-1], 0
-            for j in range(last, len(widths)):
-                used += widths[j] + gap
-                if used > room:
-                    break
-                last = j if ties[j] <= ties[last] else last
-            starts.append(last + 1)
-        return [self._only(slice(*ends)) for ends in pairwise(starts)] if len(starts) > 2 else [self]
-
-    def _only(self, kept: slice) -> "Table":
-        rows = tuple(replace(row, cells=row.cells[kept]) for row in self.rows)
-        return replace(self, columns=self.columns[kept], rows=rows)
+def in_brackets(numbers: Sequence[str]) -> str:
+    """A standard error in parentheses, or the ends of an interval in square brackets."""
+    if len(numbers) == 1:
+        return f"({numbers[0]})"
+    low, high = numbers
+    return f"[{low}, {high}]"
 
 
 def block_labels(block: Sequence[Row]) -> Iterator[tuple[tuple[Words, ...], Row]]:
-    """Each row of a block with the labels to print: those that it shares stand in its first row only."""
-    for position, row in enumerate(block):
-        blanks = (Words(),) * (len(row.labels) - 1)
-        yield (row.labels if position == 0 else blanks + row.labels[-1:]), row
+    """Each row of a block with the labels to print. Those that the rows share stand in the first only."""
+    first, *others = block
+    yield first.labels, first
+    blanks = (Words(),) * (len(first.labels) - 1)
+    for row in others:
+        yield blanks + row.labels[-1:], row

@@ -6,60 +6,91 @@ from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len
 
-from simstudy.reporting.formats.table import Cell, Table, block_labels
+from simstudy.reporting.formats.panels import Widths, cut_into_panels, measure
+from simstudy.reporting.formats.table import Cell, Span, Table, block_labels
 
 GAP = "  "
 PROSE_WIDTH = 88
 
 
 def render_text(table: Table, width: float = math.inf) -> str:
-    """Columns that do not fit `width` go into further panels below."""
-    marks = any(cell.fewer for row in table.rows for cell in row.cells)
+    """The table as plain text. Columns that do not fit `width` characters go into further panels below."""
+    has_marks = any(cell.fewer for row in table.rows for cell in row.cells)
     panels = [table]
     if width < math.inf:
-        stub, widths = _widths(table, marks)
-        panels = table.panels(widths, len(GAP), width - sum(stub) - len(GAP) * (len(stub) - 1))
-    prose = int(min(width, PROSE_WIDTH))
-    notes = "\n".join(textwrap.fill(note.text, prose) for note in table.notes)
-    grids = ("\n".join(line.rstrip() for line in _lines(panel, marks)) for panel in panels)
-    return "\n\n".join([textwrap.fill(table.caption.text, prose), *grids, notes]).strip() + "\n"
+        cuts = cut_into_panels(table, _widths(table, has_marks), width)
+        panels = [table.with_columns(columns) for columns in cuts]
+    prose_width = int(min(width, PROSE_WIDTH))
+    paragraphs = [textwrap.fill(table.caption.text, prose_width)]
+    for panel in panels:
+        paragraphs.append("\n".join(line.rstrip() for line in _lines(panel, has_marks)))
+    paragraphs.append("\n".join(textwrap.fill(note.text, prose_width) for note in table.notes))
+    return "\n\n".join(paragraphs).strip() + "\n"
 
 
-def pad(text: str, width: int) -> str:
-    """The spaces that fill a text to a width on the screen."""
-    return " " * (width - (len(text) if text.isascii() else cell_len(text)))
+def flush_left(text: str, width: float) -> str:
+    """Like `str.ljust`, but by width on the screen, where a Chinese character counts twice."""
+    return text + " " * _spare(text, width)
 
 
-def _cell(cell: Cell, marks: bool) -> str:
-    """Where the table has `marks`, every cell leaves room for one."""
-    number = ("*" if cell.bold else "") + (cell.number or "-")
-    return number + cell.bracket_text + cell.mark.ljust(len(cell.padding) + marks)
+def flush_right(text: str, width: float) -> str:
+    """Like `str.rjust`, but by width on the screen."""
+    return " " * _spare(text, width) + text
 
 
-def _widths(table: Table, marks: bool) -> tuple[list[int], list[int]]:
-    return table.widths(cell_len, lambda cell: len(_cell(cell, marks)), len(GAP))
+def _centred(text: str, width: float) -> str:
+    indent = " " * (_spare(text, width) // 2)
+    return flush_left(indent + text, width)
 
 
-def _lines(table: Table, marks: bool) -> Iterator[str]:
-    stub, widths = _widths(table, marks)
+def _spare(text: str, width: float) -> int:
+    used = len(text) if text.isascii() else cell_len(text)
+    return int(width) - used
+
+
+def _cell(cell: Cell, has_marks: bool) -> str:
+    """Where any cell of the table has a mark, every cell leaves room for one."""
+    star = "*" if cell.bold else ""
+    after_number = cell.mark.ljust(len(cell.padding) + has_marks)
+    return star + (cell.number or "-") + cell.bracket_text + after_number
+
+
+def _widths(table: Table, has_marks: bool) -> Widths:
+    return measure(
+        table,
+        words_width=lambda words: cell_len(words.text),
+        cell_width=lambda cell: len(_cell(cell, has_marks)),
+        gap=len(GAP),
+    )
+
+
+def _lines(table: Table, has_marks: bool) -> Iterator[str]:
+    widths = _widths(table, has_marks)
 
     def line(labels: Sequence[str], cells: Sequence[str]) -> str:
-        left = [label + pad(label, width) for label, width in zip(labels, stub, strict=True)]
-        return GAP.join(left + [pad(cell, width) + cell for cell, width in zip(cells, widths, strict=True)])
+        return GAP.join([*map(flush_left, labels, widths.stub), *map(flush_right, cells, widths.columns)])
 
-    rule = "-" * len(line([""] * len(stub), [""] * len(widths)))
+    rule = "-" * int(widths.total)
     yield rule
-    for level in table.spans():
-        headings, rules = [" " * width for width in stub], [" " * width for width in stub]
-        for first, last, words in level:
-            width = sum(widths[first : last + 1]) + len(GAP) * (last - first)
-            spare = pad(words.text, width)
-            headings.append(spare[: len(spare) // 2] + words.text + spare[len(spare) // 2 :])
-            rules.append(("-" if words.text else " ") * width)
-        yield from (GAP.join(headings), GAP.join(rules))
-    yield line([c.headings[-1].text for c in table.stub], [c.headings[-1].text for c in table.columns])
+    for spans in table.spans():
+        yield from _spanning_lines(spans, widths)
+    stub_headings = [column.heading.text for column in table.stub]
+    yield line(stub_headings, [column.heading.text for column in table.columns])
     yield rule
     for block in table.blocks():
         for labels, row in block_labels(block):
-            yield line([label.text for label in labels], [_cell(cell, marks) for cell in row.cells])
+            yield line([label.text for label in labels], [_cell(cell, has_marks) for cell in row.cells])
     yield rule
+
+
+def _spanning_lines(spans: list[Span], widths: Widths) -> list[str]:
+    """The headings, and the rules under them."""
+    headings = []
+    rules = []
+    for span in spans:
+        width = int(widths.across(span.columns))
+        headings.append(_centred(span.heading.text, width))
+        stroke = "-" if span.heading.text else " "
+        rules.append(stroke * width)
+    indent = " " * int(widths.before_numbers)
+    return [indent + GAP.join(headings), indent + GAP.join(rules)]

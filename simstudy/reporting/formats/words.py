@@ -9,13 +9,19 @@ from simstudy.reporting.formats.latex_text import escape_latex
 
 @dataclass(frozen=True)
 class Words:
-    """Adding a string to it adds plain text."""
+    """A piece of wording. Adding a string to it adds plain text.
+
+    Attributes:
+        text: What every format but LaTeX shows.
+        latex: The same as LaTeX source.
+    """
 
     text: str = ""
     latex: str = ""
 
     def __add__(self, other: "Words | str") -> "Words":
-        other = plain(other) if isinstance(other, str) else other
+        if isinstance(other, str):
+            other = plain(other)
         return Words(self.text + other.text, self.latex + other.latex)
 
     def __radd__(self, other: str) -> "Words":
@@ -30,6 +36,9 @@ def plain(text: str) -> Words:
 
 
 def joined(separator: str, parts: Iterable[Words]) -> Words:
+    """The parts, with plain text between them."""
     parts = list(parts)
     between = plain(separator)
-    return Words(between.text.join(p.text for p in parts), between.latex.join(p.latex for p in parts))
+    text = between.text.join(part.text for part in parts)
+    latex = between.latex.join(part.latex for part in parts)
+    return Words(text, latex)

@@ -123,7 +123,7 @@ def _longtable(panel: Panel, caption: str | None) -> list[str]:
     if caption:
         lines += [rf"{caption} \\", *header, r"\endfirsthead"]
     lines += [rf"\multicolumn{{{len(types)}}}{{c}}{{{_CONTINUED}}} \\", *header, r"\endhead"]
-    lines += [r"\bottomrule", r"\endfoot", *body]
+    lines += [*body, r"\bottomrule"]
     return [rf"\begin{{longtable}}{{{types}}}", *_indented(lines), r"\end{longtable}"]
 
 

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from simstudy.reporting.formats.panels import Widths, cut_into_panels, measure
+from simstudy.reporting.formats.panels import Widths, cut_into_panels, measure, widest_cells
 from simstudy.reporting.formats.table import Table
 from simstudy.reporting.formats.widths import Line, cell_width, wrap_text
 from simstudy.reporting.formats.words import Words
@@ -88,26 +88,29 @@ def fit(table: Table, room: float, wrap: Wrap = wrap_text) -> Layout:
         room: The width of the page's text.
         wrap: Breaks labels and headings into lines, and measures them.
     """
+    cell_widths = widest_cells(table, cell_width)
     layouts = []
     for style in STYLES:
-        layout = _in_style(table, style, room, wrap)
+        layout = _in_style(table, cell_widths, style, room, wrap)
         if len(layout.panels) == 1 and not layout.overhang:
             return layout
         layouts.append(layout)
     return min(layouts, key=lambda layout: (layout.overhang, len(layout.panels)))
 
 
-def _in_style(table: Table, style: Style, room: float, wrap: Wrap) -> Layout:
+def _in_style(table: Table, cell_widths: list[float], style: Style, room: float, wrap: Wrap) -> Layout:
     def words_width(words: Words) -> float:
         return max(line.width for line in wrap(words, style.longest_line))
 
     # Text is measured at the normal size, beside which a smaller font finds the page and the gaps wider.
     gap = style.gap / style.scale
-    widths = measure(table, words_width, cell_width, gap)
+    widths = measure(table, words_width, cell_widths, gap)
     cuts = cut_into_panels(table, widths, room / style.scale - gap)
     if len(cuts) == 1:
         return Layout(style, [Panel(table, widths)], room)
     # Each panel is measured again, since it repeats in full any spanning heading that was cut.
-    tables = map(table.with_columns, cuts)
-    panels = [Panel(own, measure(own, words_width, cell_width, gap)) for own in tables]
+    panels = []
+    for columns in cuts:
+        part = table.with_columns(columns)
+        panels.append(Panel(part, measure(part, words_width, cell_widths[columns.start : columns.stop], gap)))
     return Layout(style, panels, room)

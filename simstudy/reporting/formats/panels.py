@@ -37,15 +37,21 @@ class Widths:
         return self.before_numbers + self.across(range(len(self.columns)))
 
 
+def widest_cells(table: Table, cell_width: Callable[[Cell], float]) -> list[float]:
+    """For each column of numbers, the width of its widest cell."""
+    columns = zip(*(row.cells for row in table.rows), strict=True)
+    return [max(map(cell_width, cells)) for cells in columns]
+
+
 def measure(
-    table: Table, words_width: Callable[[Words], float], cell_width: Callable[[Cell], float], gap: float
+    table: Table, words_width: Callable[[Words], float], cell_widths: Sequence[float], gap: float
 ) -> Widths:
     """Make each column as wide as its widest entry, and wider where a spanning heading needs it.
 
     Args:
         table: The table.
         words_width: The width of a label or heading.
-        cell_width: The width of a cell.
+        cell_widths: The width of the widest cell in each column of numbers.
         gap: The space between two columns.
     """
     stub = []
@@ -53,9 +59,8 @@ def measure(
         labels = {column.heading, *(row.labels[place] for row in table.rows)}
         stub.append(max(map(words_width, labels)))
     columns = []
-    for place, column in enumerate(table.columns):
-        widest_cell = max(cell_width(row.cells[place]) for row in table.rows)
-        columns.append(max(widest_cell, words_width(column.heading)))
+    for column, cell_width in zip(table.columns, cell_widths, strict=True):
+        columns.append(max(cell_width, words_width(column.heading)))
     widths = Widths(stub, columns, gap)
     for spans in reversed(table.spans()):
         for span in spans:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 
 from rich.cells import cell_len
 
-from simstudy.reporting.formats.panels import Widths, cut_into_panels, measure
+from simstudy.reporting.formats.panels import Widths, cut_into_panels, measure, widest_cells
 from simstudy.reporting.formats.table import Cell, Span, Table, block_labels
 
 GAP = "  "
@@ -56,12 +56,8 @@ def _cell(cell: Cell, has_marks: bool) -> str:
 
 
 def _widths(table: Table, has_marks: bool) -> Widths:
-    return measure(
-        table,
-        words_width=lambda words: cell_len(words.text),
-        cell_width=lambda cell: len(_cell(cell, has_marks)),
-        gap=len(GAP),
-    )
+    cell_widths = widest_cells(table, lambda cell: len(_cell(cell, has_marks)))
+    return measure(table, lambda words: cell_len(words.text), cell_widths, len(GAP))
 
 
 def _lines(table: Table, has_marks: bool) -> Iterator[str]:

@@ -15,7 +15,7 @@ from simstudy.plugins import process
 from simstudy.plugins.calling import Loaded, LoadedPython, one_line, own_copy
 from simstudy.plugins.observer import start_observing
 from simstudy.plugins.plugin import Plugin, describe_error
-from simstudy.plugins.r import LoadedR, RError
+from simstudy.plugins.r import LoadedR, RError, close_sessions
 from simstudy.plugins.returns import BadReturn, finite_number, number
 from simstudy.records import Integers
 from simstudy.records.batch import CRASH, ERROR, MACHINE, NO_DATA, OK, Batch, Values, encode_extras
@@ -54,6 +54,7 @@ def load(plugin: Plugin, role: str) -> Loaded:
 
 def forget_plugins() -> None:
     _loaded.clear()
+    close_sessions()
 
 
 def prepare(work: Work, with_timeout: bool) -> None:

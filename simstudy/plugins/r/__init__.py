@@ -1,0 +1,15 @@
+"""Generators, methods and measures that are written in R.
+
+loaded.py     one function of a user's file, as the engine calls it
+session.py    the R process that serves the file, and runs driver.R
+installed.py  where R is
+serial.py     R's own binary format, in which the two languages talk
+to_r.py       Python's data as R's
+from_r.py     R's data as Python's
+results.py    what R functions return, as the records that Python's would
+"""
+
+from simstudy.plugins.r.loaded import LoadedR, describe_r
+from simstudy.plugins.r.session import RError, close_sessions
+
+__all__ = ["LoadedR", "RError", "close_sessions", "describe_r"]

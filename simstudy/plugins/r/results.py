@@ -1,0 +1,91 @@
+"""What R functions return, as the values that Python functions would."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from simstudy.plugins.r.from_r import without_na_bits
+from simstudy.plugins.r.serial import LIST, LOGICAL, TEXT, Vector
+
+
+@dataclass(frozen=True)
+class Labelled:
+    """A vector with names. It behaves like a pandas Series, which takes far longer to make."""
+
+    values: Any
+    index: list[str]
+
+    def items(self) -> Iterator[tuple[str, Any]]:
+        return zip(self.index, np.asarray(self.values).tolist(), strict=True)
+
+    def tolist(self) -> Any:
+        """As it is kept among a fit's extras. R leaves a name on many a single number."""
+        if len(self.index) == 1:
+            return np.asarray(self.values).item()
+        return dict(self.items())
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
+        return np.asarray(self.values, dtype)
+
+
+def unstack(stack: Vector) -> list[Any]:
+    """The results that `stacked` in values.R put together.
+
+    A named list becomes a dict, a vector of length 1 with no name becomes a scalar, and NA becomes NaN.
+    """
+    parts = stack.fields()
+    if "unlike" in parts:
+        return [result for each in parts["unlike"].values for result in unstack(each)]
+    count = int(parts["count"].values[0])
+    content = parts["content"]
+    if content is None:
+        return [None] * count
+    names = parts["names"] and parts["names"].values
+    if parts["type"].values == ["raw"]:
+        return content.values
+    if content.type == LIST:
+        return _lists([unstack(each) for each in content.values], names, count)
+    return _vectors(_values(content), names, parts["dim"], count)
+
+
+def _lists(columns: list[list[Any]], names: list[str] | None, count: int) -> list[Any]:
+    if not columns:
+        return [[] for _ in range(count)]
+    if not names:
+        return [list(row) for row in zip(*columns, strict=True)]
+    if "extras" in names:
+        place = names.index("extras")
+        columns[place] = [_as_extras(each) for each in columns[place]]
+    return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
+
+
+def _as_extras(given: Any) -> Any:
+    """R users write c(lambda = 0.1) as readily as list(lambda = 0.1)."""
+    if isinstance(given, Labelled):
+        return dict(given.items())
+    if isinstance(given, list) and not given:
+        return {}
+    return given
+
+
+def _values(vector: Vector) -> Any:
+    if vector.type == TEXT:
+        return np.array(vector.values, object)
+    if vector.values.dtype.kind == "f":
+        return without_na_bits(vector.values)
+    return vector.values.astype(bool if vector.type == LOGICAL else np.int64)
+
+
+def _vectors(values: Any, names: list[str] | None, dim: Vector | None, count: int) -> list[Any]:
+    rows = values.reshape(count, len(values) // count)
+    if dim:
+        return [row.reshape(dim.values, order="F") for row in rows]
+    if names:
+        return [Labelled(row, names) for row in rows]
+    if rows.shape[1] == 1:
+        return values.tolist()
+    if values.dtype == object:
+        return rows.tolist()
+    return list(rows)

@@ -1,0 +1,101 @@
+# Loads the user's file. Each generator, method and measure reads it into a workspace of its own, so that they
+# share a process and no variable. The workspace in use is R's global environment, as any script expects.
+
+home <- getwd()
+first_warn <- getOption("warn")
+first_rng <- RNGkind()
+workspaces <- list()
+current <- NULL
+
+global_variables <- function() as.list(globalenv(), all.names = TRUE)
+
+enter <- function(workspace) {
+  if (identical(workspace, current)) return()
+  if (!is.null(current)) current$variables <- global_variables()
+  rm(list = names(globalenv()), envir = globalenv())
+  list2env(workspace$variables, globalenv())
+  current <<- workspace
+}
+
+# What a call may change, and the next must not inherit.
+remember_settings <- function(workspace) {
+  workspace$folder <- getwd()
+  workspace$options <- options()
+  workspace$rng <- RNGkind()
+  set.seed(0)
+  workspace$rng_code <- globalenv()$.Random.seed[1]
+}
+
+# A copy of R's table of options, which is compared far more quickly than the options are set.
+last_options <- NULL
+
+start_afresh <- function(workspace, seed) {
+  if (!identical(.Options, last_options)) {
+    options(workspace$options) # new options stay, since packages add theirs when they are loaded
+    last_options <<- as.pairlist(as.list(.Options))
+  }
+  if (!identical(getwd(), workspace$folder)) setwd(workspace$folder)
+  set.seed(seed)
+  if (.GlobalEnv$.Random.seed[1] != workspace$rng_code) {
+    use_rng(workspace$rng)
+    set.seed(seed)
+  }
+}
+
+# Choosing R's old sampler warns each time.
+use_rng <- function(kinds) suppressWarnings(RNGkind(kinds[1], kinds[2], kinds[3]))
+
+# What .Rprofile defined belongs to every workspace.
+first_variables <- global_variables()
+
+load_function <- function(request) {
+  workspace <- new.env()
+  workspace$variables <- first_variables
+  enter(workspace)
+  setwd(home)
+  options(warn = first_warn)
+  use_rng(first_rng)
+  set.seed(0)
+
+  failure <- tryCatch(read_file(request$path), error = conditionMessage)
+  if (!is.null(failure)) return(list(failure = as.character(failure)[1]))
+  functions <- Filter(is.function, as.list(globalenv(), sorted = TRUE))
+  if (!request$name %in% names(functions)) return(list(defined = as.character(names(functions))))
+
+  workspace$target <- functions[[request$name]]
+  remember_settings(workspace)
+  last_options <<- NULL
+  workspaces[[length(workspaces) + 1]] <<- workspace
+  c(list(workspace = length(workspaces)), describe_parameters(workspace$target, functions))
+}
+
+read_file <- function(path) {
+  # At a character that it cannot convert, R only warns, and skips the rest of the file.
+  refuse_half_a_file <- function(warning) {
+    if (grepl("invalid input found", conditionMessage(warning))) {
+      stop(conditionMessage(warning), ". Save that file as UTF-8.", call. = FALSE)
+    }
+  }
+  withCallingHandlers(source(path, encoding = "UTF-8-BOM"), warning = refuse_half_a_file)
+  NULL
+}
+
+describe_parameters <- function(target, functions) {
+  defaults <- as.list(formals(target))
+  parameters <- as.character(names(defaults))
+  has_no_default <- vapply(defaults, function(default) identical(default, quote(expr = )), NA)
+  is_constant <- vapply(defaults, function(default) is.atomic(default) || is.null(default), NA)
+
+  # In R a parameter with no default may be left out, if it is never used or is tested with missing().
+  words <- all.names(body(target))
+  helpers <- functions[intersect(words, names(functions))]
+  helpers_words <- unlist(lapply(helpers, function(helper) all.names(body(helper))))
+  tests_for_missing <- any(c("missing", "hasArg", "nargs") %in% c(words, helpers_words))
+  is_required <- has_no_default & parameters %in% words & !tests_for_missing
+
+  list(
+    parameters = parameters,
+    required = parameters[is_required],
+    defaults = stacked(list(as_result(defaults[is_constant])))
+  )
+}

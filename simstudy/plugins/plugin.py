@@ -56,6 +56,8 @@ class Plugin:
     pickled: bytes = b""
     signature: Signature = field(default_factory=Signature)
     estimator: bool = False
+    libraries: tuple[str, ...] = ()
+    """The folders in which R finds packages once it has read the file."""
 
     @property
     def is_builtin(self) -> bool:

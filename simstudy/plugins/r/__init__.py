@@ -2,7 +2,7 @@
 
 loaded.py     one function of a user's file, as the engine calls it
 session.py    the R process that serves the file, and runs driver.R
-installed.py  where R is
+installed.py  where R and its packages are
 serial.py     R's own binary format, in which the two languages talk
 to_r.py       Python's data as R's
 from_r.py     R's data as Python's

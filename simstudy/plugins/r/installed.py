@@ -1,10 +1,10 @@
-"""Where R is on this machine."""
+"""Where R and its packages are on this machine."""
 
 import os
 import re
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -41,3 +41,18 @@ def _homes() -> Iterator[str | Path]:
 
 def _version(home: Path) -> list[int]:
     return [int(number) for number in re.findall(r"\d+", home.name)]
+
+
+def installed_packages(libraries: Iterable[str]) -> dict[str, str]:
+    """Each package's version, a space, and when it was built. R need not be started to read these.
+
+    Args:
+        libraries: Folders of packages, in the order in which R searches them.
+    """
+    found: dict[str, str] = {}
+    for library in libraries:
+        for description in sorted(Path(library).glob("*/DESCRIPTION")):
+            fields = dict(re.findall(r"^(Version|Built): *(.*)", description.read_text("latin-1"), re.M))
+            if "Built" in fields:  # or it is only the source of a package
+                found.setdefault(description.parent.name, f"{fields['Version']} (built {fields['Built']})")
+    return found

@@ -25,7 +25,7 @@ from simstudy.records.streams import seed_words
 _LARGEST_TO_SHIP = 2**22
 
 
-class Outcome(NamedTuple):
+class Answer(NamedTuple):
     """What came of one call. If it raised an error, that is its `result`."""
 
     result: Any
@@ -58,21 +58,21 @@ class LoadedR(Loaded):
         return [int(seed_words(f"{key} R", replication)[0] >> 1) for replication in replications]
 
     def call(self, arguments: tuple[Any, ...], parameters: dict[str, Any]) -> Any:
-        [outcome] = self.call_many([self._seed], [arguments], parameters)
-        return self.accept(outcome)
+        [answer] = self.call_many([self._seed], [arguments], parameters)
+        return self.accept(answer)
 
-    def accept(self, outcome: Outcome) -> Any:
+    def accept(self, answer: Answer) -> Any:
         """Count its time and warnings as this fit's, and return its result or raise its error."""
-        self.seconds += outcome.seconds
-        for warning in outcome.warnings:
+        self.seconds += answer.seconds
+        for warning in answer.warnings:
             self.warn(warning)
-        if isinstance(outcome.result, Exception):
-            raise outcome.result
-        return outcome.result
+        if isinstance(answer.result, Exception):
+            raise answer.result
+        return answer.result
 
     def call_many(
         self, seeds: Sequence[int], arguments: Sequence[tuple[Any, ...]], parameters: dict[str, Any]
-    ) -> list[Outcome]:
+    ) -> list[Answer]:
         """Make many calls in one round trip. Raises `Died` if R ends in any of them.
 
         Args:
@@ -102,7 +102,7 @@ class LoadedR(Loaded):
             varying=named_list({name: _list_of(values) for name, values in varying.items()}),
             packed=text([name for name, values in varying.items() if isinstance(values[0], RData)]),
         )
-        return _outcomes(reply)
+        return _answers(reply)
 
     def dependencies(self) -> Dependencies:
         # A package that another function of the file loaded first may serve this one too.
@@ -134,6 +134,7 @@ class LoadedR(Loaded):
         if "defined" in reply:
             raise self.plugin.lacks_name(reply["defined"].values)
         self._workspace: Vector = reply["workspace"]
+        self.libraries = tuple(reply["libraries"].values)
         return _signature(reply)
 
     def _ask(self, **request: Value) -> dict[str, Any]:
@@ -151,18 +152,18 @@ def _list_of(values: Sequence[Any]) -> Vector:
     return Vector(LIST, [to_r(value, "the data") for value in values], {})
 
 
-def _outcomes(reply: dict[str, Any]) -> list[Outcome]:
+def _answers(reply: dict[str, Any]) -> list[Answer]:
     warnings: dict[int, list[str]] = {}
     for number, warning in zip(reply["warned_in"].values.tolist(), reply["warnings"].values, strict=True):
         warnings.setdefault(number - 1, []).append(warning)
     results = iter(unstack(reply["results"]))
     seconds = reply["seconds"].values.tolist()
 
-    outcomes = []
+    answers = []
     for place, failure in enumerate(reply["failures"].values):
         result = next(results) if failure is None else RError(failure)
-        outcomes.append(Outcome(result, seconds[place], warnings.get(place, ())))
-    return outcomes
+        answers.append(Answer(result, seconds[place], warnings.get(place, ())))
+    return answers
 
 
 def _check_encoding(path: Path) -> None:
@@ -220,4 +221,4 @@ def describe_r(plugin: Plugin) -> Plugin:
         path = Path(plugin.home, name)
         if path.is_file() and path.stat().st_size <= _LARGEST_TO_SHIP:
             sources[name] = Source(str(path), path.read_bytes())
-    return replace(plugin, sources=sources, signature=loaded.signature)
+    return replace(plugin, sources=sources, signature=loaded.signature, libraries=loaded.libraries)

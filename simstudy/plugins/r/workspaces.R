@@ -66,7 +66,14 @@ load_function <- function(request) {
   remember_settings(workspace)
   last_options <<- NULL
   workspaces[[length(workspaces) + 1]] <<- workspace
-  c(list(workspace = length(workspaces)), describe_parameters(workspace$target, functions))
+  found <- list(workspace = length(workspaces), libraries = libraries())
+  c(found, describe_parameters(workspace$target, functions))
+}
+
+# library(lib.loc = ) loads from a folder that is not among .libPaths().
+libraries <- function() {
+  loaded <- vapply(setdiff(loadedNamespaces(), "base"), getNamespaceInfo, "", "path")
+  unique(c(.libPaths(), dirname(loaded)))
 }
 
 read_file <- function(path) {

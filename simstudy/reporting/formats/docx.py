@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from html import escape
 from zipfile import ZIP_DEFLATED, ZipFile, ZipInfo
 
-from simstudy.reporting.formats.layout import Layout, Panel, Style, fit
+from simstudy.reporting.formats.layout import PageLayout, TablePanel, TableStyle, fit
 from simstudy.reporting.formats.table import NO_VALUE, UNBROKEN_ROWS, Cell, Span, Table, block_labels
 from simstudy.reporting.formats.widths import text_width
 
@@ -19,7 +19,7 @@ _BOLD = "<w:rPr><w:b/></w:rPr>"
 _SUPERSCRIPT = '<w:rPr><w:vertAlign w:val="superscript"/></w:rPr>'
 
 
-def docx_layout(table: Table) -> Layout:
+def docx_layout(table: Table) -> PageLayout:
     """The font and panels with which the table fits Word's page."""
     return fit(table, _TEXT_WIDTH)
 
@@ -43,7 +43,7 @@ def render_docx(table: Table) -> bytes:
     return file.getvalue()
 
 
-def _empty_document(layout: Layout) -> io.BytesIO:
+def _empty_document(layout: PageLayout) -> io.BytesIO:
     # python-docx is slow to import, and most commands write no Word file.
     import docx
     from docx.enum.style import WD_STYLE_TYPE
@@ -76,7 +76,7 @@ def _caption(table: Table) -> str:
     return _paragraph("Caption", runs, _KEEP_WITH_NEXT + '<w:spacing w:after="120"/>')
 
 
-def _table(panel: Panel, style: Style) -> str:
+def _table(panel: TablePanel, style: TableStyle) -> str:
     widths = [width * style.scale + style.gap for width in panel.widths.stub + panel.widths.columns]
     squeeze = min(1, _TEXT_WIDTH / sum(widths))  # Word breaks words that are too long, and loses nothing.
     grid = "".join(f'<w:gridCol w:w="{int(width * squeeze * _TWIPS)}"/>' for width in widths)
@@ -115,7 +115,7 @@ def _heading_cell(text: str, side: str) -> str:
     return _cell(_run(text), f'{_KEEP_WITH_NEXT}<w:jc w:val="{side}"/>', cell_format)
 
 
-def _body(table: Table, style: Style) -> Iterator[list[str]]:
+def _body(table: Table, style: TableStyle) -> Iterator[list[str]]:
     for block in table.blocks():
         for labels, row in block_labels(block):
             paragraph_format = ""
@@ -127,7 +127,7 @@ def _body(table: Table, style: Style) -> Iterator[list[str]]:
             yield stub + [_number_cell(cell, paragraph_format, style) for cell in row.cells]
 
 
-def _number_cell(cell: Cell, paragraph_format: str, style: Style) -> str:
+def _number_cell(cell: Cell, paragraph_format: str, style: TableStyle) -> str:
     runs = _run(cell.number or NO_VALUE, _BOLD if cell.bold else "")
     runs += _run(cell.bracket_text) + _run(cell.mark, _SUPERSCRIPT)
     # An indent as wide as the missing digits keeps the decimal points in line. A mark hangs in the gap.

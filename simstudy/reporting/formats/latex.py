@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from simstudy.reporting.formats.latex_pages import Float, divide_among_floats
 from simstudy.reporting.formats.latex_tabular import tabular
-from simstudy.reporting.formats.layout import NORMAL, Layout, Panel, Style, fit
+from simstudy.reporting.formats.layout import NORMAL, PageLayout, TablePanel, TableStyle, fit
 from simstudy.reporting.formats.table import Table
 from simstudy.reporting.formats.widths import wrap_latex
 from simstudy.reporting.formats.words import Words
@@ -62,7 +62,7 @@ def latex_remarks(table: Table) -> list[str]:
     return _remarks(environment, layout, divide_among_floats(table, layout, environment.height))
 
 
-def _remarks(environment: _Environment, layout: Layout, floats: list[Float]) -> list[str]:
+def _remarks(environment: _Environment, layout: PageLayout, floats: list[Float]) -> list[str]:
     remarks = layout.remarks()
     if len(floats) == 1 or environment.name == "longtable":
         return remarks
@@ -74,7 +74,7 @@ def _remarks(environment: _Environment, layout: Layout, floats: list[Float]) -> 
     return [*remarks, f"The table is longer than a page, so it is written as {len(floats)} floats."]
 
 
-def _floats(table: Table, style: Style, environment: _Environment, floats: list[Float]) -> Iterator[str]:
+def _floats(table: Table, style: TableStyle, environment: _Environment, floats: list[Float]) -> Iterator[str]:
     for number, contents in enumerate(floats):
         lines = [r"\centering"]
         if number == 0:
@@ -93,7 +93,7 @@ def _floats(table: Table, style: Style, environment: _Environment, floats: list[
         yield rf"\end{{{environment.name}}}"
 
 
-def _bare(table: Table, layout: Layout) -> Iterator[str]:
+def _bare(table: Table, layout: PageLayout) -> Iterator[str]:
     """The caption is the user's, so where there are notes, the conventions of ours join them."""
     tabulars = _tabulars(layout.panels)
     if not table.notes and layout.style == NORMAL:
@@ -105,7 +105,7 @@ def _bare(table: Table, layout: Layout) -> Iterator[str]:
     yield r"\endgroup"
 
 
-def _longtables(table: Table, layout: Layout) -> Iterator[str]:
+def _longtables(table: Table, layout: PageLayout) -> Iterator[str]:
     lines = [r"\setlength{\LTcapwidth}{\linewidth}", *_font(layout.style)]
     first, *others = layout.panels
     lines += _longtable(first, rf"\caption{{{table.caption.latex}}}\label{{{table.label}}}")
@@ -117,7 +117,7 @@ def _longtables(table: Table, layout: Layout) -> Iterator[str]:
     yield r"\endgroup"
 
 
-def _longtable(panel: Panel, caption: str | None) -> list[str]:
+def _longtable(panel: TablePanel, caption: str | None) -> list[str]:
     types, header, body = tabular(panel, repeat_labels=True)
     lines = []
     if caption:
@@ -127,7 +127,7 @@ def _longtable(panel: Panel, caption: str | None) -> list[str]:
     return [rf"\begin{{longtable}}{{{types}}}", *_indented(lines), r"\end{longtable}"]
 
 
-def _tabulars(panels: Sequence[Panel]) -> list[str]:
+def _tabulars(panels: Sequence[TablePanel]) -> list[str]:
     lines: list[str] = []
     for panel in panels:
         if lines:
@@ -139,7 +139,7 @@ def _tabulars(panels: Sequence[Panel]) -> list[str]:
     return lines
 
 
-def _font(style: Style) -> list[str]:
+def _font(style: TableStyle) -> list[str]:
     if style == NORMAL:
         return []
     return [rf"{_FONTS[style.points]}\setlength{{\tabcolsep}}{{{style.gap // 2}pt}}"]

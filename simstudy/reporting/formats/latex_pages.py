@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from itertools import chain
 
 from simstudy.reporting.formats.latex_tabular import BLOCK_GAP, label_rows, tabular
-from simstudy.reporting.formats.layout import Layout, Panel
+from simstudy.reporting.formats.layout import PageLayout, TablePanel
 from simstudy.reporting.formats.panels import even_parts
 from simstudy.reporting.formats.table import UNBROKEN_ROWS, Row, Table, block_labels
 from simstudy.reporting.formats.widths import wrap_latex
@@ -23,12 +23,12 @@ _AROUND_CAPTION = 20
 class Float:
     """What one float holds under its caption, and how high it is in all."""
 
-    panels: list[Panel]
+    panels: list[TablePanel]
     notes: list[Words]
     height: float
 
 
-def divide_among_floats(table: Table, layout: Layout, page_height: float) -> list[Float]:
+def divide_among_floats(table: Table, layout: PageLayout, page_height: float) -> list[Float]:
     """Fill the fewest floats, evenly. A panel that is longer than a page is cut between blocks of rows.
 
     Args:
@@ -58,7 +58,7 @@ def _prose_height(words: Words, width: float, scale: float) -> float:
     return len(wrap_latex(words, width / scale)) * _LINE * scale
 
 
-def _pieces(panel: Panel, layout: Layout, room: float) -> list[Float]:
+def _pieces(panel: TablePanel, layout: PageLayout, room: float) -> list[Float]:
     """The panel's rows in pieces that each fit the room, under their own copy of the header."""
     line = _LINE * layout.style.scale
     header_height = _header_height(panel, line)
@@ -77,19 +77,19 @@ def _pieces(panel: Panel, layout: Layout, room: float) -> list[Float]:
         height = header_height + sum(heights[part.start : part.stop])
         if len(parts) > 1:
             height = max(height, room)  # So two pieces of one panel never share a float.
-        pieces.append(Float([Panel(replace(panel.table, rows=rows), panel.widths)], [], height))
+        pieces.append(Float([TablePanel(replace(panel.table, rows=rows), panel.widths)], [], height))
     return pieces
 
 
-def _header_height(panel: Panel, line: float) -> float:
+def _header_height(panel: TablePanel, line: float) -> float:
     """With the bottom rule, and the space between panels."""
-    header = tabular(Panel(replace(panel.table, rows=()), panel.widths)).header
+    header = tabular(TablePanel(replace(panel.table, rows=()), panel.widths)).header
     row_count = sum(text.endswith(r"\\") for text in header)
     rule_count = len(header) - row_count + 2
     return row_count * line + rule_count * _RULE
 
 
-def _rows_height(panel: Panel, rows: list[Row], line: float) -> float:
+def _rows_height(panel: TablePanel, rows: list[Row], line: float) -> float:
     line_count = sum(len(label_rows(labels, panel.widths.stub)) for labels, _ in block_labels(rows))
     gap = BLOCK_GAP if len(rows) > 1 else 0
     return line_count * line + gap

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
-from simstudy.reporting.formats.layout import Panel
+from simstudy.reporting.formats.layout import TablePanel
 from simstudy.reporting.formats.table import Cell, Row, Span, block_labels, in_brackets
 from simstudy.reporting.formats.widths import wrap_latex
 from simstudy.reporting.formats.words import Words
@@ -33,7 +33,7 @@ class _TextRow(NamedTuple):
     has_gap_below: bool = False
 
 
-def tabular(panel: Panel, repeat_labels: bool = False) -> Tabular:
+def tabular(panel: TablePanel, repeat_labels: bool = False) -> Tabular:
     """Write a panel's rows.
 
     Args:
@@ -96,7 +96,7 @@ def _heading_rows(headings: Sequence[Words], widths: Sequence[float]) -> list[li
     return [list(row) for row in zip(*lowered, strict=True)]
 
 
-def _spanning_lines(panel: Panel, spans: list[Span]) -> Iterator[str]:
+def _spanning_lines(panel: TablePanel, spans: list[Span]) -> Iterator[str]:
     stub_count = len(panel.table.stub)
     widths = [panel.widths.across(span.columns) for span in spans]
     for texts in _heading_rows([span.heading for span in spans], widths):
@@ -117,7 +117,7 @@ def _spanning_lines(panel: Panel, spans: list[Span]) -> Iterator[str]:
     )
 
 
-def _body_rows(panel: Panel, repeat_labels: bool) -> list[_TextRow]:
+def _body_rows(panel: TablePanel, repeat_labels: bool) -> list[_TextRow]:
     blocks = panel.table.blocks()
     has_gaps = any(len(block) > 1 for block in blocks)
     rows: list[_TextRow] = []
@@ -129,7 +129,7 @@ def _body_rows(panel: Panel, repeat_labels: bool) -> list[_TextRow]:
     return rows
 
 
-def _text_rows(panel: Panel, row: Row, labels: Sequence[Words]) -> Iterator[_TextRow]:
+def _text_rows(panel: TablePanel, row: Row, labels: Sequence[Words]) -> Iterator[_TextRow]:
     first, *others = label_rows(labels, panel.widths.stub)
     yield _TextRow(first + [_cell(cell) for cell in row.cells])
     for rest_of_labels in others:

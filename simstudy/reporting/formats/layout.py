@@ -15,7 +15,7 @@ from simstudy.reporting.formats.words import Words
 Wrap = Callable[[Words, float], list[Line]]
 
 
-class Style(NamedTuple):
+class TableStyle(NamedTuple):
     """How tightly a table is set."""
 
     points: int  # The font's size.
@@ -24,17 +24,17 @@ class Style(NamedTuple):
     longest_line: int  # A wider label or heading is wrapped.
 
 
-NORMAL = Style(points=10, scale=1.0, gap=12, longest_line=150)
+NORMAL = TableStyle(points=10, scale=1.0, gap=12, longest_line=150)
 STYLES = (
     NORMAL,
-    Style(points=10, scale=1.0, gap=8, longest_line=150),
-    Style(points=9, scale=0.93, gap=8, longest_line=120),
-    Style(points=8, scale=0.85, gap=6, longest_line=100),
-    Style(points=8, scale=0.85, gap=6, longest_line=55),
+    TableStyle(points=10, scale=1.0, gap=8, longest_line=150),
+    TableStyle(points=9, scale=0.93, gap=8, longest_line=120),
+    TableStyle(points=8, scale=0.85, gap=6, longest_line=100),
+    TableStyle(points=8, scale=0.85, gap=6, longest_line=55),
 )
 
 
-class Panel(NamedTuple):
+class TablePanel(NamedTuple):
     """Some of a table's columns, with their widths at the normal size of type."""
 
     table: Table
@@ -42,7 +42,7 @@ class Panel(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Layout:
+class PageLayout:
     """How a table is fitted to a page.
 
     Attributes:
@@ -51,8 +51,8 @@ class Layout:
         room: The width of the page's text.
     """
 
-    style: Style
-    panels: list[Panel]
+    style: TableStyle
+    panels: list[TablePanel]
     room: float
 
     @property
@@ -80,7 +80,7 @@ class Layout:
         return remarks
 
 
-def fit(table: Table, room: float, wrap: Wrap = wrap_text) -> Layout:
+def fit(table: Table, room: float, wrap: Wrap = wrap_text) -> PageLayout:
     """The layout that stays on the page with the fewest panels, in the loosest style that does so.
 
     Args:
@@ -98,7 +98,9 @@ def fit(table: Table, room: float, wrap: Wrap = wrap_text) -> Layout:
     return min(layouts, key=lambda layout: (layout.overhang, len(layout.panels)))
 
 
-def _in_style(table: Table, cell_widths: list[float], style: Style, room: float, wrap: Wrap) -> Layout:
+def _in_style(
+    table: Table, cell_widths: list[float], style: TableStyle, room: float, wrap: Wrap
+) -> PageLayout:
     def words_width(words: Words) -> float:
         return max(line.width for line in wrap(words, style.longest_line))
 
@@ -107,10 +109,12 @@ def _in_style(table: Table, cell_widths: list[float], style: Style, room: float,
     widths = measure(table, words_width, cell_widths, gap)
     cuts = cut_into_panels(table, widths, room / style.scale - gap)
     if len(cuts) == 1:
-        return Layout(style, [Panel(table, widths)], room)
+        return PageLayout(style, [TablePanel(table, widths)], room)
     # Each panel is measured again, since it repeats in full any spanning heading that was cut.
     panels = []
     for columns in cuts:
         part = table.with_columns(columns)
-        panels.append(Panel(part, measure(part, words_width, cell_widths[columns.start : columns.stop], gap)))
-    return Layout(style, panels, room)
+        panels.append(
+            TablePanel(part, measure(part, words_width, cell_widths[columns.start : columns.stop], gap))
+        )
+    return PageLayout(style, panels, room)

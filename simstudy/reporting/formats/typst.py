@@ -3,7 +3,7 @@
 import math
 from collections.abc import Iterable, Iterator
 
-from simstudy.reporting.formats.layout import NORMAL, Layout, Panel, Style, fit
+from simstudy.reporting.formats.layout import NORMAL, PageLayout, TablePanel, TableStyle, fit
 from simstudy.reporting.formats.table import NO_VALUE, Cell, Span, Table, block_labels
 from simstudy.reporting.formats.widths import wrap_text
 from simstudy.reporting.formats.words import Words
@@ -12,7 +12,7 @@ _TEXT_WIDTH = 410  # That of Typst's default page, scaled to type of 10 points.
 _SHORT_TABLE = 20  # A table of up to so many rows and notes stays on one page.
 
 
-def typst_layout(table: Table) -> Layout:
+def typst_layout(table: Table) -> PageLayout:
     """The font and panels with which the table fits Typst's default page."""
     return fit(table, _TEXT_WIDTH)
 
@@ -40,7 +40,7 @@ def render_typst(table: Table) -> str:
     return "\n".join(lines)
 
 
-def _arguments(panel: Panel, style: Style, may_break: bool) -> Iterator[str]:
+def _arguments(panel: TablePanel, style: TableStyle, may_break: bool) -> Iterator[str]:
     table = panel.table
     sides = ["left"] * len(table.stub) + ["right"] * len(table.columns)
     yield f"columns: {_columns(panel)},"
@@ -66,7 +66,7 @@ def _arguments(panel: Panel, style: Style, may_break: bool) -> Iterator[str]:
     yield _rule(0.8)
 
 
-def _columns(panel: Panel) -> str:
+def _columns(panel: TablePanel) -> str:
     """Typst finds the widths itself, unless some text is to be wrapped."""
     table = panel.table
     widths = panel.widths.stub + panel.widths.columns

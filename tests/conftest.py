@@ -16,8 +16,6 @@ from simstudy.study.load import load_study
 from simstudy.study.measures import with_measures
 from simstudy.study.model import Call, DataSection, Method, Replications, Scenario
 
-pytest_plugins = ["tests.forked_children"]
-
 ROWS = 4
 
 

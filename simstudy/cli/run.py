@@ -42,7 +42,7 @@ def run(
         "checks": checks,
     }
     try:
-        with spare_children():
+        with spare_children(head_start=True):
             if shard is None:
                 _run_whole(study, out, **options)
             else:

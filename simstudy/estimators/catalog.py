@@ -1,7 +1,7 @@
 """The methods that a study file can name, each with the version of its results."""
 
 import pkgutil
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
 from simstudy.estimators.parameters import check_parameters
@@ -32,6 +32,21 @@ METHODS = {
     "relaxed_lasso": BuiltinMethod("rivals.relaxed_lasso", version=1),
     "sparse_lts": BuiltinMethod("rivals.sparse_lts", version=1),
 }
+
+
+_METHOD_OF_CLASS = {"MTELasso": "mte", "LADLasso": "lad_lasso"}
+
+
+def methods_behind(names: Iterable[str]) -> set[str]:
+    """The methods that these names use: a method's own name, or the full name of one of our classes."""
+    found = set()
+    for name in names:
+        class_name = name.rpartition(".")[2]
+        if name in METHODS:
+            found.add(name)
+        elif name.startswith("simstudy.") and class_name in _METHOD_OF_CLASS:
+            found.add(_METHOD_OF_CLASS[class_name])
+    return found
 
 
 def method_module(name: str) -> str:

@@ -14,24 +14,29 @@ from typing import Any, ClassVar
 
 from simstudy.estimators.catalog import METHODS
 from simstudy.plugins.dependencies import Dependencies
-from simstudy.plugins.modules import Source
+from simstudy.plugins.modules import Namespace, Source
 from simstudy.plugins.observer import Observer
 from simstudy.plugins.plugin import Plugin
 from simstudy.plugins.process import SCRATCH
-from simstudy.plugins.seeding import GlobalGenerators, KeptGenerators, seeded_apart
+from simstudy.plugins.seeding import KeptGenerators, global_generators, seed_globals, seeded_apart
 
 _MOST_WARNINGS = 10
 _LONGEST_MESSAGE = 500
 
-global_generators = GlobalGenerators()
-
 
 def one_line(text: str) -> str:
+    """A message as it is stored."""
     return " ".join(text.split())[:_LONGEST_MESSAGE]
 
 
 class Loaded:
-    """A plug-in in this process. `seconds` and `warnings` describe its calls since the last `begin`."""
+    """A plug-in in this process.
+
+    Attributes:
+        plugin: What was loaded.
+        seconds: The time of its calls since the last `begin`.
+        warnings: The texts of their warnings, as an ordered set.
+    """
 
     def __init__(self, plugin: Plugin) -> None:
         self.plugin = plugin
@@ -39,21 +44,24 @@ class Loaded:
         self.warnings: dict[str, None] = {}
 
     def begin(self) -> None:
-        self.seconds, self.warnings = 0.0, {}
+        """Start a fit, which may take several calls."""
+        self.seconds = 0.0
+        self.warnings = {}
 
-    def seed(self, key: str, replication: int, afresh: bool) -> None:
-        """Before each call. `afresh` marks the first replication since `must_repeat` was last asked."""
+    def seed(self, key: str, replication: int) -> None:
+        """Seed the random generators that the next call may use."""
         raise NotImplementedError
 
     def call(self, arguments: tuple[Any, ...], parameters: dict[str, Any]) -> Any:
         raise NotImplementedError
 
     def dependencies(self) -> Dependencies:
+        """What its calls have depended on so far."""
         raise NotImplementedError
 
-    def must_repeat(self) -> bool:
-        """Whether any call since this was last asked may have used an unseeded random generator."""
-        return False
+    def generators_found(self) -> int:
+        """A count that grows when a call has used a generator that was not seeded, and must be repeated."""
+        return 0
 
     def import_libraries(self) -> None:
         """Do ahead of time what would slow a first call."""
@@ -64,18 +72,23 @@ class Loaded:
 
 
 class LoadedPython(Loaded):
-    """Calls must be made inside `warnings.catch_warnings`, since they set the filters."""
+    """A Python plug-in with modules of its own.
+
+    Calls must be made inside `warnings.catch_warnings`, since they set the filters.
+    """
 
     _calling: ClassVar["LoadedPython | None"] = None
+    _filters: ClassVar[Any] = None
 
     def __init__(self, plugin: Plugin) -> None:
         super().__init__(plugin)
-        self.namespace, self._observer = plugin.namespace(), Observer(plugin, plugin.home)
+        self.namespace = plugin.namespace()
         self.namespace.importing = self._importing
-        self._kept = KeptGenerators(with_numba=not plugin.is_trusted)
-        self._filters: Any = None
-        self._show: Any = self._note_warning
-        self._is_loaded = self._just_seeded = False
+        self._observer = Observer(plugin, plugin.home)
+        self._kept = KeptGenerators()
+        self._is_builtin = plugin.is_builtin
+        self._is_loaded = False
+        self._is_first_call = True
         # `np.seterr` lives in a context variable, so each call gets a copy of the context after loading.
         self._context = contextvars.copy_context()
         with warnings.catch_warnings(), seeded_apart(plugin.use), self._watched():
@@ -85,56 +98,65 @@ class LoadedPython(Loaded):
         if plugin.is_builtin:
             if plugin.use in METHODS:
                 self._observer.found[f"builtin {plugin.use}"] = str(METHODS[plugin.use].version)
-            if compiling := sys.modules.get("simstudy.estimators.compiling"):
-                compiling.compile_kernels()  # now, since a first fit should not be timed with it or time out
+            _load_kernels()
         self._kept.find(self._scopes(), at_loading=True)
 
-    def seed(self, key: str, replication: int, afresh: bool) -> None:
-        if self.plugin.is_builtin:
+    def seed(self, key: str, replication: int) -> None:
+        if self._is_builtin:
             return
-        if afresh or global_generators.in_use:
-            global_generators.seed(key, replication)
-            self._just_seeded = afresh
-        if self._kept:
+        if global_generators.in_use:
+            seed_globals(key, replication)
+        elif self._is_first_call:
+            global_generators.seed_first_call(key, replication)
+        if self._kept.count:
             self._kept.seed(key, replication)
 
     def call(self, arguments: tuple[Any, ...], parameters: dict[str, Any]) -> Any:
-        if warnings.filters != self._filters or warnings.showwarning is not self._show:
+        if warnings.filters != LoadedPython._filters or warnings.showwarning is not _note_warning:
             warnings.resetwarnings()
             warnings.simplefilter("always")
-            self._filters, warnings.showwarning = list(warnings.filters), self._show
+            warnings.showwarning = _note_warning
+            LoadedPython._filters = list(warnings.filters)
         outer = LoadedPython._calling  # a measure can have the data drawn again in the middle of its call
-        if not self.plugin.is_builtin:
-            LoadedPython._calling = self
-            self.namespace.activate()
-            Observer.watching, self._observer.call_began = self._observer, time()
+        self._enter()
         start = perf_counter()
         try:
             return self._context.copy().run(self._function, *arguments, **parameters)
         finally:
             self.seconds += perf_counter() - start
-            LoadedPython._calling, Observer.watching = outer, outer._observer if outer else None
+            LoadedPython._calling = None
+            Observer.watching = None
+            if self._is_first_call and not self._is_builtin:
+                self._is_first_call = False
+                global_generators.after_first_call()
             if outer:
-                outer.namespace.activate()
-            if self._just_seeded:  # so its use of the global generators calls for no repeat
-                self._just_seeded = False
-                global_generators.newly_used()
+                outer._enter()
 
     def dependencies(self) -> Dependencies:
         return self._observer.dependencies()
 
-    def must_repeat(self) -> bool:
-        return not self.plugin.is_builtin and (
-            self._kept.find(self._scopes()) | global_generators.newly_used()
-        )
+    def generators_found(self) -> int:
+        if self._is_builtin:
+            return 0
+        self._kept.find(self._scopes())
+        return self._kept.count + global_generators.were_used_unseeded()
 
     def import_libraries(self) -> None:
-        with warnings.catch_warnings(action="ignore"), self.namespace.active():
-            for name in self.plugin.imports:
-                if name not in self.plugin.sources:
-                    with suppress(Exception):
-                        self._context.copy().run(import_module, name)
-        self._kept.find(self._scopes())
+        libraries = [name for name in self.plugin.imports if name not in self.plugin.sources]
+        with warnings.catch_warnings(action="ignore"), seeded_apart(self.plugin.use), self.namespace.active():
+            for name in libraries:
+                with suppress(Exception):  # the call that needs it will say so
+                    self._context.copy().run(import_module, name)
+
+    def _enter(self) -> None:
+        """Make this the plug-in whose code is running."""
+        LoadedPython._calling = self
+        if self._is_builtin:
+            Namespace.deactivate()
+        else:
+            self.namespace.activate()
+            self._observer.call_began = time()
+            Observer.watching = self._observer
 
     def _fit_estimator(self, /, *data: Any, **parameters: Any) -> Any:
         if inspect.isclass(self.target):
@@ -148,7 +170,9 @@ class LoadedPython(Loaded):
 
     def _scopes(self) -> dict[str, Any]:
         scopes = {name: vars(module) for name, module in self.namespace.modules.items()}
-        return scopes | ({"": getattr(self.target, "__globals__", {})} if self.plugin.pickled else {})
+        if self.plugin.pickled:
+            scopes[""] = getattr(self.target, "__globals__", {})
+        return scopes
 
     @contextmanager
     def _watched(self) -> Iterator[None]:
@@ -160,7 +184,8 @@ class LoadedPython(Loaded):
             Observer.watching = None
 
     def _importing(self, module: str, source: Source) -> Any:
-        watching, Observer.watching = Observer.watching, None
+        watching = Observer.watching
+        Observer.watching = None
         self._observer.imported(module, source)
         if b"numba" in source.text and b"cache" in source.text and SCRATCH in os.environ:
             # numba's cache overlooks edits to a callee or a constant, so start with an empty one.
@@ -169,17 +194,27 @@ class LoadedPython(Loaded):
         Observer.watching = watching
         return seeded_apart(module) if self._is_loaded else nullcontext()
 
-    def _note_warning(self, message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
-        """Those of imports and of the garbage collector depend on the worker's past, not on this call."""
-        if category is not ResourceWarning and not _is_importing():
-            self.warn(f"{category.__name__}: {message}")
+
+def _load_kernels() -> None:
+    """Now, since a first fit should not be timed with that, or time out over it."""
+    compiling = sys.modules.get("simstudy.estimators.compiling")
+    if compiling:
+        compiling.compile_kernels()
+
+
+def _note_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:
+    """Those of imports and of the garbage collector depend on the worker's past, not on this call."""
+    if LoadedPython._calling and category is not ResourceWarning and not _is_importing():
+        LoadedPython._calling.warn(f"{category.__name__}: {message}")
 
 
 def own_copy(parameters: dict[str, Any]) -> dict[str, Any]:
-    return {
-        name: copy.deepcopy(value) if isinstance(value, (list, dict)) else value
-        for name, value in parameters.items()
-    }
+    """A copy that a plug-in may change."""
+    copied = parameters.copy()
+    for name, value in parameters.items():
+        if isinstance(value, (list, dict)):
+            copied[name] = copy.deepcopy(value)
+    return copied
 
 
 def _is_importing() -> bool:

@@ -5,6 +5,7 @@ import inspect
 import json
 import re
 import sys
+import warnings
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from pathlib import Path
@@ -15,8 +16,10 @@ from simstudy.estimators.catalog import METHODS, method_function
 from simstudy.plugins.dependencies import relative
 from simstudy.plugins.modules import Source, is_local, search
 from simstudy.plugins.objects import OBJECT
+from simstudy.plugins.observer import start_observing
+from simstudy.plugins.patches import object_changes_libraries, source_changes_libraries
 from simstudy.plugins.plugin import Plugin, Signature
-from simstudy.plugins.process import Child, Died, new_child
+from simstudy.plugins.process import Child, Died, give_back, new_child
 from simstudy.plugins.r import describe_r
 
 T = TypeVar("T")
@@ -43,18 +46,24 @@ class Plugins:
 
     def apart(self, use: str, function: Callable[..., T], *arguments: Any) -> T:
         """Call a function that runs the code of `use`."""
-        self._child = self._child or new_child(another_follows=True)
+        self._child = self._child or new_child()
         try:
             return self._child.call(function, *arguments)
         except BaseException as error:
-            self.close()
+            self._child.close()
+            self._child = None
             if isinstance(error, Died):
                 raise InputError(f"cannot load {use}: {error} while importing it") from None
             raise
 
     def close(self) -> None:
-        if self._child:
+        """Be done with the child. It goes on as a worker, unless a plug-in has changed its libraries."""
+        if self._child is None:
+            return
+        if any(plugin.changes_libraries for plugin in self.described.values()):
             self._child.close()
+        else:
+            give_back(self._child)
         self._child = None
 
     def _describe(self, use: str) -> Plugin:
@@ -143,10 +152,15 @@ def _is_taken(module: str) -> bool:
 
 
 def _load_to_describe(plugin: Plugin) -> Plugin:
+    start_observing()  # before any library is imported, since this process may go on as a worker
     namespace = plugin.namespace()
-    with namespace.active():
+    with warnings.catch_warnings(), namespace.active():
         target = plugin.load(namespace)
         imports = namespace.complete_snapshot(plugin.module, plugin.name.partition(".")[0])
+        own_code = [source.text for source in namespace.sources.values() if source.is_python]
+        changes_libraries = any(map(source_changes_libraries, own_code))
+        if plugin.pickled:
+            changes_libraries |= object_changes_libraries(target)
     estimator = hasattr(target, "fit") and (inspect.isclass(target) or not callable(target))
     if inspect.isclass(target) and not estimator:
         raise InputError(f"{plugin.use} is a class with no fit method, so it is not a scikit-learn regressor")
@@ -168,6 +182,7 @@ def _load_to_describe(plugin: Plugin) -> Plugin:
         imports=tuple(sorted(imports)),
         signature=_signature(arguments),
         estimator=estimator,
+        changes_libraries=changes_libraries,
     )
 
 

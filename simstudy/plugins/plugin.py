@@ -58,6 +58,7 @@ class Plugin:
     estimator: bool = False
     libraries: tuple[str, ...] = ()
     """The folders in which R finds packages once it has read the file."""
+    changes_libraries: bool = False
 
     @property
     def is_builtin(self) -> bool:

@@ -1,95 +1,155 @@
-"""A child process that runs functions for its parent, so that users' code can crash, hang or print freely."""
+"""A child process that runs functions for its parent, so that users' code can crash, hang or print freely.
 
+Requests go to the child's standard input and replies come from its standard output, both as pickles. The
+child moves those two pipes out of the way before it runs anything, so all that it prints is an error stream.
+"""
+
+import codecs
+import contextvars
+import ctypes
 import math
 import mmap
 import os
 import pickle
+import queue
 import shutil
-import signal
-import subprocess
 import sys
 import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from importlib import import_module
-from multiprocessing.connection import Connection, Pipe, wait
 from pathlib import Path
+from subprocess import PIPE, TimeoutExpired
 from time import monotonic
-from typing import Any, TypeVar
-from uuid import uuid4
+from typing import IO, Any, TypeVar
 
 from simstudy.errors import InputError
+from simstudy.plugins.process_tree import ProcessTree, describe_status, is_kill, join_tree
 
 T = TypeVar("T")
 
 SCRATCH = "SIMSTUDY_SCRATCH"
-"""The environment variable that names a folder, not yet made, which is deleted when the child ends."""
+"""The environment variable that names a child's folder for temporary files, which is deleted with it."""
 
-_THREAD_LIMITS = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR")
-_ENVIRONMENT = {f"{library}_NUM_THREADS": "1" for library in _THREAD_LIMITS} | {
+_THREADED_LIBRARIES = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR")
+_ENVIRONMENT = {f"{library}_NUM_THREADS": "1" for library in _THREADED_LIBRARIES} | {
     "VECLIB_MAXIMUM_THREADS": "1",
     "PYTHONHASHSEED": "0",  # or the order of a set of strings would differ between workers
     "PYTHONUNBUFFERED": "1",  # children are killed, never shut down
+    "PYTHONIOENCODING": "utf-8:backslashreplace",  # so that no text can make `print` fail
 }
-_START = "import sys; sys.path[:] = sys.argv[2:]; import simstudy.plugins.process as it; it.serve({!r})"
-_PRELOADED = ("simstudy.workers.worker", "simstudy.kinds.regression.kind")
-_REQUESTS_TO_STOP = ("SIGHUP", "SIGINT", "SIGTERM", "SIGKILL")
-_RESULT, _ERROR, _MESSAGE = range(3)
-_POSITION_BYTES = 32
-_POLL_SECONDS = 0.1
+_START = "import sys; sys.path[:] = sys.argv[1:]; from simstudy.plugins.process import serve; serve()"
+_GREETING = b"simstudy is ready\n"
+_RESULT, _ERROR, _MESSAGE, _END = range(4)
+_LENGTH_BYTES = 8
+_POLL_SECONDS = 0.05
+_SECONDS_TO_DRAIN = 1.0
 
-position: Any = [math.inf, 0, 0, 0]
-"""When the call that may time out began, and three numbers that say where the child is.
 
-In a child this is memory that the parent shares, so writing to it is free and survives a crash.
-"""
+class Position(ctypes.Structure):
+    """Where a child is. This lies in memory that the parent shares, so it is cheap and survives a crash.
+
+    Attributes:
+        clock_started: When the call that may time out began, and infinity outside such a call.
+        work: The place of the work in its task.
+        replication: The replication, or 0 before the first.
+        job: The place of the job in its work, or one of the stages that `workers.work` names.
+    """
+
+    _fields_ = (
+        ("clock_started", ctypes.c_double),
+        ("work", ctypes.c_int64),
+        ("replication", ctypes.c_int64),
+        ("job", ctypes.c_int64),
+    )
+
+    def begin(self, replication: int, job: int) -> None:
+        self.replication = replication
+        self.job = job
+
+    def start_clock(self) -> None:
+        self.clock_started = monotonic()
+
+    def stop_clock(self) -> None:
+        self.clock_started = math.inf
+
+
+def _map_position(scratch: Path) -> mmap.mmap:
+    with (scratch / "position").open("r+b") as file:
+        return mmap.mmap(file.fileno(), 0)
+
+
+def _write(pipe: IO[bytes], value: Any) -> int:
+    """Returns the size in bytes."""
+    content = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
+    pipe.write(len(content).to_bytes(_LENGTH_BYTES))
+    pipe.write(content)
+    pipe.flush()
+    return len(content)
+
+
+def _pickles_from(pipe: IO[bytes]) -> Iterator[bytes]:
+    """Each whole one, until the other end is gone."""
+    while True:
+        length = int.from_bytes(pipe.read(_LENGTH_BYTES))
+        content = pipe.read(length)
+        if not content or len(content) < length:
+            return
+        yield content
+
+
+# The parent's end.
 
 
 class Died(Exception):
-    """The child ended in the middle of a call. It was `killed` if a signal from outside did it."""
+    """A process ended in the middle of a call: it `timed_out`, was `killed` from outside, or crashed."""
 
     def __init__(self, status: int, timed_out: bool = False, what: str = "the process") -> None:
+        super().__init__(f"{what} {describe_status(status)}")
         self.timed_out = timed_out
-        self.killed = not timed_out and status < 0 and signal.Signals(-status).name in _REQUESTS_TO_STOP
-        how = f"exited with status {status}" if status >= 0 else f"died ({signal.strsignal(-status)})"
-        super().__init__(f"{what} {how}")
+        self.killed = not timed_out and is_kill(status)
 
 
 class Child:
-    """The parent's end. The child never outlives the parent, however the parent ends."""
+    """A child process. Neither it nor anything that it starts outlives this process."""
 
-    def __init__(self, preloaded: tuple[str, ...] = ()) -> None:
+    def __init__(self) -> None:
+        self._environment = dict(os.environ)
+        self._directory = Path.cwd()
         try:
-            import_module("fcntl")
-        except ImportError:
-            raise InputError(
-                "studies need a POSIX system, and this one has no fcntl. On Windows, use WSL."
-            ) from None
-        self.environment, self.directory = dict(os.environ), Path.cwd()
-        self._scratch = Path(tempfile.gettempdir(), f"simstudy-{uuid4().hex}")
-        self._connection, far_end = Pipe()
-        lifeline, self._lifeline = Pipe(duplex=False)
-        self._output, printing = Pipe(duplex=False)
-        with far_end, lifeline, printing, tempfile.TemporaryFile() as memory:
-            memory.truncate(_POSITION_BYTES)
-            self.position: Any = memoryview(mmap.mmap(memory.fileno(), _POSITION_BYTES)).cast("d")
-            shared = [end.fileno() for end in (far_end, lifeline, memory)]
-            self._process = subprocess.Popen(
-                [
-                    sys.executable,
-                    "-c",
-                    _START.format(preloaded),
-                    ",".join(map(str, shared)),
-                    *map(str, sys.path),
-                ],
-                pass_fds=shared,
-                stdin=subprocess.DEVNULL,
-                stdout=printing.fileno(),  # standard output is for results
-                stderr=printing.fileno(),
-                env=self.environment | _ENVIRONMENT | {SCRATCH: str(self._scratch)},
-                start_new_session=True,  # Ctrl-C is for the parent to handle
+            self._scratch = Path(tempfile.mkdtemp(prefix="simstudy-"))
+            (self._scratch / "position").write_bytes(bytes(Position(math.inf)))
+            self._shared = _map_position(self._scratch)
+            self._tree = ProcessTree(
+                [sys.executable, "-c", _START, *map(str, sys.path)],
+                self._scratch,
+                stdin=PIPE,
+                stdout=PIPE,
+                stderr=PIPE,
+                env=self._environment | _ENVIRONMENT | {SCRATCH: str(self._scratch)},
             )
+        except OSError as error:
+            raise InputError(f"cannot start a worker: {error}") from None
+        self._process: Any = self._tree.root
+        self._killing = threading.Lock()
+        self.is_killed = False
+        self._unwanted_results = 0
+        # Threads do the reading, since on Windows a read from a pipe has no timeout and ignores Ctrl-C.
+        self._replies: queue.SimpleQueue[bytes] = queue.SimpleQueue()
+        self._relay = threading.Thread(target=self._relay_output, daemon=True)
+        self._relay.start()
+        threading.Thread(target=self._collect_replies, daemon=True).start()
+
+    @property
+    def position(self) -> Position:
+        """Where the child is, or was when it died."""
+        return Position.from_buffer_copy(self._shared)
+
+    @property
+    def is_current(self) -> bool:
+        """Whether a child that was started now would have the same environment and working directory."""
+        return self._environment == os.environ and self._directory == Path.cwd()
 
     def call(
         self,
@@ -98,131 +158,181 @@ class Child:
         receive: Callable[[Any], None] = print,
         timeout: float | None = None,
     ) -> T:
-        """`function(*arguments)` in the child, which imports the function by its name.
+        """Return `function(*arguments)`, computed in the child, or raise `Died`.
 
-        What the child passes to `send` meanwhile goes to `receive`.
+        Args:
+            function: One that the child can import by its name. An `InputError` from it is raised here.
+            arguments: Anything that can be pickled.
+            receive: Is called with whatever the child passes to `send` meanwhile.
+            timeout: The child is killed once the clock of its `position` has run for so many seconds.
         """
-        for place, start in enumerate((math.inf, 0, 0, 0)):
-            self.position[place] = start
+        self._request(function, arguments)
         stopped_at = -math.inf
-        try:
-            self._connection.send((function, arguments))
-            while True:
-                limit = self.position[0] + timeout - monotonic() if timeout else math.inf
-                ready = wait(
-                    [self._connection, self._output], min(max(limit, 0), _POLL_SECONDS) if timeout else None
-                )
-                if self._output in ready and self._relay_output() and limit > 0:
-                    continue
-                if self._connection in ready:
-                    tag, content = self._connection.recv()
-                    if tag == _RESULT:
-                        return content
-                    if tag == _ERROR:
-                        raise content
-                    receive(content)
-                elif timeout and (now := monotonic()) > self.position[0] + timeout:
+        while True:
+            try:
+                tag, content = pickle.loads(self._replies.get(timeout=_POLL_SECONDS))
+            except queue.Empty:
+                now = monotonic()
+                if not self.is_killed and self._is_late(now, timeout):
                     stopped_at = now
                     self.kill()
-        except (EOFError, OSError):
-            status = self._process.wait()
-            self._kill_group()
-            raise Died(status, bool(timeout and stopped_at > self.position[0] + timeout)) from None
+                elif self._process.poll() is not None:
+                    self.kill()  # a fork of it may still hold the pipe open
+                continue
+            if tag == _MESSAGE:
+                receive(content)
+            elif tag == _END:
+                self._replies.put(pickle.dumps((_END, None)))  # for any later call
+                status = self._exit_status()
+                # The late fit may have ended just before the kill, and then the next one is not to blame.
+                raise Died(status, self._is_late(stopped_at, timeout))
+            elif self._unwanted_results:
+                self._unwanted_results -= 1
+            elif tag == _ERROR:
+                raise content
+            else:
+                return content
 
-    def _relay_output(self) -> bool:
-        """Through this process, so that a closed standard error cannot make a method fail."""
-        text = os.read(self._output.fileno(), 2**16)
-        with suppress(OSError):
-            os.write(2, text)
-        return bool(text)
+    def preload(self, module: str) -> None:
+        """Have the child import a module, and do not wait for that."""
+        self._unwanted_results += 1
+        self._request(_import, (module,))
 
     def kill(self) -> None:
-        """End the child and all that it started. Safe while another thread waits in `call`."""
-        if self._process.returncode is None:
-            self._kill_group()
-            self._process.wait()
-
-    def _kill_group(self) -> None:
-        with suppress(ProcessLookupError, PermissionError):  # nothing is left of it
-            os.killpg(self._process.pid, signal.SIGKILL)
+        """End the child and all that it started. This is safe while another thread waits in `call`."""
+        with self._killing:
+            if not self.is_killed:
+                self._tree.kill()
+                self.is_killed = True
 
     def close(self) -> None:
+        """Kill the child, and free all that it had."""
         self.kill()
-        for end in (self._connection, self._lifeline, self._output):
-            end.close()
+        self._relay.join(_SECONDS_TO_DRAIN)
+        with suppress(OSError):
+            self._process.stdin.close()
+        self._shared.close()
         shutil.rmtree(self._scratch, ignore_errors=True)
+
+    def _request(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
+        with suppress(OSError):  # it has died, which its replies will show
+            _write(self._process.stdin, (function, arguments))
+
+    def _is_late(self, now: float, timeout: float | None) -> bool:
+        return timeout is not None and now > self.position.clock_started + timeout
+
+    def _exit_status(self) -> int:
+        """A child closes its pipes a moment before it has ended, and a kill then would hide why it did."""
+        with suppress(TimeoutExpired):
+            self._process.wait(_SECONDS_TO_DRAIN)
+        self.kill()
+        return self._process.returncode
+
+    def _collect_replies(self) -> None:
+        with self._process.stdout as pipe:
+            for line in pipe:  # Python's start-up files may print
+                if line.endswith(_GREETING):
+                    break
+            for content in _pickles_from(pipe):
+                self._replies.put(content)
+        self._replies.put(pickle.dumps((_END, None)))
+
+    def _relay_output(self) -> None:
+        """Through this process, so that a closed standard error cannot make a method fail."""
+        with self._process.stderr as pipe:
+            for text in codecs.iterdecode(iter(pipe.read1, b""), "utf-8", "backslashreplace"):
+                with suppress(OSError, ValueError, AttributeError):  # it is broken, closed or None
+                    sys.stderr.write(text.replace(os.linesep, "\n"))
+                    sys.stderr.flush()
 
 
 _spares: list[Child] = []
+_keeps_spares = contextvars.ContextVar("keeps_spares", default=False)
 
 
 @contextmanager
-def spare_children() -> Iterator[None]:
-    """Start a child now, so that it imports its libraries while this process does."""
-    _spares.append(Child(_PRELOADED))
+def spare_children(head_start: bool = False) -> Iterator[None]:
+    """Within this, a child that is given back serves again, with the libraries that it has imported.
+
+    Args:
+        head_start: Start one child at once, so that it does its imports while this process does.
+    """
+    token = _keeps_spares.set(True)
     try:
+        if head_start:
+            child = Child()
+            _spares.append(child)
+            child.preload("simstudy.workers.worker")
         yield
     finally:
-        while _spares:
-            _spares.pop().close()
+        _keeps_spares.reset(token)
+        for spare in iter(_take_spare, None):
+            spare.close()
 
 
-def new_child(another_follows: bool = False) -> Child:
-    """A spare one, unless the environment has changed since, as it may to name a compile cache."""
-    with suppress(IndexError):
-        spare = _spares.pop()
-        if another_follows:
-            _spares.append(Child(_PRELOADED))
-        if spare.environment == os.environ and spare.directory == Path.cwd():
+def new_child() -> Child:
+    """A spare one, unless the environment has changed since it started, as it may to name a compile cache."""
+    for spare in iter(_take_spare, None):
+        if spare.is_current:
             return spare
         spare.close()
     return Child()
 
 
+def give_back(child: Child) -> None:
+    """For a child that has made no fit, and whose libraries are as they were installed."""
+    if _keeps_spares.get():
+        _spares.append(child)
+    else:
+        child.close()
+
+
+def _take_spare() -> Child | None:
+    try:
+        return _spares.pop()
+    except IndexError:
+        return None
+
+
 # The child's end.
 
-_parent: Any = None
+position = Position(math.inf)
+"""This process's own. `serve` puts the shared one in its place, so always write `process.position`."""
+
+_replies: Any = None
 
 
 def send(message: Any) -> int:
-    """Returns its size in bytes."""
-    content = pickle.dumps((_MESSAGE, message), pickle.HIGHEST_PROTOCOL)
-    _parent.send_bytes(content)
-    return len(content)
+    """Pass a message to the parent in the middle of a call, and return its size in bytes."""
+    return _write(_replies, (_MESSAGE, message))
 
 
-def serve(preloaded: tuple[str, ...]) -> None:
-    global _parent, position
-    requests, lifeline, memory = descriptors = [int(number) for number in sys.argv[1].split(",")]
+def serve() -> None:
+    """Answer the parent's calls until it is gone."""
+    global _replies, position
     del sys.argv[1:]
-    for descriptor in descriptors:
-        os.set_inheritable(descriptor, False)
-    position = memoryview(mmap.mmap(memory, _POSITION_BYTES)).cast("d")
-    _die_with_parent(lifeline)
-    _parent = Connection(requests)
-    os.register_at_fork(after_in_child=_parent.close)  # or a fork would hide this process's death
-    for module in preloaded:
-        import_module(module)
-    with suppress(EOFError, ConnectionError):
-        while True:
-            function, arguments = _parent.recv()
-            try:
-                _parent.send((_RESULT, function(*arguments)))
-            except InputError as error:
-                _parent.send((_ERROR, error))
+    scratch = Path(os.environ[SCRATCH])
+    join_tree(scratch)
+    position = Position.from_buffer(_map_position(scratch))
+
+    requests = os.fdopen(os.dup(0), "rb")
+    _replies = os.fdopen(os.dup(1), "wb")
+    os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    os.dup2(2, 1)
+    _replies.write(_GREETING)
+
+    for request in _pickles_from(requests):
+        function, arguments = pickle.loads(request)
+        try:
+            # `np.seterr` lives in a context variable, and must not outlast the call.
+            reply = (_RESULT, contextvars.copy_context().run(function, *arguments))
+        except InputError as error:
+            reply = (_ERROR, error)
+        position.stop_clock()
+        position.work = 0
+        position.begin(0, 0)
+        _write(_replies, reply)
 
 
-def _die_with_parent(lifeline: int) -> None:
-    """The parent never writes to the lifeline, so the only thing that can happen to it is to be closed."""
-    if sys.platform == "linux":  # the kernel sends the signal, even to C code that holds the GIL
-        import fcntl
-
-        fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
-        fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
-        fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
-
-    def watch() -> None:
-        os.read(lifeline, 1)
-        os.killpg(os.getpid(), signal.SIGKILL)
-
-    threading.Thread(target=watch, daemon=True).start()
+def _import(module: str) -> None:
+    import_module(module)

@@ -173,6 +173,11 @@ def _column(name: str, example: Any, rows: Sequence[Values]) -> Any:
     return Ragged(form, np.array(list(map(len, items)), np.int64), b"".join(items))
 
 
+def inputs_digest(fingerprints: Integers) -> Integers:
+    """A hash of the fits that a measure's value comes from, whose fingerprints lie along the last axis."""
+    return fingerprints @ np.arange(1, 2 * fingerprints.shape[-1], 2)
+
+
 def close(old: Any, new: Any) -> bool:
     """Whether two vectors differ only by rounding, relative to the largest entry. Either may be None."""
     if old is None or new is None or np.shape(old) != np.shape(new):

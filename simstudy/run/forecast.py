@@ -1,25 +1,33 @@
 """How long some work will take, from a few trial fits that are not stored."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import zip_longest
+from itertools import chain
 from statistics import fmean
 
-from simstudy.records.batch import OK, TIMEOUT
+from simstudy.records.batch import OK, TIMEOUT, Values
 from simstudy.run.plan import Plan, Wanted
 from simstudy.workers.executor import Executor
-from simstudy.workers.task import Task
+from simstudy.workers.task import Done, Task
+from simstudy.workers.work import DRAWING, Work
 
-_SCENARIOS_PER_METHOD = 12
+_MOST_TRIALS = 12
+_MOST_REPLICATIONS = 30
 _SECONDS_PER_TRIAL = 0.05
 _SECONDS_PER_METHOD = 1.0
 _LONGEST_FIT_SECONDS = 5.0
-_MOST_FITS = 30
 
 
 @dataclass
 class Forecast:
-    """`seconds` is for one job, and only a lower bound if a trial was `cut_short`. `failures` is by label."""
+    """What the trials showed.
+
+    Attributes:
+        seconds: The expected time on one job.
+        cut_short: True if a trial fit was stopped, so that `seconds` is only a lower bound.
+        failures: The first message of each method that failed, by its label.
+    """
 
     seconds: float = 0.0
     cut_short: bool = False
@@ -27,44 +35,64 @@ class Forecast:
 
 
 def forecast(plan: Plan, missing: Wanted, executor: Executor) -> Forecast:
-    by_label: dict[str, list[int]] = {}
-    for cell in missing:
-        by_label.setdefault(plan.cells[cell].method.label, []).append(cell)
+    """Try some of the `missing` fits in scenarios across the grid, and scale their time up."""
+    works = plan.works(missing, with_measures=True)
+    plan.compile_for(works)
+    by_methods = defaultdict(list)
+    for work in works:
+        by_methods[frozenset(job.owner for job in work.jobs)].append(work)
+
     result = Forecast()
-    for label, cells in by_label.items():
-        paces, spent = {}, 0.0
-        for cell in _spread(cells):
-            seconds, fits = _trial(plan, {cell: missing[cell][:_MOST_FITS]}, executor, result, label)
-            paces[cell], spent = seconds / fits, spent + seconds
-            if spent > _SECONDS_PER_METHOD:
+    for methods, alike in by_methods.items():
+        paces = {}
+        spent = 0.0
+        for work in _spread(alike):
+            seconds, steps = _trial(plan, work, executor, result)
+            paces[work] = seconds / steps
+            spent += seconds
+            if spent > _SECONDS_PER_METHOD * len(methods):
                 break
         usual = fmean(paces.values())
-        result.seconds += sum(len(missing[cell]) * paces.get(cell, usual) for cell in cells)
+        result.seconds += sum(len(work) * paces.get(work, usual) for work in alike)
     return result
 
 
-def _trial(plan: Plan, wanted: Wanted, executor: Executor, result: Forecast, label: str) -> tuple[float, int]:
-    """The seconds that it took, and its number of fits."""
-    works, timeout = plan.works(wanted), plan.study.timeout
-    plan.compile_for(works)
+def _trial(plan: Plan, work: Work, executor: Executor, result: Forecast) -> tuple[float, int]:
+    """Do at least one whole replication, note its failures, and return its seconds and its steps."""
+    timeout = plan.study.timeout
     limit = min(timeout or _LONGEST_FIT_SECONDS, _LONGEST_FIT_SECONDS)
-    done = executor.run(Task(tuple(works), limit, seconds=_SECONDS_PER_TRIAL))
-    rows = [row for produced in done.produced for row in produced.batch.rows()]
-    for row in [*rows, *(row for work in done.left for row in work.failures.values())]:
-        if row["status"] == TIMEOUT and limit != timeout:
-            result.cut_short = True
-        elif row["status"] != OK:
-            result.failures.setdefault(label, row["message"])
-    return done.seconds, max(len(rows), 1)
+    left = [work.first(_MOST_REPLICATIONS)]
+    seconds = 0.0
+    steps = 0
+    while steps < len(work.jobs):
+        done = executor.run(Task(tuple(left), limit, seconds=_SECONDS_PER_TRIAL))
+        seconds += done.seconds
+        steps += sum(done.steps)
+        # Whatever is left was cut short or has crashed, so only its first replication is worth the wait.
+        left = [rest.first(1) for rest in done.left]
+        for label, row in _outcomes(plan, done):
+            if row["status"] == TIMEOUT and limit != timeout:
+                result.cut_short = True
+            elif row["status"] != OK:
+                result.failures.setdefault(label, row["message"])
+    return seconds, steps
 
 
-def _spread(cells: list[int]) -> Iterator[int]:
+def _outcomes(plan: Plan, done: Done) -> Iterator[tuple[str, Values]]:
+    """Each fit of a task with its method's label, and likewise the step that ended the task's process."""
+    for produced in done.produced:
+        cell = plan.cells[produced.cell]
+        if not cell.measure:
+            yield from ((cell.method.label, row) for row in produced.batch.rows())
+    for work in done.left:
+        for (_, place), outcome in work.failures.items():
+            job = work.jobs[0 if place == DRAWING else place]
+            yield job.owner, outcome
+
+
+def _spread(works: list[Work]) -> list[Work]:
     """From both ends of the grid in turn, since levels tend to be listed from small to large."""
-    places = sorted(
-        {
-            round((len(cells) - 1) * step / (_SCENARIOS_PER_METHOD - 1))
-            for step in range(_SCENARIOS_PER_METHOD)
-        }
-    )
-    in_turn = (place for pair in zip_longest(reversed(places), places) for place in pair)
-    return (cells[place] for place in dict.fromkeys(in_turn))
+    last = len(works) - 1
+    places = sorted({round(last * trial / (_MOST_TRIALS - 1)) for trial in range(_MOST_TRIALS)})
+    in_turn = chain.from_iterable(zip(reversed(places), places, strict=True))
+    return [works[place] for place in dict.fromkeys(in_turn)]

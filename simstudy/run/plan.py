@@ -2,16 +2,19 @@
 
 import secrets
 import time
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from simstudy.estimators.catalog import METHODS
+from simstudy.estimators.catalog import methods_behind
 from simstudy.plugins.describe import Plugins, builtin_plugin
 from simstudy.plugins.plugin import Plugin
 from simstudy.records import Integers
+from simstudy.store.cells import StoreCell
 from simstudy.store.store import Store
 from simstudy.study.calls import measure_asks
 from simstudy.study.kinds import find_kind
@@ -21,8 +24,6 @@ from simstudy.workers.work import Job, Work
 
 Wanted = Mapping[int, Integers]
 """Replications by cell."""
-
-_TRUSTED = "trusted"
 
 
 class Plan:
@@ -94,69 +95,159 @@ class Plan:
         fitted = slots.succeeded(slots.at(cells.fit_table[cell, 0], replication))
         return by_cell(cell, replication, fitted & (slots.at(cell, replication) < 0))
 
-    def works(self, wanted: Wanted, only_draw: bool = False) -> list[Work]:
-        """Jobs that share a process and a data set go together, so that it is drawn once."""
-        together: dict[tuple[Any, ...], list[int]] = {}
-        for cell, replications in wanted.items():
-            own, data = self.cells[cell], self.cells[cell].scenario.data
-            key = (
-                self._group(cell),
-                data.key,
-                *data.parts.values(),
-                own.measure and own.measure.source,
-                replications.tobytes(),
-            )
-            together.setdefault(key, []).append(cell)
-        return [self._work(key[0], cells, wanted[cells[0]], only_draw) for key, cells in together.items()]
+    def works(self, wanted: Wanted, only_draw: bool = False, with_measures: bool = False) -> list[Work]:
+        """Work for these cells, in which each data set is drawn once for all that can share a process.
 
-    def _group(self, cell: int) -> str:
-        """Each of a user's methods and measures has processes of its own."""
-        own, plugin = self.cells[cell], self.plugin(cell)
-        name = plugin.use if own.measure else f"{own.method.label} {plugin.use}"
-        return f"{self.run} {self._generation} {_TRUSTED if plugin.is_trusted else name}"
-
-    def _work(self, group: str, cells: list[int], replications: Integers, only_draw: bool) -> Work:
-        study, data, inputs = self.study, self.cells[cells[0]].scenario.data, None
-        if self.cells[cells[0]].measure:
-            slots, fits = self.store.slots, np.array([self.cells[cell].fits for cell in cells])
-            rows = slots.at(fits, replications[:, None, None])
-            basis = slots.basis(np.array(cells), replications[:, None])
-            inputs = np.concatenate([basis[..., None], np.where(slots.succeeded(rows), rows, -1)], axis=-1)
-        jobs = tuple(Job(cell, None) if only_draw else self._job(cell) for cell in cells)
-        generator = self.plugins[data.generator.use] if data.generator else None
-        files = {
-            digest: find_kind(study.kind).read_file(options, study.folder)
-            for digest, options in data.files.items()
-        }
-        return Work(group, study.kind, data, generator, files, jobs, replications, inputs)
-
-    def _job(self, cell: int) -> Job:
-        method, measure, plugin = self.cells[cell].method, self.cells[cell].measure, self.plugin(cell)
-        if measure is None:
-            return Job(
-                cell, plugin, method.call.parameters, method.call.stream_key, method.asks, method.tuning
-            )
-        takes_truth, asks = measure_asks(plugin.signature)
-        asks = [name for name in asks if name not in measure.parameters]
-        others = self.study.method_labels if "others" in asks else ()
-        return Job(
-            cell, plugin, measure.parameters, plugin.use, tuple(asks), takes_truth=takes_truth, others=others
-        )
+        Args:
+            wanted: Replications by cell, in the order in which to do them.
+            only_draw: Call no method, and give only the digests of the data.
+            with_measures: Compute the stored measures of these fits too, where the data are still at hand.
+        """
+        together: dict[tuple[Any, ...], dict[int, Integers]] = defaultdict(dict)
+        for number, replications in wanted.items():
+            cell = self.cells[number]
+            data = cell.scenario.data
+            key = (self._group(number), cell.measure is None, data.key, *data.parts.values())
+            together[key][number] = replications
+        works = []
+        for (group, *_), own in together.items():
+            for cells, replications in _by_replication(own):
+                work = self._work(group, cells, replications, only_draw)
+                if with_measures and work.inputs is None:
+                    work = replace(work, measures=self._measures_beside(group, cells))
+                works.append(work)
+        return works
 
     def compile_for(self, works: Iterable[Work]) -> None:
         """Once, before the workers start, so that it is announced once and no fit times out over it."""
-        plugins = {job.plugin for work in works for job in work.jobs if job.plugin}
-        names = {plugin.use for plugin in plugins} & METHODS.keys()
-        imports = {name for plugin in plugins for name in (*plugin.imports, f"{plugin.module}.{plugin.name}")}
-        names |= {
-            name
-            for name, regressor in (("mte", "MTELasso"), ("lad_lasso", "LADLasso"))
-            if f"simstudy.{regressor}" in imports
-        }
-        if names:
+        names = set()
+        for plugin in {plugin for work in works for plugin in work.plugins}:
+            names.update([plugin.use, f"{plugin.module}.{plugin.name}", *plugin.imports])
+        methods = methods_behind(names)
+        if methods:
             from simstudy.estimators.cache import ensure_compiled
 
-            ensure_compiled(sorted(names))
+            ensure_compiled(sorted(methods))
+
+    def _group(self, cell: int) -> str:
+        """All share their processes, but for a plug-in that changes a library."""
+        shared = f"{self.run} {self._generation}"
+        if self.plugin(cell).changes_libraries:
+            return f"{shared} {_owner(self.cells[cell])}"
+        return shared
+
+    def _work(self, group: str, cells: list[int], replications: Integers, only_draw: bool) -> Work:
+        data = self.cells[cells[0]].scenario.data
+        generator = self.plugins[data.generator.use] if data.generator else None
+        kind = find_kind(self.study.kind)
+        files = {digest: kind.read_file(options, self.study.folder) for digest, options in data.files.items()}
+        inputs = None
+        jobs: tuple[Job, ...]
+        if only_draw:
+            jobs = (Job(tuple(cells), None),)
+        elif self.cells[cells[0]].measure:
+            jobs = tuple(map(self._measure_job, cells))
+            inputs = self._stored_inputs(cells, replications)
+        else:
+            jobs = self._method_jobs(cells)
+        return Work(group, self.study.kind, data, generator, files, jobs, replications, inputs=inputs)
+
+    def _method_jobs(self, cells: list[int]) -> tuple[Job, ...]:
+        """One job for each call, which the labels of one `gives` share."""
+        by_call = defaultdict(list)
+        for cell in cells:
+            method = self.cells[cell].method
+            by_call[method.call.key if method.gives else cell].append(cell)
+        jobs = []
+        for own in by_call.values():
+            first = self.cells[own[0]]
+            labels = [self.cells[cell].method.gives for cell in own]
+            job = Job(
+                tuple(own),
+                self.plugin(own[0]),
+                owner=_owner(first),
+                parameters=first.method.call.parameters,
+                stream_key=first.method.call.stream_key,
+                asks=first.method.asks,
+                tuning=first.method.tuning,
+                gives=tuple(label for label in labels if label),
+            )
+            jobs.append(job)
+        return tuple(jobs)
+
+    def _measure_job(self, number: int) -> Job:
+        cell = self.cells[number]
+        plugin = self.plugin(number)
+        assert cell.measure
+        takes_truth, asks = measure_asks(plugin.signature)
+        asks = [name for name in asks if name not in cell.measure.parameters]
+        return Job(
+            (number,),
+            plugin,
+            owner=_owner(cell),
+            parameters=cell.measure.parameters,
+            stream_key=plugin.use,
+            asks=tuple(asks),
+            fits=cell.fits,
+            takes_truth=takes_truth,
+            others=self.study.method_labels if "others" in asks else (),
+        )
+
+    def _measures_beside(self, group: str, fits: list[int]) -> tuple[Job, ...]:
+        """The measures that need no other fits than these, nor other rows, and may share their process."""
+        parts = self.cells[fits[0]].scenario.data.parts
+        at_hand = set(fits)
+        jobs = []
+        for fit in fits:
+            for number in self._measures_of[fit]:
+                cell = self.cells[number]
+                has_inputs = at_hand.issuperset(cell.fits) and cell.scenario.data.parts == parts
+                if has_inputs and self._group(number) == group:
+                    jobs.append(self._measure_job(number))
+        return tuple(jobs)
+
+    @cached_property
+    def _measures_of(self) -> dict[int, list[int]]:
+        """The cells of measures, by the cell of the fits that they measure."""
+        found = defaultdict(list)
+        for number, cell in enumerate(self.cells):
+            if cell.measure:
+                found[cell.fits[0]].append(number)
+        return found
+
+    def _stored_inputs(self, cells: list[int], replications: Integers) -> Integers:
+        """`Work.inputs` for these cells of measures."""
+        slots = self.store.slots
+        fits = self.store.cells.fit_table[cells]
+        rows = slots.at(np.maximum(fits, 0), replications[:, None, None])
+        rows = np.where((fits >= 0) & slots.succeeded(rows), rows, -1)
+        basis = slots.basis(np.array(cells), replications[:, None])
+        return np.concatenate([basis[..., None], rows], axis=-1)
+
+
+def _owner(cell: StoreCell) -> str:
+    """The name of what is called for a cell. The labels of one `gives` go by the first of them."""
+    method = cell.method
+    if cell.measure or not method.gives:
+        return cell.owner
+    siblings = (other for other in cell.scenario.methods if other.gives and other.call.key == method.call.key)
+    return next(siblings).label
+
+
+def _by_replication(wanted: Wanted) -> list[tuple[list[int], Integers]]:
+    """Sets of cells, each with the replications that just those cells want."""
+    cells = list(wanted)
+    first = wanted[cells[0]]
+    if all(np.array_equal(first, replications) for replications in wanted.values()):
+        return [(cells, first)]
+    wanting = defaultdict(list)
+    for cell, replications in wanted.items():
+        for replication in replications.tolist():
+            wanting[replication].append(cell)
+    by_cells = defaultdict(list)
+    for replication, own in wanting.items():
+        by_cells[tuple(own)].append(replication)
+    return [(list(own), np.array(replications, np.int64)) for own, replications in by_cells.items()]
 
 
 def _pairs(ranges: Mapping[int, range]) -> tuple[Integers, Integers]:

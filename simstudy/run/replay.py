@@ -11,26 +11,32 @@ from threadpoolctl import threadpool_limits
 
 from simstudy.errors import InputError
 from simstudy.plugins.modules import Namespace
+from simstudy.plugins.seeding import global_generators
 from simstudy.records.batch import OK, Batch, Values
 from simstudy.run.checks import disagreement
 from simstudy.run.plan import Plan
 from simstudy.study.model import Scenario
-from simstudy.workers import worker
+from simstudy.workers.fitting import Fitter, score
+from simstudy.workers.loading import forget_plugins, generators_found, load_all
 
 
 class Replay:
     """Uses the plug-ins as they are now, so that a fix can be tried. Stores nothing, and never times out."""
 
     def __init__(self, plan: Plan, scenario: Scenario, label: str, replication: int) -> None:
-        self._plan, self._replication = plan, replication
+        self._plan = plan
+        self._replication = replication
         self._cell = plan.store.cells.of_fits[scenario.number][plan.study.method_labels.index(label)]
         [work] = plan.works({self._cell: np.array([replication])})
         plan.compile_for([work])
-        worker.forget_plugins()
-        self._runner = worker.Runner(work)
-        self._context = self._runner.contexts(replication)
+        forget_plugins()
+        global_generators.in_use = True  # so every call is seeded
+        self._plugins = load_all(work)
+        self._fitter = Fitter(work)
+        self._context = self._fitter.contexts(replication)
 
     def save(self, path: Path) -> None:
+        """Write the data, as .csv or .npz."""
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             with _as_in_a_worker():
@@ -40,14 +46,20 @@ class Replay:
 
     def fit(self) -> tuple[Any, Values]:
         """The fit as a measure would get it, and as it would be stored. Exceptions pass through."""
+        found = generators_found(self._plugins)
         with _as_in_a_worker():
-            values = self._context.record() | self._runner.fit(0, self._context, self._replication)
-        [values] = Batch.of(
-            [values | {"status": OK, "warnings": "\n".join(self._runner.plugins[-1].warnings)}]
-        ).rows()
-        return self._context.restore(values), values
+            values = self._context.record()
+            [outcome] = self._fitter.outcomes(0, self._context, self._replication)
+            values |= score(outcome, self._context)
+        if generators_found(self._plugins) != found:  # a worker would repeat it too, with them seeded
+            self._context = self._fitter.contexts(self._replication)
+            return self.fit()
+        values |= {"status": OK, "warnings": "\n".join(outcome.warnings)}
+        [stored] = Batch.of([values]).rows()
+        return self._context.restore(stored), stored
 
     def compare(self, values: Values) -> str:
+        """A sentence on how these values compare with the stored ones."""
         store = self._plan.store
         rows = store.slots.at([self._cell], self._replication)
         if rows[0] < 0:

@@ -13,6 +13,7 @@ from simstudy.analysis.summary import Summary
 from simstudy.errors import InputError
 from simstudy.plugins.dependencies import changed, describe_change
 from simstudy.plugins.observer import EDITED
+from simstudy.plugins.process import spare_children
 from simstudy.records import Integers
 from simstudy.records.batch import OK, TIMEOUT
 from simstudy.reporting.outputs import Outputs
@@ -94,12 +95,13 @@ def open_run(
     scheduler: str | None = None,
 ) -> Iterator["Run"]:
     """Changes nothing in the folder."""
-    study, plugins = load_with_plugins(source, replications)
-    folder = Folder(Path("results", study.name) if out is None else Path(out).expanduser())
-    plan = Plan(folder.store_for(study), plugins)
-    with _executor(study, jobs, scheduler) as executor:
-        plan.look_at_dependencies(executor)
-        yield Run(folder, plan, executor, plugins.objects)
+    with spare_children():  # the child that describes the plug-ins goes on to fit
+        study, plugins = load_with_plugins(source, replications)
+        folder = Folder(Path("results", study.name) if out is None else Path(out).expanduser())
+        plan = Plan(folder.store_for(study), plugins)
+        with _executor(study, jobs, scheduler) as executor:
+            plan.look_at_dependencies(executor)
+            yield Run(folder, plan, executor, plugins.objects)
 
 
 def _executor(study: Study, jobs: int | None, scheduler: str | None) -> AbstractContextManager[Executor]:
@@ -204,12 +206,17 @@ class Run:
         """Compute and store these rows. Returns whether there were any."""
         if not wanted:
             return False
-        plan, store, works, stop = self.plan, self.store, self.plan.works(wanted), threading.Event()
+        plan, store, works, stop = (
+            self.plan,
+            self.store,
+            self.plan.works(wanted, with_measures=True),
+            threading.Event(),
+        )
         self.outputs.mark_out_of_date(self._is_stale)
         if not self.executor.is_remote:
             plan.compile_for(works)
         first_origin = len(store.origins)
-        with progress(sum(map(len, works))) as advance:
+        with progress(sum(map(len, wanted.values()))) as advance:
             for done in perform(works, store, self.executor, stop):
                 cells = ((plan.cells[each.cell], each) for each in done.produced)
                 blocks = [
@@ -220,7 +227,7 @@ class Run:
                     store.add(blocks, plan.run, done.versions)
                 if any(EDITED in block.dependencies.values() for block in blocks):
                     stop.set()
-                advance(sum(done.steps))
+                advance(done.rows)
         plan.look_at_dependencies(self.executor)
         self._note_edits(first_origin)
         return True

@@ -19,7 +19,7 @@ import numpy as np
 from simstudy.errors import InputError
 from simstudy.plugins.dependencies import Dependencies, changed
 from simstudy.records import Integers, Mask
-from simstudy.records.batch import OK, TIMEOUT, Batch, Values
+from simstudy.records.batch import OK, TIMEOUT, Batch, Values, inputs_digest
 from simstudy.records.digests import differ
 from simstudy.store.cells import Cells
 from simstudy.store.files import Damaged, checksum, from_parquet, read_checked, to_parquet, write_atomically
@@ -303,7 +303,7 @@ class Slots:
         rows = np.where(fits >= 0, self.at(np.maximum(fits, 0), replications[..., None]), -1)
         hashes = np.zeros(rows.shape, np.int64)
         hashes[rows >= 0] = self._index["fingerprint"][rows[rows >= 0]]
-        return hashes @ np.arange(1, 2 * rows.shape[-1], 2)
+        return inputs_digest(hashes)
 
     def contested(self) -> tuple[Integers, Integers]:
         """Rows that count, and the rows that they shadow, where two runs got different fits."""

@@ -52,6 +52,7 @@ class Method:
     asks: tuple[str, ...] = ()
     reads: tuple[str, ...] = ()
     tuning: Tuning | None = None
+    gives: str | None = None
 
     @property
     def knows_truth(self) -> bool:

@@ -42,7 +42,7 @@ def _draw(plugin: Plugin, parameters: dict[str, Any], number: int) -> tuple[str 
     loaded = LoadedPython(plugin)
     try:
         with warnings.catch_warnings(), loaded.namespace.active():
-            loaded.seed("trial", number, True)
+            loaded.seed("trial", number)
             result = loaded.call((stream("trial", number),), own_copy(parameters))
         for name, kind in all_kinds().items():
             if isinstance(result, kind.returns):

@@ -9,7 +9,9 @@ from time import monotonic
 from simstudy.errors import InputError
 from simstudy.plugins.process import Child, Died, new_child
 
-_SPARE_CHILDREN = 4
+WarmUp = Callable[[Child], None]
+
+_MOST_IDLE_IN_OTHER_GROUPS = 4
 _POLL_SECONDS = 0.05
 
 
@@ -18,84 +20,92 @@ class Closed(Exception):
 
 
 class Pool:
-    """A child serves one isolation group for life.
+    """Children, each of which serves one group of works for life.
 
-    Children start in the background, and a thread takes whichever is ready first, so that a slow start holds
-    up no work. A group gets its second child only after its first has been ready for `patience` seconds.
+    They start in the background, and a thread takes whichever is ready first, so that a slow start holds up
+    no work.
+
+    Args:
+        patience: A group gets a second child only after its first has been ready for so many seconds.
     """
 
     def __init__(self, patience: float = 0.0) -> None:
         self._patience = patience
         self._changed = threading.Condition()
-        self._children: dict[Child, str] = {}
+        self._group_of: dict[Child, str] = {}
         self._idle: list[Child] = []
         self._waiting: Counter[str] = Counter()
         self._starting: Counter[str] = Counter()
         self._first_ready: dict[str, float] = {}
-        self._closed = False
+        self._is_closed = False
 
     @contextmanager
-    def borrow(self, group: str, warm_up: Callable[[Child], None] = lambda _: None) -> Iterator[Child]:
+    def borrow(self, group: str, warm_up: WarmUp) -> Iterator[Child]:
+        """A child of this group. A new one is first given to `warm_up`, and a dead one is not lent again."""
         child = self._acquire(group, warm_up)
         try:
             yield child
         except BaseException:
-            with self._changed:
-                self._discard(child)
-                if self._closed:
-                    raise Closed from None
+            child.kill()  # it may be in the middle of a call
             raise
-        self._release(child)
+        finally:
+            with self._changed:
+                if child.is_killed:
+                    self._discard(child)
+                else:
+                    self._release(child)
+
+    def check_open(self) -> None:
+        """Raise `Closed` if the pool is."""
+        if self._is_closed:
+            raise Closed
 
     def close(self) -> None:
+        """Kill every child, whatever it is doing."""
         with self._changed:
-            self._closed = True
-            for child in self._children:
+            self._is_closed = True
+            for child in self._group_of:
                 child.kill()
             self.close_idle()
-            self._changed.notify_all()
+            # Their threads tidy up after the others.
+            self._changed.wait_for(lambda: not self._group_of, timeout=1)
 
     def close_idle(self) -> None:
         with self._changed:
             while self._idle:
                 self._discard(self._idle.pop())
 
-    def _acquire(self, group: str, warm_up: Callable[[Child], None]) -> Child:
+    def _acquire(self, group: str, warm_up: WarmUp) -> Child:
         with self._changed:
             self._waiting[group] += 1
             try:
-                while not self._closed:
+                while True:
+                    self.check_open()
                     for child in self._idle:
-                        if self._children[child] == group:
+                        if self._group_of[child] == group:
                             self._idle.remove(child)
                             return child
                     if self._starting[group] < self._waiting[group] and self._may_grow(group):
                         self._start(group, warm_up)
                     self._changed.wait(_POLL_SECONDS)
-                raise Closed
             finally:
                 self._waiting[group] -= 1
 
     def _may_grow(self, group: str) -> bool:
-        if group not in self._children.values():
+        if group not in self._group_of.values():
             return True
         now = monotonic()
         return now - self._first_ready.get(group, now) >= self._patience
 
-    def _start(self, group: str, warm_up: Callable[[Child], None]) -> None:
-        others = [child for child in self._idle if self._children[child] != group]
-        if len(others) > _SPARE_CHILDREN:
-            self._idle.remove(others[0])
-            self._discard(others[0])
-        try:
-            child = new_child()
-        except OSError as error:
-            raise InputError(f"cannot start a worker: {error}") from None
-        self._children[child] = group
+    def _start(self, group: str, warm_up: WarmUp) -> None:
+        if len(self._idle) > _MOST_IDLE_IN_OTHER_GROUPS:
+            self._discard(self._idle.pop(0))
+        child = new_child()
+        self._group_of[child] = group
         self._starting[group] += 1
         threading.Thread(target=self._warm, args=(child, group, warm_up), daemon=True).start()
 
-    def _warm(self, child: Child, group: str, warm_up: Callable[[Child], None]) -> None:
+    def _warm(self, child: Child, group: str, warm_up: WarmUp) -> None:
         with suppress(InputError, Died):  # the borrower meets the same fault, and knows what to do about it
             warm_up(child)
         with self._changed:
@@ -104,12 +114,13 @@ class Pool:
             self._release(child)
 
     def _release(self, child: Child) -> None:
-        with self._changed:
+        if self._is_closed:
+            self._discard(child)
+        else:
             self._idle.append(child)
-            if self._closed:
-                self.close_idle()
             self._changed.notify_all()
 
     def _discard(self, child: Child) -> None:
-        del self._children[child]
+        del self._group_of[child]
         child.close()
+        self._changed.notify_all()

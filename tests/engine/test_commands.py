@@ -98,12 +98,6 @@ def test_a_closed_standard_output_is_named(project):
     assert process.returncode == 2
 
 
-def test_a_system_without_fcntl_is_told_what_to_use(project, monkeypatch):
-    monkeypatch.setitem(sys.modules, "fcntl", None)
-    refused = project.cli_run()
-    assert (refused.status, "use WSL" in refused.err) == (2, True)
-
-
 def test_jobs_are_sized_by_the_memory_limit(tmp_path, monkeypatch):
     (tmp_path / "proc/self").mkdir(parents=True)
     (tmp_path / "proc/self/cgroup").write_text("0::/batch/job\n")

@@ -173,7 +173,8 @@ def test_a_file_with_a_hyphen_may_use_process_pools(project):
 def test_the_built_in_methods_work_without_compiling(project, monkeypatch):
     project.study(methods={"MTE": "mte", "LAD": "lad_lasso"}, replications=1)
     monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
-    assert set(project.run().replications()["status"]) == {"ok"}
+    project.start("run", "study.yaml", "--out", "out").communicate()
+    assert set(project.fits()["status"]) == {"ok"}
 
 
 def test_each_fit_has_one_thread(project, monkeypatch):

@@ -50,7 +50,7 @@ class LoadedR(Loaded):
         self._keep_running()  # now, since loading does not count towards a timeout
         super().begin()
 
-    def seed(self, key: str, replication: int, afresh: bool) -> None:
+    def seed(self, key: str, replication: int) -> None:
         [self._seed] = self.seeds(key, [replication])
 
     def seeds(self, key: str, replications: Sequence[int]) -> list[int]:
@@ -201,8 +201,6 @@ def _folder_of(plugin: Plugin) -> str:
 
 
 def _unpacked(sources: dict[str, Source]) -> str:
-    if SCRATCH in os.environ:
-        Path(os.environ[SCRATCH]).mkdir(exist_ok=True)
     # Paths that begin with .. must stay inside the temporary folder.
     depth = max(Path(path).parts.count("..") for path in sources)
     folder = Path(tempfile.mkdtemp(dir=os.environ.get(SCRATCH)), *["study"] * depth).resolve()

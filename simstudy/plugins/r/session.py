@@ -119,7 +119,6 @@ def _environment(port: int, password: str) -> dict[str, str]:
         "LANGUAGE": "en",  # some of R's messages are recognised by their words
     }
     if SCRATCH in os.environ:  # an R that is killed cannot delete its temporary files
-        Path(os.environ[SCRATCH]).mkdir(exist_ok=True)
         environment["TMPDIR"] = os.environ[SCRATCH]
     return environment
 

@@ -28,7 +28,7 @@ METHODS = {
     "m": BuiltinMethod("rivals.m", version=1),
     "mm": BuiltinMethod("rivals.mm", version=1),
     "mte": BuiltinMethod("mte", version=1),
-    "oracle": BuiltinMethod("rivals.oracle", version=1),
+    "oracle": BuiltinMethod("rivals.oracle", version=2),
     "relaxed_lasso": BuiltinMethod("rivals.relaxed_lasso", version=1),
     "sparse_lts": BuiltinMethod("rivals.sparse_lts", version=1),
 }

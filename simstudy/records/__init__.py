@@ -53,17 +53,20 @@ class Dataset:
         y: The n responses.
         beta: The d true slopes.
         second_moment: E[xx'], which model error needs. It is a d-by-d matrix, a structure such as
-            `{"ar1": 0.5}`, or a law of x as a study file writes it.
+            `{"ar1": 0.5}`, or a law of x as a study file writes it. Only a linear model must give it.
         clean: One flag for each row, true where it is not contaminated. None means that all are clean.
         intercept: The true intercept.
+        family: "gaussian" for a linear model, whatever the law of its errors. With "binomial" or "poisson",
+            y follows the canonical link of intercept + x'beta.
     """
 
     X: Floats
     y: Floats
     beta: Floats
-    second_moment: Any
+    second_moment: Any = None
     clean: Mask | None = None
     intercept: float = 0.0
+    family: str = "gaussian"
 
 
 class Rows(NamedTuple):
@@ -83,12 +86,16 @@ class Truth:
             full matrix.
         clean: One flag for each row, true where it is not contaminated.
         intercept: The true intercept.
+        family: "gaussian", "binomial" or "poisson".
+        unspoiled: Under `outliers: {cells}`, a method finds here the data set as it was before.
     """
 
     beta: Floats
     second_moment: Any
     clean: Mask
     intercept: float = 0.0
+    family: str = "gaussian"
+    unspoiled: Dataset | None = None
 
 
 @dataclass

@@ -97,6 +97,8 @@ class DataSection:
     estimands: tuple[str, ...] = ()
     files: dict[str, dict[str, Any]] = field(default_factory=dict)
     size: int = 0
+    pass_length: int = 1
+    notes: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True, eq=False)

@@ -34,12 +34,13 @@ def _as_text(value: Any) -> Any:
     return spelling(value) if isinstance(value, int | float) else value
 
 
-def _as_list(value: Any) -> Any:
+def as_list(value: Any) -> Any:
+    """A lone value stands for a list of one."""
     return value if isinstance(value, list | tuple) else [value]
 
 
 Name = Annotated[str, BeforeValidator(_as_text, json_schema_input_type=str | float | bool)]
-Names = Annotated[tuple[Name, ...], BeforeValidator(_as_list, json_schema_input_type=Name | list[Name])]
+Names = Annotated[tuple[Name, ...], BeforeValidator(as_list, json_schema_input_type=Name | list[Name])]
 
 Model = TypeVar("Model", bound=BaseModel)
 

@@ -11,8 +11,8 @@ import pytest
 
 import simstudy
 from simstudy import Dataset, Fit, load_results
+from simstudy.kinds.regression.datasets import checked_dataset
 from simstudy.kinds.regression.fits import fit_values
-from simstudy.kinds.regression.generated import checked_dataset
 from simstudy.plugins.returns import BadReturn
 from simstudy.records.streams import stream
 

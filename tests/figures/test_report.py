@@ -92,8 +92,8 @@ def test_table1s_design_in_formulas():
     told = {name: found[0][1] for name, found in cases(data_parts(study)).items()}
     assert told["Rows, n"] == "100; 200; 400"
     assert told["Slopes, \N{GREEK SMALL LETTER BETA}"] == "(1, 1.5, 2, 1, 0, 0, 0, 0)"
-    assert told["Covariates, x"] == "0.8 N(0, I) + 0.2 N(2·1, [0.5|i\N{MINUS SIGN}j|])"
-    assert told["Errors, \N{GREEK SMALL LETTER EPSILON}"] == "0.8 N(0, 1) + 0.2 N(10, 62) [contaminant]"
+    assert told["Covariates, x"] == "0.8 N(0, I) + 0.2 N(2·1, [0.5^|i\N{MINUS SIGN}j|])"
+    assert told["Errors, \N{GREEK SMALL LETTER EPSILON}"] == "0.8 N(0, 1) + 0.2 N(10, 6²) [contaminant]"
     proposed = method_parts(study)[0]
     assert "t = min_variance" in proposed.cases[0][1]
     assert "order = 2" in proposed.note
@@ -102,5 +102,5 @@ def test_table1s_design_in_formulas():
 
 def test_each_part_names_only_the_factors_that_change_it(summary):
     errors = cases(data_parts(summary.study))["Errors, \N{GREEK SMALL LETTER EPSILON}"]
-    assert errors == [("noise = low", "N(0, 0.52)"), ("noise = high", "N(0, 22)")]
+    assert errors == [("noise = low", "N(0, 0.5²)"), ("noise = high", "N(0, 2²)")]
     assert [when for when, _ in cases(method_parts(summary.study))["Shrunk"]] == ["by = 0", "by = 0.1"]

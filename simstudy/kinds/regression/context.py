@@ -7,16 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.kinds.regression.design import SHARED, LinearModel
 from simstudy.kinds.regression.files import Files
 from simstudy.kinds.regression.fits import fit_values, predicted, restored_fit, unpacked
-from simstudy.kinds.regression.generated import Generated
-from simstudy.kinds.regression.origin import Origin
+from simstudy.kinds.regression.origin import SAME_DRAWS
 from simstudy.kinds.regression.outliers import Outliers
 from simstudy.kinds.regression.prediction import residual_measures
-from simstudy.kinds.regression.real import RealData
+from simstudy.kinds.regression.saving import save_csv, save_npz
+from simstudy.kinds.regression.sections import origin_class
 from simstudy.plugins.returns import BadReturn
-from simstudy.records import Dataset, Floats, Rows, Truth
+from simstudy.records import Dataset, Floats, Integers, Rows, Truth
 from simstudy.records.batch import Values
 from simstudy.records.digests import digest_array
 from simstudy.records.streams import Streams
@@ -24,14 +23,15 @@ from simstudy.study.kinds import Context, Generate
 from simstudy.study.model import TEST, VALIDATION, DataSection, Tuning
 
 
-def origin_class(spec: Any, has_generator: bool) -> type[Origin]:
-    return (
-        Generated if has_generator else RealData if isinstance(spec, dict) and "file" in spec else LinearModel
-    )
-
-
 class RegressionData:
-    """A data section, ready to draw these replications. Each part of the data has a stream of its own."""
+    """A data section, ready to draw. Call it with a replication's number to get that one's context.
+
+    Args:
+        section: The data section.
+        generate: The user's generator, if the section has one.
+        contents: What each of the section's files holds, by its digest.
+        replications: Those that will be drawn.
+    """
 
     def __init__(
         self,
@@ -40,19 +40,21 @@ class RegressionData:
         contents: dict[str, Any],
         replications: Sequence[int],
     ) -> None:
-        self.section, self.files = section, Files(options=section.files, contents=contents)
+        self.section = section
+        self.files = Files(options=section.files, contents=contents)
         self.streams = Streams(section.draw_key, replications)
-        self.parts = {name: self.streams.part(name) for name in (VALIDATION, TEST, "outliers", "cv")}
-        self.origin = origin_class(section.spec, bool(section.generator))(
+        # Each further part has streams of its own, so that adding one leaves the others as they were.
+        self.part_streams = {name: self.streams.part(name) for name in (VALIDATION, TEST, "outliers", "cv")}
+        self.origin = origin_class(section.spec, section.generator)(
             section, generate, self.files, self.streams
         )
         self._outliers: dict[int, Outliers] = {}
 
     def outliers(self, d: int) -> Outliers:
+        """What spoils a data set of d columns. A generator's d may vary."""
         if d not in self._outliers:
-            self._outliers[d] = Outliers(
-                self.section.spec["outliers"], d, self.files, SHARED in self.section.spec
-            )
+            spec = self.section.spec
+            self._outliers[d] = Outliers(spec["outliers"], d, self.files, nested=SAME_DRAWS in spec)
         return self._outliers[d]
 
     def __call__(self, replication: int) -> "RegressionContext":
@@ -61,35 +63,41 @@ class RegressionData:
 
 class RegressionContext(Context):
     def __init__(self, source: RegressionData, replication: int) -> None:
-        self._source, self._replication = source, replication
+        self._source = source
+        self._section = source.section
+        self._origin = source.origin
+        self._replication = replication
         self._training: Dataset | None = None
         self._further: dict[str, Dataset] = {}
 
+    def _stream(self, part: str) -> np.random.Generator:
+        return self._source.part_streams[part](self._replication)
+
     def training(self) -> Dataset:
+        """The training rows with their outliers. They are shared, so nothing may change them."""
         if self._training is None:
-            source, spec = self._source, self._source.section.spec
-            rng = source.streams(self._replication)
-            data = source.origin.draw(rng, self._replication)
-            if "outliers" in spec:
-                self._spoil(
-                    source.parts["outliers"](self._replication) if SHARED in spec else rng, data, len(data.y)
-                )
+            rng = self._source.streams(self._replication)
+            data = self._origin.draw(rng, self._replication)
+            if "outliers" in self._section.spec:
+                if SAME_DRAWS in self._section.spec:
+                    rng = self._stream("outliers")
+                self._spoil(rng, data, len(data.y))
             self._training = data
         return self._training
 
     def _spoil(self, rng: np.random.Generator, data: Dataset, training_rows: int) -> None:
-        own_errors = self._source.origin.own_errors(self._replication)
-        self._source.outliers(data.X.shape[1]).spoil(rng, data, training_rows, own_errors)
+        outliers = self._source.outliers(data.X.shape[1])
+        outliers.spoil(rng, data, training_rows, self._origin.own_errors(self._replication))
 
     def _rows(self, part: str) -> Rows | None:
         """A copy of the validation or the test rows."""
-        source = self._source
-        if part not in source.section.parts:
+        if part not in self._section.parts:
             return None
         if part not in self._further:
-            rng = source.parts[part](self._replication)
-            data = source.origin.draw_further(rng, self._replication, part, self.training)
-            if part == VALIDATION and "outliers" in source.section.spec and data.beta is not None:
+            rng = self._stream(part)
+            data = self._origin.draw_further(rng, self._replication, part, self.training)
+            is_simulated = data.beta is not None  # outliers spoil only the training rows of real data
+            if part == VALIDATION and "outliers" in self._section.spec and is_simulated:
                 self._spoil(rng, data, len(self.training().y))
             self._further[part] = data
         return Rows(self._further[part].X.copy(), self._further[part].y.copy())
@@ -104,7 +112,7 @@ class RegressionContext(Context):
             "digest_x": digest_array(data.X),
             "digest_y": digest_array(data.y),
             "n": len(data.y),
-            **self._source.origin.truth(data),
+            **self._origin.truth(data),
         }
         if data.clean is not None and not data.clean.all():
             values["clean"] = np.packbits(data.clean).tobytes()
@@ -115,23 +123,31 @@ class RegressionContext(Context):
         return data.X.copy(), data.y.copy()
 
     def supply(self, name: str, stored: Values | None = None) -> Any:
+        if name == "data":
+            return Rows(*self.arguments())
         if name != "truth":
-            return Rows(*self.arguments()) if name == "data" else self._rows(name)
-        if "beta" not in (stored := stored or self.record()):
+            return self._rows(name)
+        if stored:
+            return self._truth(stored)
+        truth = self._truth(self.record())
+        if truth and "cells" in self._section.spec.get("outliers", {}):
+            truth.unspoiled = self._origin.draw(self._source.streams(self._replication), self._replication)
+        return truth
+
+    def _truth(self, stored: Values) -> Truth | None:
+        if "beta" not in stored:
             return None
         n = int(stored["n"])
         clean = unpacked(stored["clean"], n) if "clean" in stored else np.ones(n, bool)
+        second_moment = self._origin.second_moment(self.training)
         return Truth(
-            stored["beta"].copy(),
-            self._source.origin.second_moment(self.training),
-            clean,
-            stored["true_intercept"],
+            stored["beta"].copy(), second_moment, clean, stored["true_intercept"], self._origin.family
         )
 
     def score(self, result: Any) -> Values:
         data = self.training()
-        values = fit_values(result, data.X, self._source.section.names, self._test_rows)
-        if data.beta is not None and "coef" in values:
+        values = fit_values(result, data.X, self._section.names, self._test_rows)
+        if data.second_moment is not None and "coef" in values:
             values["model_error"] = model_error(data.second_moment, values["coef"] - data.beta)
         return values
 
@@ -157,52 +173,31 @@ class RegressionContext(Context):
         return residual_measures(residuals)[tuning.loss or "rmspe"], result
 
     def _residuals(self, result: Any, X: Floats, rows: Rows) -> Floats:
-        values = fit_values(result, X, self._source.section.names, lambda: rows)
+        values = fit_values(result, X, self._section.names, lambda: rows)
         return rows.y - predicted(restored_fit(values | {"n": len(X)}), rows.X)
 
     def _out_of_fold_residuals(self, fit: Callable[..., Any], folds: int) -> Floats:
-        """Every method has the same folds. The copies of a row in a bootstrap sample share one."""
-        X, y = self.training().X, self.training().y
-        is_new = np.append(True, (y[1:] != y[:-1]) | (X[1:] != X[:-1]).any(axis=1))
-        if (count := int(is_new.sum())) < folds:
-            raise BadReturn(f"has {count} rows for {folds} folds")
-        fold = (self._source.parts["cv"](self._replication).permutation(count) % folds)[is_new.cumsum() - 1]
+        X, y = self.arguments()
+        fold = self._fold_of_each_row(folds)
         held_out = (fold == number for number in range(folds))
         return np.concatenate(
             [self._residuals(fit(X[~out], y[~out]), X[~out], Rows(X[out], y[out])) for out in held_out]
         )
 
+    def _fold_of_each_row(self, folds: int) -> Integers:
+        """Every method has the same folds. The copies of a row share one, even if outliers spoil a copy."""
+        is_original = np.append(True, ~self._origin.copies(self._replication))
+        originals = int(is_original.sum())
+        if originals < folds:
+            raise BadReturn(f"has {originals} rows for {folds} folds")
+        fold_of_original = self._stream("cv").permutation(originals) % folds
+        return fold_of_original[is_original.cumsum() - 1]
+
     def save(self, path: Path) -> None:
-        """A .csv has y and then the covariates. A .npz has the truth and any further rows too."""
-        data = self.training()
-        with path.open("wb") as file:
-            if path.suffix.lower() == ".csv":
-                names = self._source.section.names or [f"x{column + 1}" for column in range(data.X.shape[1])]
-                header = ",".join(_csv_field(name) for name in ["y", *names])
-                np.savetxt(
-                    file,
-                    np.column_stack([data.y, data.X]),
-                    "%.17g",
-                    ",",
-                    header=header,
-                    comments="",
-                    encoding="utf-8",
-                )
-                return
-            arrays: dict[str, Any] = {
-                "X": data.X,
-                "y": data.y,
-                "clean": np.ones(len(data.y), bool) if data.clean is None else data.clean,
-            }
-            arrays |= {} if data.beta is None else {"beta": data.beta, "intercept": data.intercept}
-            for part in self._source.section.parts:
-                arrays[f"X_{part}"], arrays[f"y_{part}"] = self.supply(part)
-            np.savez(file, **arrays)
-
-
-def _csv_field(name: str) -> str:
-    name = f"'{name}" if name.startswith(("=", "+", "-", "@")) else name
-    return '"' + name.replace('"', '""') + '"' if set(name) & set('",\n') else name
+        if path.suffix.lower() == ".csv":
+            save_csv(path, self.training(), self._section.names)
+        else:
+            save_npz(path, self.training(), {part: self.supply(part) for part in self._section.parts})
 
 
 def model_error(second_moment: Any, error: Floats) -> float:

@@ -15,9 +15,9 @@ import numpy as np
 from simstudy.estimators.catalog import METHODS
 from simstudy.kinds.regression.design import LinearModel
 from simstudy.kinds.regression.files import Files
-from simstudy.kinds.regression.kind import training_key
 from simstudy.kinds.regression.matrices import FullMoment
 from simstudy.kinds.regression.origin import TRUTH
+from simstudy.kinds.regression.sections import training_key
 from simstudy.plugins.dependencies import ESTIMATORS, Dependencies
 from simstudy.records.batch import OK, STATUSES, Batch, Values
 from simstudy.records.keys import content_key

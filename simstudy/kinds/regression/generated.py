@@ -1,145 +1,241 @@
-"""Rows from a user's generator."""
+"""Rows from a user's generator.
 
-import json
+Validation and test rows come from further calls of it. If those draw other coefficients, their rows are moved
+onto the replication's own model. That is right only where the model is known: a linear one, or a `family`.
+"""
+
 import math
 from collections.abc import Callable
-from functools import lru_cache
 from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
+from simstudy.estimators.families import FAMILIES, GAUSSIAN
+from simstudy.kinds.regression.datasets import checked_dataset
 from simstudy.kinds.regression.files import Files
-from simstudy.kinds.regression.laws import Spec, build_law, read_law
-from simstudy.kinds.regression.matrices import FullMoment, MatrixSpec, SecondMoment
-from simstudy.kinds.regression.origin import TRUTH, FurtherRows, Origin
-from simstudy.kinds.regression.outliers import read_outliers
-from simstudy.plugins.returns import BadReturn, finite, finite_number, mask, numbers, sort_of, vector
-from simstudy.records import Dataset, Floats
+from simstudy.kinds.regression.laws import Spec
+from simstudy.kinds.regression.matrices import SecondMoment
+from simstudy.kinds.regression.origin import DATA, TRUTH, CheckedData, FurtherRows, Origin
+from simstudy.kinds.regression.outliers import has_rival, read_outliers
+from simstudy.plugins.returns import BadReturn
+from simstudy.records import Dataset, Floats, Mask
 from simstudy.records.batch import Values, close
 from simstudy.records.digests import digest_array
-from simstudy.records.keys import canonical_text
-from simstudy.records.streams import Streams
-from simstudy.study.kinds import Generate
-from simstudy.study.model import DataRequest, DataSection
+from simstudy.study.model import DataRequest
 from simstudy.study.problems import Problem
+
+# The trial of whether a generator's model is linear.
+_TRIAL_ROWS = 4000
+_MOST_TRIAL_DRAWS = 40
+_TRIAL_GROUPS = 4
+_LARGEST_Z = 6  # a linear model passes it in one trial of a hundred million
+
+_FEWEST_UNREPEATABLE_ROWS = 30  # fewer binary responses can repeat by chance
+
+_NAME_THE_FAMILY = "If y is binary or a count, name its family in the Dataset: binomial or poisson"
+_ADVICE = (
+    f"{_NAME_THE_FAMILY}. If some rows are contaminated, flag the others as clean. Otherwise keep the "
+    "coefficients the same in every call"
+)
 
 
 class Generated(Origin):
+    """Rows from calls of the user's generator."""
+
     schema = FurtherRows
 
-    def __init__(
-        self, section: DataSection, generate: Generate | None, files: Files, streams: Streams
-    ) -> None:
-        super().__init__(section, generate, files, streams)
-        self._generate: Any = generate
-
     @classmethod
-    def read(
-        cls, given: FurtherRows, request: DataRequest, files: Files
-    ) -> tuple[Spec, Spec, dict[str, Any]]:
-        n, d = request.outline.get("shape", (0, 1))
-        outliers = read_outliers(given.outliers, None, d, files)
-        spec = ({"outliers": outliers} if outliers else {}) | given.counts(d)
-        return spec, request.identity, {"features": (TRUTH,), "size": n * d}
+    def read(cls, given: FurtherRows, request: DataRequest, files: Files) -> CheckedData:
+        outline = request.outline
+        n, d = outline.get("shape", (0, 1))  # there is none if every trial draw failed
+        family = outline.get("family", GAUSSIAN)
+        spec: Spec = {}
+        if family != GAUSSIAN:
+            spec["family"] = family
+        outliers = read_outliers(given.outliers, None, d, family, files)
+        if has_rival(outliers) and outline.get("whole_responses"):
+            reason = "a rival model is linear, and this generator's responses are whole numbers"
+            raise Problem((*DATA, "outliers"), f"{reason}. {_NAME_THE_FAMILY}.")
+        if outliers:
+            spec["outliers"] = outliers
+
+        counts = given.counts(d)
+        notes: tuple[str, ...] = ()
+        if counts and outline.get("random_coefficients"):
+            if not outline["seems_linear"]:
+                part = next(iter(counts))
+                raise Problem((*DATA, part), f"the generator {_cannot_move(part)}.")
+            notes = (_moved_rows_note(" and ".join(counts), family),)
+        return CheckedData(spec | counts, request.identity, n * d, (TRUTH,), notes=notes)
 
     def draw(self, rng: Generator, replication: int) -> Dataset:
-        return checked_dataset(self._generate(rng, replication))
+        assert self.generate is not None
+        data = checked_dataset(self.generate(rng, replication))
+        if data.family != self.family:
+            raise BadReturn(f"returned the family {data.family}, and {self.family} in a trial draw")
+        return data
 
     def draw_further(
         self, rng: Generator, replication: int, part: str, training: Callable[[], Dataset]
     ) -> Dataset:
-        """Calls the generator again. If it draws other slopes, y is moved onto this replication's model."""
-        own, wanted, pieces = training(), self.spec[part], []
-        probe = np.cos(np.arange(own.X.shape[1]))
-        own_moment = probe @ own.second_moment
-        while wanted > 0:
-            more = checked_dataset(self._generate(rng, -int(rng.integers(2**62))))
-            if len(more.beta) != len(own.beta) or not close(own_moment, probe @ more.second_moment):
-                raise BadReturn(f"drew x from another law in a further call, so it cannot supply {part} rows")
-            if len(own.y) > 30 and np.array_equal(more.y, own.y):
-                raise BadReturn(f"gave the training rows again, so it cannot supply {part} rows")
-            y = more.y + more.X @ (own.beta - more.beta) + (own.intercept - more.intercept)
-            clean = np.ones(len(y), bool) if more.clean is None else more.clean
-            pieces.append((more.X[:wanted], y[:wanted], clean[:wanted]))
-            wanted -= len(y)
-        X, y, clean = map(np.concatenate, zip(*pieces, strict=True))
-        return Dataset(X, y, own.beta, own.second_moment, clean, own.intercept)
+        own = training()
+        wanted = self.spec[part]
+        pieces: list[Dataset] = []
+        rows = 0
+        while rows < wanted:
+            # A negative number seeds the global generators as no replication does.
+            more = self.draw(rng, -int(rng.integers(2**62)))
+            _check_further_call(more, own, part)
+            if not _same_coefficients(more, own):
+                more.y = _moved_response(more, own, rng, part)
+            pieces.append(more)
+            rows += len(more.y)
+        X = np.concatenate([piece.X for piece in pieces])[:wanted]
+        y = np.concatenate([piece.y for piece in pieces])[:wanted]
+        clean = np.concatenate([clean_rows(piece) for piece in pieces])[:wanted]
+        return Dataset(X, y, own.beta, own.second_moment, clean, own.intercept, own.family)
 
     def truth(self, data: Dataset) -> Values:
-        null_error = data.second_moment.quadratic_form(data.beta)
-        if not 0 <= null_error < math.inf and not -1e-9 < null_error < 0:
-            raise BadReturn("returned a second moment that is not finite and positive semidefinite")
-        digest = digest_array(data.beta) + null_error + abs(data.intercept)
-        return {
-            "beta": data.beta,
-            "true_intercept": data.intercept,
-            "null_error": null_error,
-            "digest_truth": digest,
-        }
+        truth = {"beta": data.beta, "true_intercept": data.intercept}
+        null_error = 0.0
+        if data.second_moment is not None:
+            null_error = data.second_moment.quadratic_form(data.beta)
+            if not -1e-9 < null_error < math.inf:
+                raise BadReturn("returned a second moment that is not finite and positive semidefinite")
+            truth["null_error"] = null_error
+        return truth | {"digest_truth": digest_array(data.beta) + null_error + abs(data.intercept)}
 
     def second_moment(self, training: Callable[[], Dataset]) -> Any:
-        return _Later(training)
+        return _MomentOnDemand(training)
 
     def describe(self) -> dict[str, str]:
         return {}
 
 
-class _Later(SecondMoment):
+class _MomentOnDemand(SecondMoment):
     """A second moment is not stored, so a measure that uses one has the data drawn again."""
 
     def __init__(self, training: Callable[[], Dataset]) -> None:
         self._training = training
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self._training().second_moment, name)
+        moment = self._training().second_moment
+        if moment is None:
+            raise BadReturn("needs the second moment, which the generator does not give")
+        return getattr(moment, name)
 
 
-def checked_dataset(result: Any) -> Dataset:
-    """With copies of its arrays, which a generator may use again."""
-    if not isinstance(result, Dataset):
-        raise BadReturn(f"returned {sort_of(result)}, not a simstudy.Dataset")
-    X = numbers(result.X, "X")
-    if X.ndim != 2 or not X.size:
-        raise BadReturn(f"returned an X of shape {X.shape}, not n by d")
-    n, d = X.shape
-    return Dataset(
-        X.copy(),
-        vector(result.y, n, "responses"),
-        finite(vector(result.beta, d, "true coefficients"), "true coefficients"),
-        _moment(result.second_moment, d),
-        None if result.clean is None else mask(result.clean, n, "clean"),
-        finite_number(result.intercept, "an intercept"),
+def clean_rows(data: Dataset) -> Mask:
+    """A flag for each row, also where all are clean."""
+    if data.clean is None:
+        return np.ones(len(data.y), dtype=bool)
+    return data.clean
+
+
+def _same_coefficients(first: Dataset, second: Dataset) -> bool:
+    return np.array_equal(first.beta, second.beta) and first.intercept == second.intercept
+
+
+def _has_whole_responses(data: Dataset) -> bool:
+    """Such responses are binary or counts, which no linear model with continuous errors gives."""
+    return data.family == GAUSSIAN and bool((data.y == np.rint(data.y)).all())
+
+
+def _check_further_call(more: Dataset, own: Dataset, part: str) -> None:
+    if len(more.beta) != len(own.beta) or not _same_moment(more, own):
+        raise BadReturn(f"drew x from another law in a further call, so it cannot supply {part} rows")
+    if len(own.y) > _FEWEST_UNREPEATABLE_ROWS and np.array_equal(more.y, own.y):
+        # Rare events can give equal responses by chance, but then not on equal covariates too.
+        is_constant = np.ptp(own.y) == 0
+        if not is_constant and (own.family == GAUSSIAN or np.array_equal(more.X, own.X)):
+            raise BadReturn(f"gave the training rows again, so it cannot supply {part} rows")
+
+
+def _same_moment(first: Dataset, second: Dataset) -> bool:
+    if first.second_moment is None or second.second_moment is None:
+        return True
+    probe = np.cos(np.arange(len(first.beta)))  # any vector with no pattern will do
+    return close(probe @ first.second_moment, probe @ second.second_moment)
+
+
+def _moved_response(more: Dataset, own: Dataset, rng: Generator, part: str) -> Floats:
+    """The response that the rows of a further call have under the replication's own coefficients."""
+    if own.family != GAUSSIAN:
+        if not clean_rows(more).all():
+            raise BadReturn(
+                f"draws new coefficients in each call and contaminates some rows, so it cannot supply {part} "
+                "rows from one replication's model. Spoil the rows with `outliers` instead"
+            )
+        return FAMILIES[own.family].draw(rng, more.X @ own.beta + own.intercept)
+    if _has_whole_responses(more):
+        raise BadReturn(_cannot_move(part))
+    return more.y + more.X @ (own.beta - more.beta) + (own.intercept - more.intercept)
+
+
+def _cannot_move(part: str) -> str:
+    return (
+        "draws new coefficients in each call, and its y is not intercept + x'beta + error, so further calls "
+        f"cannot supply {part} rows from one replication's model. {_ADVICE}"
     )
 
 
-def _moment(given: Any, d: int) -> SecondMoment:
-    if isinstance(given, (str, dict)):
-        return _structured(canonical_text(given), d)
-    is_operator = not hasattr(given, "__array__") and hasattr(given, "shape") and hasattr(given, "__matmul__")
-    matrix: Any = (
-        given if is_operator or isinstance(given, SecondMoment) else numbers(given, "a second moment")
+def _moved_rows_note(parts: str, family: str) -> str:
+    start = (
+        f"The generator draws new coefficients in each call, so the {parts} rows have x from further calls"
     )
-    if tuple(matrix.shape) != (d, d):
-        raise BadReturn(f"returned a second moment of shape {matrix.shape}, not {(d, d)}")
-    if isinstance(matrix, np.ndarray):
-        return FullMoment(matrix)
-    return SecondMoment(lambda vectors: _product(matrix, vectors), d)
-
-
-def _product(operator: Any, vectors: Floats) -> Floats:
-    return np.asarray(operator @ vectors.T).T
-
-
-@lru_cache(maxsize=16)
-def _structured(text: str, d: int) -> SecondMoment:
-    given = json.loads(text)
-    is_matrix = given == "identity" or (
-        isinstance(given, dict) and given.keys() <= MatrixSpec.model_fields.keys()
+    if family != GAUSSIAN:
+        return f"{start}, and y from the {family} model with the replication's own coefficients."
+    return (
+        f"{start}, whose errors were added to the replication's own linear model. This assumes that the "
+        "errors do not depend on the coefficients."
     )
-    try:
-        return build_law(
-            read_law({"normal": {"cov": given}} if is_matrix else given, d, (), Files()), d, Files()
-        ).second_moment
-    except Problem as problem:
-        raise BadReturn(f"returned {text} as a second moment: {problem.message}") from None
+
+
+def outline_dataset(result: Any, draw_again: Callable[[], Any] | None) -> dict[str, Any]:
+    """What trial draws say of a generator, as plain data.
+
+    Args:
+        result: The first draw.
+        draw_again: Makes another. It is None where the study asks the generator for no further rows.
+    """
+    first = checked_dataset(result)
+    outline = {"shape": first.X.shape, "family": first.family, "whole_responses": _has_whole_responses(first)}
+    if draw_again is None:
+        return outline
+    draws = [first, checked_dataset(draw_again())]
+    if _same_coefficients(*draws):
+        return outline
+    if first.family != GAUSSIAN:
+        return outline | {"random_coefficients": True, "seems_linear": True}
+    while len(draws) < _MOST_TRIAL_DRAWS and len(draws) * len(first.y) < _TRIAL_ROWS:
+        draws.append(checked_dataset(draw_again()))
+    return outline | {"random_coefficients": True, "seems_linear": _seems_linear(draws)}
+
+
+def _seems_linear(draws: list[Dataset]) -> bool:
+    """Whether the clean rows' errors have one median at all levels of x'beta, as in a linear model."""
+    if all(map(_has_whole_responses, draws)):
+        return False
+    signals = []
+    is_high = []
+    for data in draws:
+        clean = clean_rows(data)
+        signal = data.X[clean] @ data.beta
+        errors = data.y[clean] - signal - data.intercept
+        if len(errors) > 1:
+            rounding = 1e-9 * np.median(np.abs(data.y[clean]))
+            signals.append(signal - np.median(signal))
+            is_high.append(errors > np.median(errors) + rounding)
+    if not signals:
+        return True
+    pooled_signals = np.concatenate(signals)
+    pooled_is_high = np.concatenate(is_high)
+    cuts = np.quantile(pooled_signals, np.arange(1, _TRIAL_GROUPS) / _TRIAL_GROUPS)
+    groups = cuts.searchsorted(pooled_signals)
+    for group in np.unique(groups):
+        flags = pooled_is_high[groups == group]
+        standard_error = 0.5 / math.sqrt(len(flags))
+        if abs(flags.mean() - pooled_is_high.mean()) > _LARGEST_Z * standard_error:
+            return False
+    return True

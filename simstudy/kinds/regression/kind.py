@@ -7,24 +7,21 @@ from typing import Any
 import numpy as np
 from markupsafe import Markup
 
-from simstudy.errors import unknown
 from simstudy.kinds.estimands import PER_FIT
-from simstudy.kinds.regression.context import RegressionData, origin_class
-from simstudy.kinds.regression.design import SHARED
-from simstudy.kinds.regression.files import Files, read_file
+from simstudy.kinds.regression.context import RegressionData
+from simstudy.kinds.regression.description import describe_parts
+from simstudy.kinds.regression.files import read_file
 from simstudy.kinds.regression.fits import disagreement
-from simstudy.kinds.regression.generated import checked_dataset
-from simstudy.kinds.regression.notation import number
-from simstudy.kinds.regression.origin import DATA, TRUTH, FurtherRows
+from simstudy.kinds.regression.generated import outline_dataset
+from simstudy.kinds.regression.origin import TRUTH, FurtherRows
 from simstudy.kinds.regression.quantities import regression_quantities
+from simstudy.kinds.regression.real import training_rows
+from simstudy.kinds.regression.sections import read_section
 from simstudy.records import Dataset
 from simstudy.records.batch import Batch, Values
-from simstudy.records.keys import canonical, content_key
 from simstudy.records.measure import Quantity
 from simstudy.study.kinds import Context, Generate, Kind
-from simstudy.study.model import TEST, VALIDATION, Call, DataRequest, DataSection, Tuning
-from simstudy.study.problems import Problem
-from simstudy.study.validation import validate
+from simstudy.study.model import TEST, VALIDATION, DataRequest, DataSection, Tuning
 
 _MODEL = Markup(
     '<p>The rows of a data set are drawn independently from</p>\n<p class="formula"><i>y<sub>i</sub></i> = '
@@ -58,25 +55,10 @@ class Regression(Kind):
     always_stored = ("rmspe",)
 
     def read_data(self, request: DataRequest) -> DataSection:
-        origin, files = origin_class(request.given, bool(request.generator)), Files(request.folder)
-        spec, deciding, fields = origin.read(validate(origin.schema, request.given, DATA), request, files)
-        spec = canonical(spec | ({SHARED: True} if request.shared else {}))
-        training = {key: value for key, value in spec.items() if key not in (VALIDATION, TEST)}
-        draw_key = content_key(request.seed, deciding)
-        key = training_key(draw_key, request.generator, training)
-        # Real data's test rows are those that the validation rows leave over.
-        parts = {
-            part: f"{part} {spec[part]} {spec.get(VALIDATION) if 'file' in spec else ''}"
-            for part in (VALIDATION, TEST)
-            if part in spec
-        }
-        estimands = _estimands(request.estimands, fields.get("names", ()), spec.get("d"))
-        return DataSection(
-            spec, key, draw_key, request.generator, parts, estimands=estimands, files=files.options, **fields
-        )
+        return read_section(request)
 
     def outline(self, result: Any) -> dict[str, Any]:
-        return {"shape": checked_dataset(result).X.shape}
+        return outline_dataset(result, None)
 
     def check_tuning(self, tuning: Tuning, data: DataSection) -> tuple[str, ...]:
         if tuning.by == VALIDATION and VALIDATION not in data.parts:
@@ -88,7 +70,7 @@ class Regression(Kind):
                 "the oracle takes a loss on the test rows. Add test rows, or leave loss out for the model "
                 "error."
             )
-        if tuning.folds > data.spec.get("train", data.spec.get("n", tuning.folds)):
+        if not data.generator and tuning.folds > training_rows(data.spec):
             raise ValueError(f"there are too few training rows for {tuning.folds} folds.")
         return (VALIDATION,) if tuning.by == VALIDATION else ()
 
@@ -126,18 +108,7 @@ class Regression(Kind):
         return disagreement(old, new)
 
     def describe(self, data: DataSection) -> dict[str, str]:
-        source = RegressionData(data, None, {}, [])
-        parts = source.origin.describe()
-        if "outliers" in data.spec:
-            parts |= source.outliers(
-                data.spec.get("d") or len(data.spec["outliers"].get("beta") or "x")
-            ).describe()
-        elif "beta" in data.spec:
-            parts["Outlying rows"] = "0"
-        counts = [VALIDATION] if "file" in data.spec else [VALIDATION, TEST]
-        return parts | {
-            f"{part.capitalize()} rows": number(data.spec[part]) for part in counts if part in data.spec
-        }
+        return describe_parts(data)
 
     def introduction(self, sections: Sequence[DataSection]) -> tuple[str, str]:
         has_truth = {TRUTH in section.features for section in sections}
@@ -157,33 +128,12 @@ class Regression(Kind):
 
     def footnotes(self, data: DataSection) -> tuple[str, ...]:
         if TRUTH in data.features:
-            return ()
+            return data.notes
         return (
+            *data.notes,
             "Each replication is one split of the same real data, so the Monte Carlo errors describe the "
             "splits and not new data.",
         )
 
 
 _quantities = cache(regression_quantities)
-
-
-def training_key(draw_key: str, generator: Call | None, spec: dict[str, Any]) -> str:
-    return content_key(draw_key, generator and generator.key, spec)
-
-
-def _estimands(given: tuple[str, ...], names: tuple[str, ...], d: int | None) -> tuple[str, ...]:
-    """Each by its variable's name where there are names, and else by its position."""
-    found = []
-    for name in given:
-        if name in names:
-            found.append(name)
-        elif name.isdecimal() and 1 <= int(name) <= (d or int(name)):
-            found.append(names[int(name) - 1] if names else str(int(name)))
-        else:
-            choice = (
-                unknown("variable", name, names)
-                if names
-                else f"'{name}' is no position from 1 to d{f', which is {d}' if d else ''}."
-            )
-            raise Problem(("estimands",), choice)
-    return tuple(dict.fromkeys(found))

@@ -5,11 +5,10 @@ from functools import cached_property
 from typing import Annotated, Any, Literal, Protocol
 
 import numpy as np
-from markupsafe import Markup
 from numpy.typing import ArrayLike
 from pydantic import BeforeValidator, Field
 
-from simstudy.kinds.regression.notation import number, vector
+from simstudy.kinds.regression.notation import MINUS, PRIME, TIMES, number, vector
 from simstudy.records import Floats
 from simstudy.study.problems import Place, Problem
 from simstudy.study.validation import Correlation, Number, Section
@@ -26,6 +25,7 @@ class MatrixSpec(Section):
     rows: list[list[Number]] | None = None
 
     def canonical(self, d: int, place: Place) -> Any:
+        """Check the matrix for d columns. Returns "identity", one structure with its r, or a list of rows."""
         if self.rows is not None:
             return _checked_rows(self.rows, d, place)
         if self.equicorrelated and 1 + (d - 1) * self.equicorrelated <= 0:
@@ -33,7 +33,9 @@ class MatrixSpec(Section):
                 place, f"this matrix is not positive definite. With d = {d}, r must exceed -1/{d - 1}."
             )
         structure = {name: r for name, r in self if r}
-        return structure if structure and d > 1 else "identity"
+        if d == 1 or not structure:
+            return "identity"
+        return structure
 
 
 def _as_matrix(given: Any) -> Any:
@@ -56,24 +58,39 @@ def _checked_rows(rows: list[list[float]], d: int, place: Place) -> Any:
     if [len(row) for row in rows] != [d] * d:
         raise Problem(place, f"with d = {d} columns, the matrix needs {d} rows of {d} numbers.")
     entries = np.array(rows)
-    if (lopsided := np.argwhere(~np.isclose(entries, entries.T, rtol=1e-12, atol=0))).size:
-        i, j = lopsided[0] + 1
+    asymmetric = np.argwhere(~np.isclose(entries, entries.T, rtol=1e-12, atol=0))
+    if asymmetric.size:
+        i, j = asymmetric[0] + 1
         raise Problem(place, f"this matrix is not symmetric: entries ({i}, {j}) and ({j}, {i}) differ.")
-    spread = np.sqrt(np.abs(np.diag(entries)))
-    if not spread.all() or np.linalg.eigvalsh(entries / np.outer(spread, spread))[0] <= d * 1e-14:
+    if not _is_positive_definite(entries):
         fix = "Check that the variances are positive and the correlations are not too large."
         raise Problem(place, f"this matrix is not positive definite. {fix}")
-    return "identity" if np.array_equal(entries, np.eye(d)) else rows
+    if np.array_equal(entries, np.eye(d)):
+        return "identity"
+    return rows
+
+
+def _is_positive_definite(entries: Floats) -> bool:
+    """Judged by the correlations, so that the columns' units do not matter."""
+    variances = np.diag(entries)
+    if (variances <= 0).any():
+        return False
+    sds = np.sqrt(variances)
+    least_eigenvalue = np.linalg.eigvalsh(entries / np.outer(sds, sds))[0]
+    return least_eigenvalue > len(entries) * 1e-14
 
 
 class Covariance(Protocol):
+    """A covariance matrix, which may never exist as d by d numbers."""
+
     def times(self, vectors: Floats) -> Floats:
         """The product with each vector."""
 
     def correlate(self, normals: Floats) -> Floats:
         """Give independent standard normal rows this covariance. May overwrite them."""
 
-    def formula(self) -> Markup: ...
+    def describe(self) -> str:
+        """The matrix in plain text."""
 
 
 class Identity:
@@ -83,8 +100,8 @@ class Identity:
     def correlate(self, normals: Floats) -> Floats:
         return normals
 
-    def formula(self) -> Markup:
-        return Markup("<i>I</i>")
+    def describe(self) -> str:
+        return "I"
 
 
 class Dense:
@@ -102,10 +119,11 @@ class Dense:
     def correlate(self, normals: Floats) -> Floats:
         return normals @ self._root
 
-    def formula(self) -> Markup:
-        if len(self.entries) > _LARGEST_SHOWN:
-            return Markup("the {0} &times; {0} matrix in manifest.json").format(len(self.entries))
-        return Markup("[{}]").format(", ".join(map(vector, self.entries.tolist())))
+    def describe(self) -> str:
+        d = len(self.entries)
+        if d > _LARGEST_SHOWN:
+            return f"the {d} {TIMES} {d} matrix in manifest.json"
+        return f"[{', '.join(map(vector, self.entries.tolist()))}]"
 
 
 class Equicorrelated:
@@ -119,16 +137,16 @@ class Equicorrelated:
 
     def correlate(self, normals: Floats) -> Floats:
         # The symmetric root, which unlike a shared factor also serves a negative r.
-        across, along = np.sqrt(1 - self.r), np.sqrt(1 + (normals.shape[-1] - 1) * self.r)
-        shared = (along - across) * normals.mean(axis=-1, keepdims=True)
-        normals *= across
+        d = normals.shape[-1]
+        sd_along_ones = np.sqrt(1 + (d - 1) * self.r)
+        sd_across = np.sqrt(1 - self.r)
+        shared = (sd_along_ones - sd_across) * normals.mean(axis=-1, keepdims=True)
+        normals *= sd_across
         normals += shared
         return normals
 
-    def formula(self) -> Markup:
-        return Markup("[{}&thinsp;<i>I</i> + {}&thinsp;<b>11</b>&prime;]").format(
-            number(1 - self.r), _factor(self.r)
-        )
+    def describe(self) -> str:
+        return f"[{number(1 - self.r)} I + {_bracket_negative(self.r)}\N{MIDDLE DOT}11{PRIME}]"
 
 
 class AR1:
@@ -138,14 +156,18 @@ class AR1:
 
     def __init__(self, r: float) -> None:
         self.r = r
+        # Cholesky's factor for BLOCK neighbouring columns.
         steps = np.arange(self.BLOCK)
         self._root = np.triu(float(r) ** np.abs(steps[:, None] - steps))
         self._root[1:] *= np.sqrt(1 - r * r)
 
     def times(self, vectors: Floats) -> Floats:
         """Each pass doubles the reach of a sum over earlier entries, and of one over later entries."""
-        forward, backward, reach = vectors.copy(), vectors.copy(), 1
-        while reach < vectors.shape[-1] and abs(weight := self.r**reach) > 1e-20:
+        forward = vectors.copy()
+        backward = vectors.copy()
+        reach = 1
+        while reach < vectors.shape[-1] and abs(self.r**reach) > 1e-20:
+            weight = self.r**reach
             forward[..., reach:] += weight * forward[..., :-reach]
             backward[..., :-reach] += weight * backward[..., reach:]
             reach *= 2
@@ -158,39 +180,52 @@ class AR1:
             return normals @ self._root[:d, :d]
         for start in range(0, d - 1, self.BLOCK - 1):
             block = normals[..., start : start + self.BLOCK]
-            block[...] = block @ self._root[: block.shape[-1], : block.shape[-1]]
+            width = block.shape[-1]
+            block[...] = block @ self._root[:width, :width]
         return normals
 
-    def formula(self) -> Markup:
-        return Markup("[{}<sup>|<i>i</i>&minus;<i>j</i>|</sup>]").format(_factor(self.r))
+    def describe(self) -> str:
+        return f"[{_bracket_negative(self.r)}^|i{MINUS}j|]"
 
 
-def _factor(r: float) -> str:
+def _bracket_negative(r: float) -> str:
     return number(r) if r > 0 else f"({number(r)})"
 
 
 def build_matrix(spec: Any) -> Covariance:
+    """The matrix that `MatrixSpec.canonical` stands for."""
     if spec == "identity":
         return Identity()
     if isinstance(spec, list):
         return Dense(spec)
-    return AR1(spec["ar1"]) if "ar1" in spec else Equicorrelated(spec["equicorrelated"])
+    if "ar1" in spec:
+        return AR1(spec["ar1"])
+    return Equicorrelated(spec["equicorrelated"])
 
 
 class SecondMoment:
-    """A symmetric d-by-d matrix that supports `@` on either side, and exists in full only on request."""
+    """A symmetric d-by-d matrix that supports `@` on either side, and exists in full only on request.
+
+    Args:
+        times: Multiplies the matrix with each vector on the last axis of an array.
+        d: The number of columns.
+    """
 
     __array_priority__ = 100  # `array @ moment` comes to __rmatmul__ instead of building the matrix
 
     def __init__(self, times: Callable[[Floats], Floats], d: int) -> None:
-        self._times, self.shape = times, (d, d)
+        self._times = times
+        self.shape = (d, d)
 
     @cached_property
     def _full(self) -> Floats:
         return np.asarray(self)
 
     def quadratic_form(self, vector: Floats) -> float:
-        return float((vector.dot(self._full) if len(vector) <= _SMALL else self._times(vector)).dot(vector))
+        """vector' E[xx'] vector."""
+        if len(vector) <= _SMALL:
+            return float(vector.dot(self._full).dot(vector))
+        return float(self._times(vector).dot(vector))
 
     def __rmatmul__(self, other: ArrayLike) -> Floats:
         vectors = np.asarray(other, dtype=np.float64)
@@ -213,9 +248,13 @@ class FullMoment(SecondMoment):
         self._full = matrix
 
     def quadratic_form(self, vector: Floats) -> float:
-        if len(vector) > _SMALL and 4 * len(support := vector.nonzero()[0]) < len(vector):
-            return float(vector[support].dot(self._full[np.ix_(support, support)]).dot(vector[support]))
-        return float(vector.dot(self._full).dot(vector))
+        matrix = self._full
+        # The error of a sparse fit needs only a few of the d by d entries.
+        if len(vector) > _SMALL and np.count_nonzero(vector) < len(vector) / 4:
+            support = vector.nonzero()[0]
+            vector = vector[support]
+            matrix = matrix[np.ix_(support, support)]
+        return float(vector.dot(matrix).dot(vector))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Floats:
         return np.array(self._full, dtype=dtype)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from simstudy.kinds.estimands import Estimates, estimand_quantities, normal_quantile
-from simstudy.kinds.regression.design import stored_error_variance
+from simstudy.kinds.regression.noise import stored_error_variance
 from simstudy.kinds.regression.origin import NO_SIGNAL, TRUTH
 from simstudy.kinds.regression.prediction import KEEP, prediction_errors
 from simstudy.records import Floats, Mask

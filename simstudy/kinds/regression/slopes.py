@@ -1,21 +1,25 @@
-"""The ways to write `beta`. Fixed slopes become a list that stops at its last nonzero entry."""
+"""The ways to write `beta`.
+
+In canonical form, slopes that never vary are a list that stops at its last nonzero entry. Random ones are
+{pattern: count, value: a number or a law}.
+"""
 
 from typing import Annotated, Any
 
 import numpy as np
-from markupsafe import Markup
 from numpy.random import Generator
 from pydantic import Field, RootModel
 
 from simstudy.kinds.regression.files import Files
-from simstudy.kinds.regression.laws import NumberLaw, build_law, read_law
+from simstudy.kinds.regression.laws import NumberLaw, Spec, build_law, read_law
 from simstudy.kinds.regression.notation import number, vector
-from simstudy.records import Floats
+from simstudy.records import Floats, Integers
 from simstudy.study.formulas import evaluate, formula_text, refuse_unfilled
 from simstudy.study.problems import Place, Problem
 from simstudy.study.validation import Count, Number, Section, validate
 
-_PATTERNS = ("first", "spaced", "random")
+_PATTERNS = {"first": "the first {}", "spaced": "{} evenly spaced", "random": "{} at random positions"}
+_MOST_LISTED = 20
 
 
 class SlopesSpec(Section):
@@ -33,116 +37,152 @@ SlopesForm = Annotated[Any, Field(json_schema_extra={"form": "Slopes"})]
 
 
 def is_pattern(given: Any) -> bool:
+    """Whether these slopes are written as a rule, which does not say how many columns there are."""
     return isinstance(given, dict) or type(given) in (int, float)
 
 
-def read_slopes(given: Any, d: int, place: Place, files: Files, too_long: Place | None = None) -> Any:
-    if type(given) in (int, float):  # as a formula with no j comes to
+def read_slopes(given: Any, d: int, place: Place, files: Files) -> list[float] | Spec:
+    """Check slopes, and return their canonical form.
+
+    Args:
+        given: The slopes as the study file has them.
+        d: The number of columns.
+        place: Where they stand in the study file.
+        files: The data section's files.
+    """
+    if type(given) in (int, float):  # which is what a formula with no j comes to
         given = {"first": d, "value": given}
-    if (text := formula_text(given)) is not None:
-        return _trimmed(_by_formula(given, text, d, place))
+    if formula_text(given) is not None:
+        return _trimmed(_read_formula(given, d, place))
     if isinstance(given, dict):
         return _read_pattern(validate(SlopesSpec, given, place), d, place, files)
     slopes = validate(SlopeList, given, place).root
-    if len(slopes) > d:
-        raise Problem(
-            too_long or place, f"d is {d}, but beta has {len(slopes)} entries. Raise d, or shorten beta."
-        )
+    check_length(slopes, d, place)
     return _trimmed(slopes)
 
 
-def _trimmed(slopes: Any) -> list[float]:
+def check_length(slopes: list[Any], d: int, place: Place) -> None:
+    if len(slopes) > d:
+        raise Problem(place, f"d is {d}, but beta has {len(slopes)} entries. Raise d, or shorten beta.")
+
+
+def _trimmed(slopes: list[float]) -> list[float]:
     slopes = list(slopes)
     while slopes and not slopes[-1]:
         slopes.pop()
     return slopes
 
 
-def _by_formula(given: Any, text: str, d: int, place: Place) -> list[float]:
+def _read_formula(given: Any, d: int, place: Place) -> list[float]:
     try:
-        refuse_unfilled(given, "j".__eq__, ["j"])
+        refuse_unfilled(given, lambda name: name == "j", ["j"])
     except ValueError as error:
         raise Problem(place, str(error)) from None
-    slopes = np.broadcast_to(evaluate(text, {"j": np.arange(1.0, d + 1)}), d)
-    for j in np.flatnonzero(~np.isfinite(slopes))[:1]:
-        raise Problem(place, f"this formula comes to {slopes[j]} at j = {j + 1}.")
+    positions = np.arange(1.0, d + 1)
+    slopes = np.broadcast_to(evaluate(str(formula_text(given)), {"j": positions}), d)
+    not_finite = np.flatnonzero(~np.isfinite(slopes))
+    if not_finite.size:
+        first = not_finite[0]
+        raise Problem(place, f"this formula comes to {slopes[first]} at j = {first + 1}.")
     # Rounded, since processors differ in the last bit of exp and sin, and the slopes key the draws.
     return [float(f"{slope:.10g}") for slope in slopes.tolist()]
 
 
-def _read_pattern(spec: SlopesSpec, d: int, place: Place, files: Files) -> Any:
-    forms = [name for name in ("at", *_PATTERNS) if getattr(spec, name) is not None]
-    if len(forms) != 1 or (spec.at is not None and "value" in spec.model_fields_set):
+def _read_pattern(spec: SlopesSpec, d: int, place: Place, files: Files) -> list[float] | Spec:
+    patterns = [name for name in ("at", *_PATTERNS) if getattr(spec, name) is not None]
+    if len(patterns) != 1 or (spec.at is not None and "value" in spec.model_fields_set):
         raise Problem(
             place,
             "write a list, {at: {1: 3}}, {first: 5, value: 1}, the same with spaced or random, or a formula.",
         )
-    slopes = np.zeros(d)
-    for position, slope in (spec.at or {}).items():
-        if not position.isdecimal() or not 1 <= int(position) <= d:
-            raise Problem(
-                (*place, "at", position), f"a position is a whole number from 1 to d, which is {d}."
-            )
-        slopes[int(position) - 1] = slope
     if spec.at is not None:
-        return _trimmed(slopes.tolist())
-    [form], is_law = forms, isinstance(spec.value, dict | str) and formula_text(spec.value) is None
-    if (count := getattr(spec, form)) > d:
-        raise Problem((*place, form), f"there are only d = {d} slopes.")
-    at = (*place, "value")
-    value: Any = (
-        read_law(spec.value, None, at, files) if is_law else validate(RootModel[Number], spec.value, at).root
-    )
-    if is_law or form == "random":
-        return {form: count, "value": value}
-    slopes[_positions(form, count, d)] = value
+        return _read_positions(spec.at, d, (*place, "at"))
+
+    pattern = patterns[0]
+    count = getattr(spec, pattern)
+    if count > d:
+        raise Problem((*place, pattern), f"there are only d = {d} slopes.")
+    if isinstance(spec.value, dict | str) and formula_text(spec.value) is None:
+        return {pattern: count, "value": read_law(spec.value, None, (*place, "value"), files)}
+    value = validate(RootModel[Number], spec.value, (*place, "value")).root
+    if pattern == "random":
+        return {pattern: count, "value": value}
+    slopes = np.zeros(d)
+    slopes[_positions(pattern, count, d)] = value
     return _trimmed(slopes.tolist())
 
 
-def _positions(form: str, count: int, d: int) -> Any:
-    return np.arange(count) if form == "first" else np.linspace(0, d - 1, count).round().astype(int)
+def _read_positions(by_position: dict[str, float], d: int, place: Place) -> list[float]:
+    slopes = [0.0] * d
+    for position, slope in by_position.items():
+        if not position.isdecimal() or not 1 <= int(position) <= d:
+            raise Problem((*place, position), f"a position is a whole number from 1 to d, which is {d}.")
+        slopes[int(position) - 1] = slope
+    return _trimmed(slopes)
 
 
-class Slopes:
-    """`fixed` is None where they are drawn anew in each replication."""
+def _positions(pattern: str, count: int, d: int) -> Integers:
+    if pattern == "first":
+        return np.arange(count)
+    return np.linspace(0, d - 1, count).round().astype(int)
 
-    def __init__(self, spec: Any, d: int, files: Files) -> None:
-        self.spec, self.d, self.fixed = spec, d, None
-        if isinstance(spec, list):
-            self.fixed = np.zeros(d)
-            self.fixed[: len(spec)] = spec
-            self.fixed.flags.writeable = False
-        else:
-            self.form = next(name for name in _PATTERNS if name in spec)
-            self.law = build_law(spec["value"], None, files) if isinstance(spec["value"], dict) else None
+
+class ListedSlopes:
+    """Slopes that never vary. `values` has all d of them."""
+
+    def __init__(self, listed: list[float], d: int) -> None:
+        self._listed = listed
+        self.values = np.zeros(d)
+        self.values[: len(listed)] = listed
+        self.values.flags.writeable = False
 
     def draw(self, rng: Generator) -> Floats:
-        if self.fixed is not None:
-            return self.fixed
-        slopes, count = np.zeros(self.d), self.spec[self.form]
-        places = (
-            rng.choice(self.d, count, replace=False)
-            if self.form == "random"
-            else _positions(self.form, count, self.d)
-        )
-        slopes[places] = self.law.draw(rng, count)[0] if self.law else self.spec["value"]
+        return self.values
+
+    def times(self, X: Floats, beta: Floats) -> Floats:
+        """X beta. The zeros after the last slope are skipped, so a wide design costs no more."""
+        used = len(self._listed)
+        return X[:, :used] @ beta[:used]
+
+    def describe(self) -> str:
+        support = np.flatnonzero(self.values)
+        if len(support) <= _MOST_LISTED < len(self._listed):
+            entries = [f"{number(self._listed[j])} at {j + 1}" for j in support]
+            return f"{', '.join(entries)}; the others 0"
+        return vector(self._listed, len(self.values))
+
+
+class RandomSlopes:
+    """Slopes whose positions or values are random."""
+
+    def __init__(self, spec: Spec, d: int, files: Files) -> None:
+        self._d = d
+        self._pattern = next(name for name in _PATTERNS if name in spec)
+        self._count = spec[self._pattern]
+        self._value = spec["value"]
+        self._law = build_law(self._value, None, files) if isinstance(self._value, dict) else None
+
+    def draw(self, rng: Generator) -> Floats:
+        positions: Any
+        if self._pattern == "random":
+            positions = rng.choice(self._d, self._count, replace=False)
+        else:
+            positions = _positions(self._pattern, self._count, self._d)
+        slopes = np.zeros(self._d)
+        slopes[positions] = self._law.draw(rng, self._count).values if self._law else self._value
         return slopes
 
     def times(self, X: Floats, beta: Floats) -> Floats:
-        """X beta. Fixed slopes stop at their last nonzero entry, so wide designs cost no more."""
-        used = len(self.spec) if self.fixed is not None else self.d
-        return X[:, :used] @ beta[:used]
+        return X @ beta
 
-    def formula(self) -> str:
-        if self.fixed is not None:
-            support = np.flatnonzero(self.fixed)
-            if len(self.spec) > 20 >= len(support):
-                return ", ".join(f"{number(self.spec[j])} at {j + 1}" for j in support) + "; the others 0"
-            return vector(self.spec, self.d)
-        where = {"first": "the first {}", "spaced": "{} evenly spaced", "random": "{} at random positions"}[
-            self.form
-        ]
-        value = Markup("from {}").format(self.law.formula()) if self.law else number(self.spec["value"])
-        return Markup("{}, each {}, anew in each replication; the others 0").format(
-            where.format(self.spec[self.form]), value
-        )
+    def describe(self) -> str:
+        where = _PATTERNS[self._pattern].format(self._count)
+        value = f"from {self._law.describe()}" if self._law else number(self._value)
+        return f"{where}, each {value}; the others 0"
+
+
+def build_slopes(spec: list[float] | Spec, d: int, files: Files) -> ListedSlopes | RandomSlopes:
+    """The d slopes with this canonical form."""
+    if isinstance(spec, list):
+        return ListedSlopes(spec, d)
+    return RandomSlopes(spec, d, files)

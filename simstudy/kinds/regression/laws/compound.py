@@ -2,33 +2,22 @@
 
 import math
 from collections.abc import Sequence
-from functools import cached_property
-from typing import Annotated, Any
+from functools import cached_property, reduce
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
-from markupsafe import Markup
 from numpy.random import Generator
 from pydantic import ConfigDict, Field, RootModel
 
 from simstudy.kinds.regression.files import Files
-from simstudy.kinds.regression.laws.law import (
-    Draws,
-    Law,
-    NumberLaw,
-    RowLaw,
-    Spec,
-    along,
-    build_law,
-    read_split,
-    split_law,
-    without_marks,
-)
-from simstudy.kinds.regression.notation import number
+from simstudy.kinds.regression.laws.law import Draws, Law, NumberLaw, RowLaw, Spec, clean_in_both, outer_times
+from simstudy.kinds.regression.laws.reading import build_law, check_law, split_law, without_marks
+from simstudy.kinds.regression.notation import TIMES, number
 from simstudy.records import Floats
 from simstudy.records.keys import canonical_text
 from simstudy.study.problems import Place, Problem
 
-_WEIGHT_DECIMALS = 12
+_WEIGHT_DECIMALS = 12  # so that the weight 1 - 0.8 has the same key as 0.2
 _WEIGHT_TOLERANCE = 1e-9
 
 
@@ -40,10 +29,21 @@ class NumberLaws(RootModel[Annotated[list[NumberLaw], Field(min_length=1)]]):
     model_config = ConfigDict(defer_build=True)
 
 
-class Mixture(Law, name="mixture"):
+class _Component(NamedTuple):
+    weight: float
+    spec: Spec
+
+    def order(self) -> tuple[float, str, str]:
+        """The heaviest comes first. A `contaminant` mark only breaks ties, so it never changes the draws."""
+        return -self.weight, canonical_text(without_marks(self.spec)), canonical_text(self.spec)
+
+
+class Mixture(Law):
     """Each row picks its component independently."""
 
-    row_schema, number_schema = RowLaws, NumberLaws
+    name = "mixture"
+    row_schema = RowLaws
+    number_schema = NumberLaws
 
     def __init__(self, parameters: Any, d: int | None, files: Files) -> None:
         super().__init__(parameters, d, files)
@@ -54,61 +54,67 @@ class Mixture(Law, name="mixture"):
     @classmethod
     def read(cls, given: Any, d: int | None, place: Place, files: Files) -> Spec:
         parts = [split_law(part, (*place, index), "weight") for index, part in enumerate(given.root)]
-        weights = _weights([options.weight for *_, options in parts], place)
-        specs = [read_split(*part, d, (*place, index), files) for index, part in enumerate(parts)]
-        drawn = [(weight, spec) for weight, spec in zip(weights, specs, strict=True) if weight]
-        if len(drawn) == 1:
-            return drawn[0][1]
-        drawn.sort(
-            key=lambda part: (-part[0], canonical_text(without_marks(part[1])), canonical_text(part[1]))
-        )
-        return {"mixture": [{"weight": weight, **spec} for weight, spec in drawn]}
+        weights = _all_weights([part.options.weight for part in parts], place)
+        specs = [check_law(part, d, files) for part in parts]
+        components = [_Component(weight, spec) for weight, spec in zip(weights, specs, strict=True) if weight]
+        if len(components) == 1:
+            return components[0].spec
+        components.sort(key=_Component.order)
+        return {"mixture": [{"weight": each.weight, **each.spec} for each in components]}
 
     def draw(self, rng: Generator, n: int) -> Draws:
-        source = self.cuts.searchsorted(rng.random(n), side="right")
-        values, clean = np.empty((n, *self.shape)), None
+        components = self.cuts.searchsorted(rng.random(n), side="right")
+        values = np.empty((n, *self.shape))
+        clean = None
         for index, law in enumerate(self.laws):
-            (rows,) = (source == index).nonzero()
-            values[rows], clean_part = law.draw(rng, len(rows))
-            if clean_part is not None:
-                clean = np.ones(n, dtype=bool) if clean is None else clean
-                clean[rows] = clean_part
-        return values, clean
+            rows = (components == index).nonzero()[0]
+            drawn = law.draw(rng, len(rows))
+            values[rows] = drawn.values
+            if drawn.clean is not None:
+                if clean is None:
+                    clean = np.ones(n, dtype=bool)
+                clean[rows] = drawn.clean
+        return Draws(values, clean)
 
     @cached_property
     def mean(self) -> Floats:
         return self.weights @ np.array([law.mean for law in self.laws])
 
     def covariance_times(self, vectors: Floats) -> Floats:
-        terms = (law.covariance_times(vectors) + along(law.mean - self.mean, vectors) for law in self.laws)
-        return sum((weight * term for weight, term in zip(self.weights, terms, strict=True)), 0 * vectors)
+        total = 0 * vectors
+        for weight, law in zip(self.weights, self.laws, strict=True):
+            within = law.covariance_times(vectors)
+            between = outer_times(law.mean - self.mean, vectors)
+            total = total + weight * (within + between)
+        return total
 
-    def formula(self) -> Markup:
-        forms = (
-            "{} \N{MULTIPLICATION SIGN} {{{}}}"
-            if part.keys() & {"mixture", "constant", "blocks"}
-            else "{}&thinsp;{}"
-            for part in self.parameters
-        )
-        terms = zip(forms, self.parameters, self.laws, strict=True)
-        return Markup(" + ").join(
-            Markup(form).format(number(part["weight"]), law.formula()) for form, part, law in terms
-        )
+    def describe(self) -> str:
+        terms = []
+        for part, law in zip(self.parameters, self.laws, strict=True):
+            text = law.describe()
+            if part.keys() & {"mixture", "constant", "blocks"}:  # these would run into their neighbours
+                text = f"{TIMES} {{{text}}}"
+            terms.append(f"{number(part['weight'])} {text}")
+        return " + ".join(terms)
 
 
-def _weights(given: Sequence[float | None], place: Place) -> list[float]:
-    if (omitted := given.count(None)) > 1:
+def _all_weights(given: Sequence[float | None], place: Place) -> list[float]:
+    """A component with no weight takes the rest."""
+    omitted = given.count(None)
+    if omitted > 1:
         raise Problem(place, f"{omitted} components have no weight. Only one may omit it and take the rest.")
     total = math.fsum(weight or 0 for weight in given)
     if total > 1 + _WEIGHT_TOLERANCE or (not omitted and total < 1 - _WEIGHT_TOLERANCE):
         fix = "Make them sum to 1, or leave one weight out to take the rest."
         raise Problem(place, f"the weights sum to {total:.10g}. {fix}")
-    return [round(max(1 - total, 0.0) if weight is None else weight, _WEIGHT_DECIMALS) for weight in given]
+    rest = max(1 - total, 0.0)
+    return [round(rest if weight is None else weight, _WEIGHT_DECIMALS) for weight in given]
 
 
-class Blocks(Law, name="blocks"):
+class Blocks(Law):
     """Independent groups of columns, side by side."""
 
+    name = "blocks"
     row_schema = RowLaws
 
     def __init__(self, parameters: Any, d: int | None, files: Files) -> None:
@@ -118,25 +124,19 @@ class Blocks(Law, name="blocks"):
 
     @classmethod
     def read(cls, given: Any, d: int | None, place: Place, files: Files) -> Spec:
+        assert d is not None  # blocks have no schema for one number
         parts = [split_law(part, (*place, index), "size") for index, part in enumerate(given.root)]
-        sizes = [options.size for *_, options in parts]
-        if (omitted := sizes.count(None)) > 1:
-            raise Problem(place, f"{omitted} blocks have no size. Only one may omit it and take the rest.")
-        rest = (d or 0) - sum(filter(None, sizes))
-        if rest < 0 or (rest and not omitted):
-            fix = "Set d, or leave one size out to take the rest."
-            raise Problem(place, f"the sizes sum to {(d or 0) - rest}, and d is {d}. {fix}")
-        blocks = [
-            {"size": size or rest, **read_split(*part, size or rest, (*place, index), files)}
-            for index, (size, part) in enumerate(zip(sizes, parts, strict=True))
-            if size or rest
-        ]
+        sizes = _all_sizes([part.options.size for part in parts], d, place)
+        blocks = []
+        for size, part in zip(sizes, parts, strict=True):
+            if size:
+                blocks.append({"size": size, **check_law(part, size, files)})
         return {"blocks": blocks}
 
     def draw(self, rng: Generator, n: int) -> Draws:
-        values, cleans = zip(*(law.draw(rng, n) for law in self.laws), strict=True)
-        marked = [clean for clean in cleans if clean is not None]
-        return np.hstack(values), np.logical_and.reduce(marked) if marked else None
+        blocks = [law.draw(rng, n) for law in self.laws]
+        values = np.hstack([block.values for block in blocks])
+        return Draws(values, reduce(clean_in_both, [block.clean for block in blocks]))
 
     @cached_property
     def mean(self) -> Floats:
@@ -144,13 +144,25 @@ class Blocks(Law, name="blocks"):
 
     def covariance_times(self, vectors: Floats) -> Floats:
         parts = np.split(vectors, self.stops[:-1], axis=-1)
-        return np.concatenate(
-            [law.covariance_times(part) for law, part in zip(self.laws, parts, strict=True)], -1
-        )
+        products = [law.covariance_times(part) for law, part in zip(self.laws, parts, strict=True)]
+        return np.concatenate(products, axis=-1)
 
-    def formula(self) -> Markup:
-        parts = (
-            Markup("columns {} to {}: {}").format(stop - (law.d or 0) + 1, stop, law.formula())
-            for law, stop in zip(self.laws, self.stops, strict=True)
-        )
-        return Markup("independent blocks; ") + Markup("; ").join(parts)
+    def describe(self) -> str:
+        parts = ["independent blocks"]
+        first = 1
+        for law, last in zip(self.laws, self.stops, strict=True):
+            parts.append(f"columns {first} to {last}: {law.describe()}")
+            first = last + 1
+        return "; ".join(parts)
+
+
+def _all_sizes(given: Sequence[int | None], d: int, place: Place) -> list[int]:
+    """A block with no size takes the rest."""
+    omitted = given.count(None)
+    if omitted > 1:
+        raise Problem(place, f"{omitted} blocks have no size. Only one may omit it and take the rest.")
+    total = sum(size or 0 for size in given)
+    if total > d or (not omitted and total < d):
+        fix = "Set d, or leave one size out to take the rest."
+        raise Problem(place, f"the sizes sum to {total}, and d is {d}. {fix}")
+    return [size or d - total for size in given]

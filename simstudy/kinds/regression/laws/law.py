@@ -1,37 +1,38 @@
-"""What a law is, and how one is read from a study file and built.
+"""What a law is."""
 
-A law is written {name: parameters}. Its canonical form leaves out defaults and sorts a mixture's components,
-so that neither changes a random stream.
-"""
-
+from abc import ABC, abstractmethod
 from functools import cached_property
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, NamedTuple
 
 import numpy as np
-from markupsafe import Markup
 from numpy.random import Generator
 from pydantic import BaseModel, Field, RootModel
 
-from simstudy.errors import suggestion
 from simstudy.kinds.regression.files import Files
 from simstudy.kinds.regression.matrices import MatrixSpec, SecondMoment
 from simstudy.kinds.regression.notation import number, vector
 from simstudy.records import Floats, Mask
-from simstudy.records.keys import canonical
 from simstudy.study.problems import Place, Problem
-from simstudy.study.validation import PositiveCount, Section, Share, validate
+from simstudy.study.validation import PositiveCount, Section, Share
 
 Spec = dict[str, Any]
-Draws = tuple[Floats, Mask | None]
-"""Values, and which of them are clean; None where all are."""
+"""A data section, or a part of one, in canonical form. It is plain data, since keys are digests of it."""
 
+# Fields that `read_law` checks. The JSON Schema finds them by their form.
 RowLaw = Annotated[Any, Field(json_schema_extra={"form": "RowLaw"})]
 NumberLaw = Annotated[Any, Field(json_schema_extra={"form": "NumberLaw"})]
 
 LAWS: dict[str, type["Law"]] = {}
+"""Our own laws by name. Any other name is looked up in scipy.stats."""
 
 _DEFAULTS = {"mean": 0, "sd": 1, "cov": "identity", "scatter": "identity", "loc": 0, "scale": 1}
-_MOST_REMEMBERED = 256
+
+
+class Draws(NamedTuple):
+    """Values, and which of them are clean. None means that all are."""
+
+    values: Floats
+    clean: Mask | None = None
 
 
 class LawOptions(Section):
@@ -48,71 +49,89 @@ class LawOptions(Section):
     )
 
 
-class Law:
-    """The law of a row of `d` covariates or, where `d` is None, of one number.
+class Law(ABC):
+    """The law of a row of covariates, or of one number.
 
-    A subclass is listed under its `name`, and gives the schema of its parameters for either use that it has.
+    A subclass with a `name` is listed in `LAWS`. It has a schema for each of the two uses that it serves.
+
+    Args:
+        parameters: What stands under the law's name in the canonical form.
+        d: The length of a row, or None for one number.
+        files: The data section's files.
     """
 
+    name: ClassVar[str]
     row_schema: ClassVar[type[BaseModel] | None] = None
     number_schema: ClassVar[type[BaseModel] | None] = None
 
-    def __init_subclass__(cls, name: str = "") -> None:
-        if name:
-            LAWS[name] = cls
+    def __init_subclass__(cls) -> None:
+        if "name" in vars(cls):
+            LAWS[cls.name] = cls
 
     def __init__(self, parameters: Any, d: int | None, files: Files) -> None:
-        self.parameters, self.d, self.files = parameters, d, files
+        self.parameters = parameters
+        self.d = d
+        self.files = files
         self.shape = () if d is None else (d,)
 
     @classmethod
     def read(cls, given: Any, d: int | None, place: Place, files: Files) -> Spec:
         """The canonical form, from parameters that have passed the schema."""
-        name = next(name for name, law in LAWS.items() if law is cls)
         if isinstance(given, RootModel):
-            return {name: _parameter(given.root, d, place)}
-        return {name: _without_defaults({key: _parameter(value, d, (*place, key)) for key, value in given})}
+            return {cls.name: _read_parameter(given.root, d, place)}
+        parameters = {key: _read_parameter(value, d, (*place, key)) for key, value in given}
+        return {cls.name: without_defaults(parameters)}
 
+    @abstractmethod
     def draw(self, rng: Generator, n: int) -> Draws:
-        raise NotImplementedError
+        """n rows, or n numbers."""
 
     @property
     def mean(self) -> Floats:
         """A vector, of length 1 for a number."""
-        return self._filled(self.parameters.get("mean", 0))
+        return self._as_row(self.parameters.get("mean", 0))
 
+    @abstractmethod
     def covariance_times(self, vectors: Floats) -> Floats:
-        """The product with each vector. It is not finite where the law has no variance."""
-        raise NotImplementedError
+        """The covariance matrix times each vector. It is not finite where the law has no variance."""
 
-    def formula(self) -> Markup:
-        raise NotImplementedError
+    @abstractmethod
+    def describe(self) -> str:
+        """The law as a paper would write it, in plain text."""
 
     def variance_of(self, weights: Floats) -> float:
+        """The variance of x'weights."""
         with np.errstate(all="ignore"):
             return float(self.covariance_times(weights).dot(weights))
 
     @cached_property
     def variance(self) -> float:
-        """Of the sum of a row."""
-        return self.variance_of(self._filled(1))
+        """The variance of the number, or of the sum of a row."""
+        return self.variance_of(self._as_row(1))
 
     @cached_property
     def second_moment(self) -> SecondMoment:
+        """E[xx']."""
         mean = self.mean
-        return SecondMoment(lambda vectors: self.covariance_times(vectors) + along(mean, vectors), len(mean))
 
-    def _filled(self, value: Any) -> Floats:
+        def times(vectors: Floats) -> Floats:
+            return self.covariance_times(vectors) + outer_times(mean, vectors)
+
+        return SecondMoment(times, len(mean))
+
+    def _as_row(self, value: Any) -> Floats:
         return np.full(self.d or 1, value, dtype=np.float64)
 
-    def _location(self, value: Any) -> str:
+    def _describe_location(self, value: Any) -> str:
         if isinstance(value, list):
             return vector(value)
-        return Markup("{}&middot;<b>1</b>").format(number(value)) if self.d and value else number(value)
+        if self.d and value:
+            return f"{number(value)}\N{MIDDLE DOT}1"
+        return number(value)
 
 
-def along(direction: Floats, vectors: Floats) -> Floats:
-    """The product of direction direction' with each vector."""
+def outer_times(direction: Floats, vectors: Floats) -> Floats:
+    """The matrix direction direction' times each vector."""
     return vectors.dot(direction)[..., None] * direction
 
 
@@ -124,7 +143,7 @@ class Contaminant(Law):
         self.law = law
 
     def draw(self, rng: Generator, n: int) -> Draws:
-        return self.law.draw(rng, n)[0], np.zeros(n, dtype=bool)
+        return Draws(self.law.draw(rng, n).values, np.zeros(n, dtype=bool))
 
     @property
     def mean(self) -> Floats:
@@ -133,129 +152,30 @@ class Contaminant(Law):
     def covariance_times(self, vectors: Floats) -> Floats:
         return self.law.covariance_times(vectors)
 
-    def formula(self) -> Markup:
-        return self.law.formula() + Markup(" <small>[contaminant]</small>")
+    def describe(self) -> str:
+        return f"{self.law.describe()} [contaminant]"
 
 
-class ScipyLaw(Law):
-    """A law of `scipy.stats`. As covariates, its columns are independent."""
-
-    def __init__(self, name: str, parameters: Any, d: int | None, files: Files) -> None:
-        super().__init__(parameters, d, files)
-        self.name = name
-
-    @cached_property
-    def _law(self) -> Any:
-        from simstudy.kinds.regression.laws.from_scipy import Standardised
-
-        return Standardised(self.name, self.parameters)
-
-    def draw(self, rng: Generator, n: int) -> Draws:
-        return self._law.draw(rng, (n, *self.shape)), None
-
-    @property
-    def mean(self) -> Floats:
-        return self._filled(self._law.moments[0])
-
-    def covariance_times(self, vectors: Floats) -> Floats:
-        return self._law.moments[1] * vectors
-
-    def formula(self) -> Markup:
-        parameters = ", ".join(f"{key} = {number(value)}" for key, value in self.parameters.items())
-        columns = ", independently in each column" if self.d else ""
-        return Markup("<code>scipy.stats.{}</code>({}){}").format(self.name, parameters, columns)
+def clean_in_both(first: Mask | None, second: Mask | None) -> Mask | None:
+    """Which rows are clean by two sets of flags. None means that all are."""
+    if first is None:
+        return second
+    if second is None:
+        return first
+    return first & second
 
 
-_remembered: dict[tuple[str, int | None], Any] = {}
-
-
-def _remember(key: tuple[str, int | None], value: Any) -> Any:
-    """Scenarios mostly share their laws, which are slow to check and to build."""
-    if "'file'" not in key[0]:
-        if len(_remembered) > _MOST_REMEMBERED:
-            _remembered.clear()
-        _remembered[key] = value
-    return value
-
-
-def read_law(given: Any, d: int | None, place: Place, files: Files) -> Spec:
-    key = f"read {given!r}", d
-    return _remembered.get(key) or _remember(
-        key, canonical(read_split(*split_law(given, place), d, place, files))
-    )
-
-
-def build_law(spec: Spec, d: int | None, files: Files) -> Law:
-    if law := _remembered.get(key := (repr(spec), d)):
-        return law
-    name = next(name for name in spec if name not in LawOptions.model_fields)
-    law = LAWS[name](spec[name], d, files) if name in LAWS else ScipyLaw(name, spec[name], d, files)
-    return _remember(key, Contaminant(law) if spec.get("contaminant") else law)
-
-
-def split_law(given: Any, place: Place, own_option: str = "") -> tuple[str, Any, LawOptions]:
-    """A law's name, parameters and options. `cauchy` and `cauchy:` stand for `cauchy: {}`."""
-    form = "A law is one name with its parameters, as in normal: {mean: 0}."
-    given = {given: {}} if isinstance(given, str) else given
-    if not isinstance(given, dict):
-        raise Problem(place, f"expected a law. {form}")
-    options = validate(
-        LawOptions, {key: given[key] for key in LawOptions.model_fields if key in given}, place
-    )
-    for key, home in (("weight", "a component of a mixture"), ("size", "one of blocks")):
-        if getattr(options, key) is not None and key != own_option:
-            raise Problem((*place, key), f"only {home} has a {key}.")
-    named: Spec = {
-        key: {} if value is None else value
-        for key, value in given.items()
-        if key not in LawOptions.model_fields
-    }
-    if isinstance(named.get("file"), str):  # its options stand beside it
-        return "file", named, options
-    if len(named) == 1:
-        return *named.popitem(), options
-    for key, value in named.items():
-        if key not in LAWS and not isinstance(value, dict):
-            hint = suggestion(key, [*LAWS, *LawOptions.model_fields])
-            raise Problem((*place, key), f"'{key}' does not belong here.{hint} {form}")
-    raise Problem(place, f"found {' and '.join(named) or 'no law'}. {form} Combine laws with mixture.")
-
-
-def read_split(name: str, given: Any, options: LawOptions, d: int | None, place: Place, files: Files) -> Spec:
-    place = place if name == "file" else (*place, name)
-    if name not in LAWS:
-        from simstudy.kinds.regression.laws.from_scipy import read_parameters
-
-        spec = {name: _without_defaults(read_parameters(name, given, place, list(LAWS)))}
-    elif (schema := LAWS[name].row_schema if d else LAWS[name].number_schema) is None:
-        raise Problem(place, f"{name} gives rows of covariates, and one number is wanted here.")
-    elif not issubclass(schema, RootModel) and not isinstance(given, dict):
-        raise Problem(
-            place, f"name the parameters, as in {name}: {{{next(iter(schema.model_fields))}: {given}}}."
-        )
-    else:
-        spec = LAWS[name].read(validate(schema, given, place), d, place, files)
-    return spec | ({"contaminant": True} if options.contaminant else {})
-
-
-def _without_defaults(parameters: Spec) -> Spec:
+def without_defaults(parameters: Spec) -> Spec:
     return {key: value for key, value in parameters.items() if value != _DEFAULTS.get(key)}
 
 
-def _parameter(value: Any, d: int | None, place: Place) -> Any:
+def _read_parameter(value: Any, d: int | None, place: Place) -> Any:
     if isinstance(value, MatrixSpec):
         return value.canonical(d or 1, place)
     if not isinstance(value, list):
         return value
     if len(value) != d:
         raise Problem(place, f"there are {len(value)} values for d = {d} columns. Give {d}, or one number.")
-    return value[0] if len(set(value)) == 1 else value
-
-
-def without_marks(spec: Any) -> Any:
-    """A data section, or a part of one, with no `contaminant` marks: all that decides the draws."""
-    if isinstance(spec, dict):
-        return {key: without_marks(value) for key, value in spec.items() if key != "contaminant"}
-    if isinstance(spec, list) and spec and isinstance(spec[0], dict):
-        return [without_marks(item) for item in spec]
-    return spec
+    if len(set(value)) == 1:
+        return value[0]
+    return value

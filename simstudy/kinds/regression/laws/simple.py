@@ -4,14 +4,13 @@ from functools import cached_property
 from typing import Any
 
 import numpy as np
-from markupsafe import Markup
 from numpy.random import Generator
 from pydantic import Field, RootModel
 
 from simstudy.kinds.regression.files import Files, FileSpec
 from simstudy.kinds.regression.laws.law import Draws, Law, Spec
 from simstudy.kinds.regression.matrices import MatrixForm, MatrixSpec, build_matrix
-from simstudy.kinds.regression.notation import number
+from simstudy.kinds.regression.notation import SQUARED, number
 from simstudy.records import Floats
 from simstudy.study.problems import Place, Problem
 from simstudy.study.validation import Number, Positive, Section
@@ -32,29 +31,31 @@ class MultivariateNormalSpec(Section):
     )
 
 
-class Normal(Law, name="normal"):
-    row_schema, number_schema = MultivariateNormalSpec, NormalSpec
+class Normal(Law):
+    name = "normal"
+    row_schema = MultivariateNormalSpec
+    number_schema = NormalSpec
 
     def __init__(self, parameters: Any, d: int | None, files: Files) -> None:
         super().__init__(parameters, d, files)
-        self.sd, self.matrix = parameters.get("sd", 1), build_matrix(parameters.get("cov", "identity"))
-        self.shift = np.asarray(parameters["mean"], dtype=np.float64) if "mean" in parameters else None
+        self.centre = parameters.get("mean", 0)
+        self.sd = parameters.get("sd", 1)
+        self.matrix = build_matrix(parameters.get("cov", "identity"))
 
     def draw(self, rng: Generator, n: int) -> Draws:
         values = self.matrix.correlate(rng.standard_normal((n, *self.shape)))
-        if self.sd != 1:
-            values *= self.sd
-        if self.shift is not None:
-            values += self.shift
-        return values, None
+        return Draws(_scale_and_shift(values, self.sd, self.centre))
 
     def covariance_times(self, vectors: Floats) -> Floats:
         return np.square(float(self.sd)) * self.matrix.times(vectors)
 
-    def formula(self) -> Markup:
-        variance = Markup("{}<sup>2</sup>").format(number(self.sd)) if self.sd != 1 else Markup()
-        spread = variance + self.matrix.formula() if self.d else variance or "1"
-        return Markup("N({}, {})").format(self._location(self.parameters.get("mean", 0)), spread)
+    def describe(self) -> str:
+        factors = []
+        if self.sd != 1:
+            factors.append(number(self.sd) + SQUARED)
+        if self.d:
+            factors.append(self.matrix.describe())
+        return f"N({self._describe_location(self.centre)}, {' '.join(factors) or 1})"
 
 
 class StudentSpec(Section):
@@ -69,15 +70,18 @@ class MultivariateStudentSpec(Section):
     scatter: MatrixForm = Field(default_factory=MatrixSpec)
 
 
-class Student(Law, name="t"):
+class Student(Law):
     """A row's entries share one divisor. A number is drawn as `scipy.stats.t` draws it."""
 
-    row_schema, number_schema = MultivariateStudentSpec, StudentSpec
+    name = "t"
+    row_schema = MultivariateStudentSpec
+    number_schema = StudentSpec
 
     def __init__(self, parameters: Any, d: int | None, files: Files) -> None:
         super().__init__(parameters, d, files)
-        self.df, self.scale = parameters["df"], parameters.get("scale", 1)
+        self.df = parameters["df"]
         self.centre = parameters.get("mean", parameters.get("loc", 0))
+        self.scale = parameters.get("scale", 1)
         self.matrix = build_matrix(parameters.get("scatter", "identity"))
 
     def draw(self, rng: Generator, n: int) -> Draws:
@@ -86,50 +90,59 @@ class Student(Law, name="t"):
         else:
             values = self.matrix.correlate(rng.standard_normal((n, self.d)))
             values *= np.sqrt(self.df / rng.chisquare(self.df, (n, 1)))
-        if self.scale != 1:
-            values *= self.scale
-        if self.centre:
-            values += self.centre
-        return values, None
+        return Draws(_scale_and_shift(values, self.scale, self.centre))
 
     @property
     def mean(self) -> Floats:
-        return self._filled(self.centre)
+        return self._as_row(self.centre)
 
     def covariance_times(self, vectors: Floats) -> Floats:
-        spread = self.df / (self.df - 2) if self.df > 2 else np.inf
-        return spread * np.square(float(self.scale)) * self.matrix.times(vectors)
+        variance = self.df / (self.df - 2) if self.df > 2 else np.inf
+        return variance * np.square(float(self.scale)) * self.matrix.times(vectors)
 
-    def formula(self) -> Markup:
-        spread = self.matrix.formula() if self.d else Markup("{}<sup>2</sup>").format(number(self.scale))
-        name = Markup("t<sub>{}</sub>").format(number(self.df))
-        return (
-            name
-            if len(self.parameters) == 1 and not self.d
-            else name + Markup("({}, {})").format(self._location(self.centre), spread)
-        )
+    def describe(self) -> str:
+        parts = [f"df = {number(self.df)}"]
+        if self.centre:
+            parts.append(f"location = {self._describe_location(self.centre)}")
+        if self.scale != 1:
+            parts.append(f"scale = {number(self.scale)}")
+        if self.d:
+            parts.append(f"scatter = {self.matrix.describe()}")
+        return f"t({', '.join(parts)})"
 
 
-class Constant(Law, name="constant"):
-    row_schema, number_schema = RootModel[Means], RootModel[Number]
+def _scale_and_shift(values: Floats, scale: float, centre: float | list[float]) -> Floats:
+    """In place, and only where needed, since a design matrix may be large."""
+    if scale != 1:
+        values *= scale
+    if centre:
+        values += np.asarray(centre, dtype=np.float64)
+    return values
+
+
+class Constant(Law):
+    name = "constant"
+    row_schema = RootModel[Means]
+    number_schema = RootModel[Number]
 
     def draw(self, rng: Generator, n: int) -> Draws:
-        return np.full((n, *self.shape), self.parameters, dtype=np.float64), None
+        return Draws(np.full((n, *self.shape), self.parameters, dtype=np.float64))
 
     @property
     def mean(self) -> Floats:
-        return self._filled(self.parameters)
+        return self._as_row(self.parameters)
 
     def covariance_times(self, vectors: Floats) -> Floats:
         return 0 * vectors
 
-    def formula(self) -> Markup:
-        return Markup("the constant {}").format(self._location(self.parameters))
+    def describe(self) -> str:
+        return f"the constant {self._describe_location(self.parameters)}"
 
 
-class FileRows(Law, name="file"):
+class FileRows(Law):
     """All the rows of a file, in order. Where another number is wanted, they are drawn at random."""
 
+    name = "file"
     row_schema = FileSpec
 
     @classmethod
@@ -144,8 +157,10 @@ class FileRows(Law, name="file"):
         return self.files.contents[self.parameters].X
 
     def draw(self, rng: Generator, n: int) -> Draws:
-        rows = self._rows
-        return rows.copy() if n == len(rows) else rows[rng.choice(len(rows), n, replace=n > len(rows))], None
+        available = len(self._rows)
+        if n == available:
+            return Draws(self._rows.copy())
+        return Draws(self._rows[rng.choice(available, n, replace=n > available)])
 
     @cached_property
     def mean(self) -> Floats:
@@ -158,5 +173,5 @@ class FileRows(Law, name="file"):
     def covariance_times(self, vectors: Floats) -> Floats:
         return vectors @ self._centred.T @ self._centred / len(self._rows)
 
-    def formula(self) -> Markup:
-        return Markup("rows of <code>{}</code>").format(self.files.options[self.parameters]["file"])
+    def describe(self) -> str:
+        return f"rows of {self.files.options[self.parameters]['file']}"

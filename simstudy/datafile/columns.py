@@ -1,8 +1,8 @@
-"""What a column of text cells holds: numbers, the labels of groups, or nothing to fit."""
+"""One column's cells, read as numbers or as labels."""
 
 import re
 from collections.abc import Sequence
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -10,185 +10,160 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from simstudy.datafile import numbers
-from simstudy.datafile.sheet import ROW_NAMES, Sheet, clean_text
+from simstudy.datafile.sheet import Sheet, clean_text
 from simstudy.errors import InputError
-from simstudy.estimators.dummies import names_rows
 from simstudy.records import Floats, Mask
 
-MAX_LEVELS = 100
-FEW_LEVELS = 10
-NAMES, IDENTIFIER, DATES = "names the rows", "is an identifier", "holds dates or times"
 
-_YEAR, _MONTH = r"(1[6-9]|20)\d\d", r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)\pL*\.?"
-_DATE = (
-    rf"(?i)^(\pL+,? )?({_YEAR}([-/.]\d\d?){{2}}|(\d\d?[-/.]){{2}}{_YEAR}|\d\d?\.?[- ]\pL{{3,9}}\.?[- ]{_YEAR}"
-    rf"|\d\d?[-/ ]?{_MONTH}[-/ ]?\d\d|{_MONTH} \d\d?\pL*,? .*{_YEAR}|\d{{8}}T\d\d|\d\d?:\d\d ?[ap]m"
-    r"|([\d/.-]+ )?\d\d?(:[0-5]\d){2}\b|[\d/.-]{6,8} \d\d?:\d\d)"
-)
-_DATE_OR_LABEL = r"^(\d\d?([-/.]\d\d?){2}|[0-2]?\d:[0-5]\d)$"  # Such as 10-10-10 or 1:20.
-_DRESSED_NUMBER = r"^[-(<>=~≤≥$€£¥ ]*\pN[\pN.,]* ?[^\pN ]{0,6}$"
+class ParsedCells(NamedTuple):
+    """Each cell's value, which is NaN where it has none, and which cells are neither numbers nor missing."""
 
-# Headings, in lower case with spaces between their words. None of them drops a column without its values.
-_PERSON = "subj|subject|patient|participant|respondent|user|customer"
-_THING = (
-    f"{_PERSON}|row|obs|observation|case|record|serial|sample|order|person|student|animal|plant|plot|unit"
-)
-_PLAIN_ID = re.compile(rf"u*id|unnamed \d+|row ?(names?)?|obs|{_PERSON}|({_THING}) ?(id|no|nr|num|number)")
-_ANY_ID = re.compile("(.* )?(u*id|identifier)|id .*")
-_SERIAL = re.compile(f"index|idx|key|num|number|nummer|(.* )?(no|nr|code)|{_THING}")
-_COUNTERS = ("#", "X", "...1", "S.No", "S.No.")  # R heads row names X or ...1.
-_QUANTITY = re.compile(
-    r"(.* )?([a-z]|time|trend|period|step|trial|(second|minute|hour|day|week|month|quarter|year)s?|"
-    r"age|dose|dosage|level|conc|concentration|temp|temperature|size|depth|distance|experience)( .*)?"
-)
+    values: Floats
+    is_text: Mask
+
+    @property
+    def is_odd(self) -> Mask:
+        """The cells that cannot be fitted, and are not missing either."""
+        return self.is_text | np.isinf(self.values)
 
 
-class TextColumn:
-    """`missing` replaces the usual spellings of an empty cell, and `mark` is the file's decimal mark."""
+class SheetColumn:
+    """A column of a sheet.
+
+    Args:
+        sheet: The sheet.
+        position: The column's position in it.
+        mark: The decimal mark of numbers that are written as text.
+        missing: What marks a missing value. If any are given, they replace the usual spellings.
+    """
 
     def __init__(self, sheet: Sheet, position: int, mark: str, missing: Sequence[str]) -> None:
-        self.name, self.cells, self.lines = sheet.names[position], sheet.columns[position], sheet.lines
-        self.mark, self.missing = mark, missing
-        # PatientID, patient_id and patient.id are all "patient id".
-        words = re.findall(r"[^\W\d_]+|\d+", re.sub("(?<=[a-z])(?=[A-Z])", " ", self.name))
-        self.heading = " ".join(words).lower()
-        if (unsaved := pc.index(self.cells, numbers.UNSAVED).as_py()) >= 0:
+        self.sheet = sheet
+        self.name = sheet.names[position]
+        self.cells = sheet.columns[position]
+        self.value_labels = sheet.value_labels.get(self.name, {})
+        self._mark = mark
+        codes_of_missing = [code for code, label in self.value_labels.items() if label in missing]
+        self._missing = [*missing, *map(str, codes_of_missing)]
+        if not sheet.is_typed:
+            self._refuse_unsaved_formula()
+
+    @property
+    def stores_numbers(self) -> bool:
+        return pa.types.is_integer(self.cells.type) or pa.types.is_floating(self.cells.type)
+
+    @property
+    def stores_text(self) -> bool:
+        return pa.types.is_string(self.cells.type)
+
+    @property
+    def stores_categories(self) -> bool:
+        return pa.types.is_dictionary(self.cells.type)
+
+    @property
+    def stores_times(self) -> bool:
+        return pa.types.is_temporal(self.cells.type)
+
+    @property
+    def is_readable(self) -> bool:
+        """False for such things as lists and matrices."""
+        return self.stores_numbers or self.stores_text or self.stores_categories or self.stores_times
+
+    def parsed(self) -> ParsedCells:
+        """The cells as numbers, as far as they are. Codes that have labels give the codes."""
+        no_text = np.zeros(len(self.cells), dtype=bool)
+        if self.stores_numbers:
+            return ParsedCells(self._stored_numbers(), no_text)
+        if self.stores_text and not self._missing:
+            # Most columns hold bare numbers, and need no search for the spellings of a missing value.
+            values = numbers.parse_plain(self.cells, self._mark)
+            if values is not None and np.isfinite(values).all():
+                return ParsedCells(values, no_text)
+        cells = self._text(usual_missing=numbers.MISSING_NUMBERS)
+        values = numbers.parse(cells, self._mark)
+        return ParsedCells(values, np.isnan(values) & cells.is_valid().to_numpy())
+
+    def label_cells(self) -> pa.ChunkedArray:
+        """The cells as text, and null where missing. A typed file has real gaps, so its NA is a label."""
+        return self._text(usual_missing=("",) if self.sheet.is_typed else numbers.MISSING_LABELS)
+
+    def as_numbers(self, *, may_be_infinite: bool = False) -> Floats:
+        """The values, with NaN where one is missing. Any other cell is refused."""
+        parsed = self.parsed()
+        refused = parsed.is_text if may_be_infinite else parsed.is_odd
+        if refused.any():
+            self.refuse_cell(refused, "Every cell of this column must be a number.")
+        return parsed.values
+
+    def as_labels(self) -> pd.Categorical:
+        """The labels. Their order is the file's own if it has one, and otherwise natural: 5mg, then 10mg."""
+        encoded = self.label_cells().combine_chunks().dictionary_encode()
+        spellings = encoded.dictionary.to_pylist()
+        label_of = {spelling: self.value_label(spelling) or clean_text(spelling) for spelling in spellings}
+        levels = list(dict.fromkeys(label_of[spelling] for spelling in self._in_order(spellings)))
+        level_codes = pd.Index(levels).get_indexer(list(label_of.values()))
+        level_codes = np.append(level_codes, -1)  # A missing cell has the index -1, and so the code -1.
+        return pd.Categorical.from_codes(level_codes[encoded.indices.fill_null(-1).to_numpy()], levels)
+
+    def value_label(self, spelling: str) -> str:
+        """The label that the file gives to a code, or nothing."""
+        code = float(spelling) if self.stores_numbers else spelling
+        return self.value_labels.get(code, "")
+
+    def refuse(self, doubt: str, *options: str) -> NoReturn:
+        """Stop at a doubt about the whole column, and name the options that would let it be used."""
+        advice = "Leave it out with `--exclude`"
+        if options:
+            advice += ", or use it with " + " or ".join(f"`--{option}`" for option in options)
+        raise InputError(f"column {self.name!r} {doubt}. {advice}.")
+
+    def refuse_cell(self, refused: Mask, advice: str) -> NoReturn:
+        """Stop at the first of these cells, which should have been numbers."""
+        first = int(refused.argmax())
+        cell = str(self.cells[first].as_py()).strip()
+        fault = "is not a finite number"
+        if numbers.is_number(cell) and numbers.OTHER_MARK[self._mark] in cell:
+            fault = f"is not a number with the decimal mark {self._mark!r}"
+        others = int(refused.sum()) - 1
+        if others:
+            fault += f" (nor are {others:,} more)"
+        raise InputError(f"{self.sheet.place(first)}, column {self.name!r}: {cell[:60]!r} {fault}. {advice}")
+
+    def _refuse_unsaved_formula(self) -> None:
+        index = pc.index(self.cells, numbers.UNSAVED).as_py()
+        if index >= 0:
             raise InputError(
-                f"line {self.lines[unsaved]}, column {self.name!r} is a formula with no saved value. "
+                f"{self.sheet.place(index)}, column {self.name!r} is a formula with no saved value. "
                 "Open the workbook in Excel or LibreOffice, have it calculated, and save it."
             )
 
-    def as_numbers(self) -> Floats:
-        values, odd = self._numbers()
-        if odd.any():
-            self._refuse_cell(odd, "Every cell of this column must be a number.")
-        return values
+    def _stored_numbers(self) -> Floats:
+        values = self.cells.cast(pa.float64(), safe=False).to_numpy()
+        missing_codes = numbers.parse(pa.chunked_array([self._missing], pa.string()), self._mark)
+        if pa.types.is_float32(self.cells.type):
+            missing_codes = missing_codes.astype(np.float32)  # -99.9 is stored as the nearest such number.
+        return np.where(np.isin(values, missing_codes), np.nan, values)
 
-    def as_labels(self) -> pd.Categorical:
-        cells = self._blanked(numbers.MISSING_LABELS).combine_chunks().dictionary_encode()
-        spellings = [clean_text(label) for label in cells.dictionary.to_pylist()]
-        levels = sorted(set(spellings), key=_natural_order)
-        codes = np.append(pd.Index(levels).get_indexer(spellings), -1)
-        return pd.Categorical.from_codes(codes[cells.indices.fill_null(-1).to_numpy()], levels)
+    def _text(self, usual_missing: Sequence[str]) -> pa.ChunkedArray:
+        if not self.is_readable:
+            self.refuse("holds neither numbers nor text")
+        cells = self.cells.cast(pa.string())
+        if self.stores_numbers:
+            return pc.if_else(np.isnan(self._stored_numbers()), None, cells)
+        return numbers.blank_out(cells, ["", *self._missing] if self._missing else usual_missing)
 
-    def as_predictor(self, *, asked: bool, leading: bool) -> Floats | pd.Categorical | str:
-        """The values, or the reason to leave them out. A column that was `asked` for is no identifier."""
-        values, odd = self._numbers()
-        known = values[~np.isnan(values)]
-        if odd.any() or not known.size:
-            return self._text(known, odd, asked)
-        whole = (known == np.floor(known)).all()
-        if self.name == ROW_NAMES:
-            if not whole and (np.diff(known) <= 0).any():  # The times of a series rise.
-                self._refuse("has no heading, but holds fractions in no order", "numeric")
-            return NAMES
-        if not whole:
-            return values
-        if _ANY_ID.fullmatch(self.heading) and _are_group_codes(known):
-            return self.as_labels()
-        return values if asked else self._why_no_quantity(known, leading) or values
-
-    def _why_no_quantity(self, whole: Floats, leading: bool) -> str | None:
-        """Whole numbers are left out where their heading and values agree, and refused where they do not."""
-        heading = self.heading
-        if "date" in heading.split() and whole.min() > 10_000:
-            if "to date" in heading or not (whole.max() < 60_000 or all((whole > 19e6) & (whole < 21e6))):
-                self._refuse("may hold dates or a quantity", "numeric")
-            return DATES  # A spreadsheet's day numbers, or 20240131.
-        plain, any_id, serial = (rule.fullmatch(heading) for rule in (_PLAIN_ID, _ANY_ID, _SERIAL))
-        quantity = _QUANTITY.fullmatch(heading)
-        if counts_rows(whole):
-            if self.name in _COUNTERS or (serial and not quantity):
-                return IDENTIFIER
-            if leading and not (quantity or plain or any_id):
-                self._refuse("counts the rows, as an identifier or a quantity might", "numeric")
-        if not (plain or any_id or serial):
-            return None
-        codes = np.unique(whole)
-        distinct, coded = codes.size == whole.size, _are_codes(codes) and not quantity
-        if codes.size <= 2 and not any_id:
-            return None
-        if (plain and (distinct or coded)) or (any_id and distinct and coded):
-            return IDENTIFIER
-        if plain or any_id or distinct:
-            self._refuse("may hold identifiers or a quantity", "numeric", "categorical")
-        return None
-
-    def _text(self, known: Floats, odd: Mask, asked: bool) -> pd.Categorical | str:
-        labels = self._blanked(numbers.MISSING_LABELS).drop_null()
-        levels, sparse = pc.unique(labels), len(labels) * 2 < len(self.cells)
-        if self.name == ROW_NAMES or not len(labels):
-            return NAMES if len(labels) else "is empty"
-        varied, many = names_rows(len(levels), len(labels)), len(levels) > FEW_LEVELS
-        unclear = _share(levels, _DATE_OR_LABEL) == 1
-        if _share(levels, _DATE) > 0.5 or (unclear and (varied or re.search("date|time", self.heading))):
-            return DATES
-        if unclear and not asked:
-            self._refuse("may hold dates, times or the labels of groups", "categorical")
-        if _ANY_ID.fullmatch(self.heading) and (varied or (many and not asked)):
-            if varied or _PLAIN_ID.fullmatch(self.heading):
-                return IDENTIFIER
-            self._refuse("may hold identifiers or the labels of groups", "categorical")
-        known = known[np.isfinite(known)]
-        mostly_numbers = known.size >= odd.sum() or np.unique(known).size * 2 > len(levels)
-        measured = known.size and (mostly_numbers or (known % 1).any() or _share(levels, r"^[<>≤≥]=? ?\d"))
-        if odd.any() and (measured or ((varied or many) and _share(levels, _DRESSED_NUMBER) > 0.5)):
-            self._refuse_cell(odd, "Correct the cell, or give the column to `--exclude` or `--categorical`.")
-        if sparse and not varied and len(labels) > max(5, len(self.cells) / 10):
-            self._refuse("is mostly empty, but its labels repeat. Fill in the rest if they are a group")
-        if sparse or varied:
-            return "is text, and mostly empty" if sparse else NAMES
-        if len(levels) > MAX_LEVELS:
-            self._refuse(f"has {len(levels):,} different labels", "categorical")
-        return self.as_labels()
-
-    def _blanked(self, usual: Sequence[str]) -> pa.ChunkedArray:
-        return numbers.blank_out(self.cells, ["", *self.missing] if self.missing else usual)
-
-    def _numbers(self) -> tuple[Floats, Mask]:
-        """The values, and which cells are neither a number nor missing."""
-        values = None if self.missing else numbers.parse_plain(self.cells, self.mark)
-        if values is not None and np.isfinite(values).all():
-            return values, np.zeros(len(values), dtype=bool)
-        cells = self._blanked(numbers.MISSING_NUMBERS)
-        values = numbers.parse(cells, self.mark)
-        return values, ~np.isfinite(values) & cells.is_valid().to_numpy()
-
-    def _refuse(self, doubt: str, *uses: str) -> NoReturn:
-        use = ", or use it with " + " or ".join(f"`--{option}`" for option in uses) if uses else ""
-        raise InputError(f"column {self.name!r} {doubt}. Leave it out with `--exclude`{use}.")
-
-    def _refuse_cell(self, odd: Mask, advice: str) -> NoReturn:
-        first, others = int(odd.argmax()), int(odd.sum()) - 1
-        cell = self.cells[first].as_py().strip()
-        other_mark = numbers.is_number(cell) and numbers.OTHER_MARK[self.mark] in cell
-        fault = f"a number with the decimal mark {self.mark!r}" if other_mark else "a finite number"
-        raise InputError(
-            f"line {self.lines[first]}, column {self.name!r}: {cell[:60]!r} is not {fault}"
-            f"{f' (nor are {others:,} more)' if others else ''}. {advice}"
-        )
-
-
-def counts_rows(values: Floats) -> bool:
-    return values[0] in (0, 1) and bool((np.diff(values) == 1).all())
-
-
-def _are_codes(distinct: Floats) -> bool:
-    """Whether sorted whole numbers were handed out in turn, or are all equally long. Years are not."""
-    low, high = distinct[0], distinct[-1]
-    in_turn = high - low < max(2 * distinct.size, FEW_LEVELS) and not 1800 <= low <= high <= 2100
-    return low >= 0 and (in_turn or (low >= 10_000 and len(str(int(low))) == len(str(int(high)))))
-
-
-def _are_group_codes(values: Floats) -> bool:
-    codes = np.unique(values)
-    return codes.size <= min(FEW_LEVELS, values.size / 2) and _are_codes(codes)
-
-
-def _share(levels: pa.Array, pattern: str) -> float:
-    return pc.mean(pc.match_substring_regex(levels[:1000], pattern)).as_py()
+    def _in_order(self, spellings: list[str]) -> list[str]:
+        if self.stores_numbers:
+            return sorted(spellings, key=float)
+        if self.stores_categories:
+            declared = self.cells.combine_chunks().dictionary.cast(pa.string()).to_pylist()
+            places = {level.strip(numbers.PADDING): place for place, level in enumerate(declared)}
+            return sorted(spellings, key=places.__getitem__)
+        return sorted(spellings, key=lambda spelling: _natural_order(clean_text(spelling)))
 
 
 def _natural_order(label: str) -> tuple[list[int | str], str]:
-    parts = re.split("([0-9]{1,18})", label.casefold())
-    return [int(part) if i % 2 else part for i, part in enumerate(parts)], label
+    """Text and numbers alternate in the key, so that like is always compared with like."""
+    parts: list[int | str] = list(re.split("([0-9]{1,18})", label.casefold()))
+    parts[1::2] = map(int, parts[1::2])
+    return parts, label

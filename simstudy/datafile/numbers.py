@@ -23,17 +23,21 @@ UNSAVED = "=?"  # Stands for a workbook's formula that has no saved value.
 _MINUS = "\N{MINUS SIGN}"
 _SPACERS = " '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
 _SYMBOLS = "$€£¥%"
+_SAMPLE_CELLS = 5000
 OTHER_MARK = {".": ",", ",": "."}
 
 
 def _pattern(mark: str) -> str:
-    grouped = f"[1-9][0-9]{{0,2}}(?:[{OTHER_MARK[mark]}{_SPACERS}][0-9]{{3}})+"
-    digits = f"(?:(?:[0-9]+|{grouped})(?:[{mark}][0-9]*)?|[{mark}][0-9]+)"
+    """The regular expression for a number with this decimal mark."""
+    grouped = f"[1-9][0-9]{{0,2}}(?:[{OTHER_MARK[mark]}{_SPACERS}][0-9]{{3}})+"  # 1,200 or 1 200
+    whole_part = f"(?:[0-9]+|{grouped})"
+    digits = f"(?:{whole_part}(?:[{mark}][0-9]*)?|[{mark}][0-9]+)"
     return f"^[-+{_MINUS}]?{digits}(?:[eE][-+]?[0-9]+)?$"
 
 
 _PATTERNS = {mark: _pattern(mark) for mark in OTHER_MARK}
 _EITHER = re.compile("|".join(_PATTERNS.values()))
+_INFINITY = "^[-+]?(?i:inf|infinity)$"
 _SYMBOL = f"[{_SPACERS}]*[{_SYMBOLS}][{_SPACERS}]*"
 
 
@@ -43,7 +47,20 @@ def is_number(cell: str) -> bool:
 
 
 def is_word(cell: str) -> bool:
+    """Whether a cell is neither a number nor a spelling of a missing one."""
     return cell.strip(PADDING) not in MISSING_NUMBERS and not is_number(cell)
+
+
+def has_number(row: Sequence[str]) -> bool:
+    return any(map(is_number, row))
+
+
+def count_words(row: Sequence[str]) -> int:
+    return sum(map(is_word, row))
+
+
+def count_filled(row: Sequence[str]) -> int:
+    return sum(bool(cell.strip()) for cell in row)
 
 
 def blank_out(cells: pa.ChunkedArray, missing: Sequence[str]) -> pa.ChunkedArray:
@@ -52,19 +69,23 @@ def blank_out(cells: pa.ChunkedArray, missing: Sequence[str]) -> pa.ChunkedArray
     return pc.if_else(pc.is_in(cells, pa.array(missing)), None, cells)
 
 
-def decimal_mark(columns: Sequence[pa.ChunkedArray], named: str | None, *, comma_separated: bool) -> str:
-    """The mark that is named, or that the cells prove: 1.5 does, and 1.234 or 1,234 does not."""
-    if named:
-        return {"point": ".", "comma": ","}.get(named, named)
-    few = max(2, 5000 // (len(columns) + 1))
-    for sample in ([column[:few] for column in columns], columns):
+def decimal_mark(columns: Sequence[pa.ChunkedArray], *, comma_separated: bool) -> str:
+    """The mark that the cells prove: 1.5 does, and 1.234 or 1,234 does not. Doubt is refused.
+
+    Args:
+        columns: The columns that may hold numbers.
+        comma_separated: Whether the file is, in which case 1.234 is taken for a decimal.
+    """
+    first_rows = max(2, _SAMPLE_CELLS // (len(columns) + 1))
+    for sample in ([column[:first_rows] for column in columns], columns):  # The first rows mostly settle it.
         cells = pa.chunked_array([chunk for column in sample for chunk in column.chunks], pa.string())
         cells = cells.filter(pc.or_(pc.match_substring(cells, "."), pc.match_substring(cells, ",")))
         cells = pc.utf8_trim(cells, PADDING + _SYMBOLS)
-        point, comma = (pc.match_substring_regex(cells, pattern).to_numpy() for pattern in _PATTERNS.values())
-        if (point != comma).any():
-            return "." if point.sum() >= comma.sum() else ","
-    ambiguous = cells.filter(pa.array(point))
+        fits_point = pc.match_substring_regex(cells, _PATTERNS["."]).to_numpy()
+        fits_comma = pc.match_substring_regex(cells, _PATTERNS[","]).to_numpy()
+        if (fits_point != fits_comma).any():
+            return "." if fits_point.sum() >= fits_comma.sum() else ","
+    ambiguous = cells.filter(pa.array(fits_point))
     if comma_separated:
         ambiguous = ambiguous.filter(pc.match_substring(ambiguous, ","))
     if len(ambiguous):
@@ -79,9 +100,10 @@ def decimal_mark(columns: Sequence[pa.ChunkedArray], named: str | None, *, comma
 def parse_plain(cells: pa.ChunkedArray, mark: str) -> Floats | None:
     """The quick reading of a column of bare numbers, or None where a cell needs more thought."""
     if mark == ",":
+        # A point then groups thousands. It is spoilt here, so that the cast fails and does not misread it.
         cells = pc.replace_substring(pc.replace_substring(cells, ".", "'"), ",", ".")
     with suppress(pa.ArrowInvalid):
-        cells[:16].cast(pa.float64())  # a cast takes long to fail on a long column of text
+        cells[:16].cast(pa.float64())  # A cast takes long to fail on a long column of text.
         return cells.cast(pa.float64()).to_numpy()
     return None
 
@@ -91,14 +113,17 @@ def parse(cells: pa.ChunkedArray, mark: str) -> Floats:
 
     A currency or percent sign counts only where every number has it, and 12% is 0.12 as in a spreadsheet.
     """
-    if (plain := parse_plain(cells, mark)) is not None:
+    plain = parse_plain(cells, mark)
+    if plain is not None:
         return plain
     cells = pc.utf8_trim(cells, PADDING)
-    digits = cells.filter(pc.match_substring_regex(cells, "[0-9]"))
-    symbol = next((sign for sign in _SYMBOLS if pc.all(pc.match_substring(digits, sign)).as_py()), None)
+    with_digits = cells.filter(pc.match_substring_regex(cells, "[0-9]"))
+    shared_symbols = (sign for sign in _SYMBOLS if pc.all(pc.match_substring(with_digits, sign)).as_py())
+    symbol = next(shared_symbols, None)
     if symbol:
         cells = pc.replace_substring_regex(cells, _SYMBOL, "", max_replacements=1)
-    cells = pc.if_else(pc.match_substring_regex(cells, _PATTERNS[mark]), cells, None)
+    is_valid = pc.match_substring_regex(cells, f"{_PATTERNS[mark]}|{_INFINITY}")
+    cells = pc.if_else(is_valid, cells, None)
     cells = pc.replace_substring_regex(cells, f"[{OTHER_MARK[mark]}{_SPACERS}]", "")
     cells = pc.replace_substring(pc.replace_substring(cells, mark, "."), _MINUS, "-")
     values = np.asarray(cells.cast(pa.float64()).to_numpy())

@@ -215,6 +215,35 @@ def test_money_and_percentages(read, cell, value):
     assert read("a", [cell] * N).predictors["a"].tolist() == [value] * N
 
 
+@pytest.mark.parametrize(
+    "slip", ["NORTH", "North.", "north,", "'North'", "North?", "No rth", "Nörth", "Nrth", "Norht", "Northh"]
+)
+def test_a_label_that_is_spelt_in_two_ways_is_pointed_out_and_kept(read, slip):
+    data = read("region", ["North", "South"] * 14 + ["North", slip])
+    (note,) = data.notes
+    assert f"'North' (15 rows) and {slip!r} (1 row)" in note
+    assert slip in data.predictors["region"].cat.categories
+
+
+def test_two_frequent_spellings_are_pointed_out(read):
+    (note,) = read("region", ["North East", "North-East", "South"] * 10).notes
+    assert "differ only in punctuation" in note
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        ["A+", "A-", "A"] * 10,
+        ["male", "female"] * 15,
+        ["1.5 mg", "15 mg", "-15 mg"] * 10,
+        ["North", "East"] * 14 + ["North", "South"],
+        ["Site 1", "Site 2"] * 14 + ["Site 1", "Site 3"],
+    ],
+)
+def test_labels_that_really_differ_get_no_remark(read, labels):
+    assert read("g", labels, categorical=["g"]).notes == []
+
+
 def test_hundreds_of_labels_need_a_decision(read):
     with pytest.raises(InputError, match="150 different labels"):
         read("town", [f"town {i % 150}" for i in range(600)])

@@ -1,7 +1,10 @@
 """Files as people and programs save them give the clean file's data, or a message that names the cause."""
 
+import bz2
 import csv
 import datetime
+import gzip
+import lzma
 import subprocess
 import sys
 
@@ -12,7 +15,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
-from simstudy.datafile.reading import Request, read_data
+from simstudy.datafile.reading import Request, read_columns, read_data
 from simstudy.errors import InputError
 
 ROWS = [
@@ -40,6 +43,14 @@ SAME = {
     "tabs": CLEAN.replace(",", "\t"),
     "bars": CLEAN.replace(",", "|"),
     "aligned": "".join("".join(f"{cell:>10}" for cell in row) + "\n" for row in ROWS),
+    "a tab among spaces": CLEAN.replace(",", " ").replace(" b ", " \tb\t ", 1),
+    "a tab for a space": CLEAN.replace(",", " ").replace(" 900", "\t900"),
+    "spaces in the header and tabs below": HEADER.replace(",", " ") + BODY.replace(",", "\t"),
+    "tabs in the header and spaces below": HEADER.replace(",", "\t") + BODY.replace(",", " "),
+    "one row of spaces among tabs": CLEAN.replace(LINES[1], LINES[1].replace(",", " ")).replace(",", "\t"),
+    "aligned with tabs": CLEAN.replace(",900", ",,900").replace("big,", "big,,").replace(",", "\t"),
+    "indented with tabs": "".join("\t" + line.replace(",", " ") for line in [HEADER, *LINES]),
+    "tabs at the ends of lines": CLEAN.replace(",", " ").replace("\n", "\t\n"),
     "space after comma": CLEAN.replace(",", ", ").replace(" a", ' "a"'),
     "decimal commas": EUROPEAN,
     "decimal commas and tabs": EUROPEAN.replace(";", "\t"),
@@ -145,6 +156,87 @@ def test_named_decimal_mark(save, mark, x):
 def test_a_late_cell_settles_the_decimal_mark(save):
     data = read(save("x;y\n" + "1.234;5\n" * 3000 + "2;0,5\n"))
     assert (data.predictors["x"].iloc[0], data.y[-1]) == (1234, 0.5)
+
+
+def test_a_late_tab_among_spaces(save):
+    assert read(save("x y\n" + "1.5 2\n2.5 4\n" * 200 + "3.5 \t7\n")).y[-1] == 7
+
+
+def test_a_tab_between_some_columns_and_a_space_between_others(save):
+    data = read(save("x z\ty\n1.5 2\t3\n4 5.5\t7\n"))
+    assert data.predictors.to_dict("list") == {"x": [1.5, 4], "z": [2, 5.5]}
+
+
+@pytest.mark.parametrize("heading", ["dose", "daily dose"])
+def test_spaces_stay_inside_the_cells_of_a_file_of_tabs(save, heading):
+    data = read(save(f"{heading}\ty\n" + "10 mg\t1.5\n20 mg\t2.5\n" * 2))
+    assert data.predictors.to_dict("list") == {heading: ["10 mg", "20 mg"] * 2}
+
+
+def test_an_empty_cell_keeps_its_place_in_a_file_of_tabs(save):
+    data = read(save("town\tx\ty\nNew York\t\t1\nRome\t2.5\t3\nRome\t4\t7\nNew York\t1\t2\n"))
+    assert (data.dropped.tolist(), data.y.tolist()) == ([1], [3, 7, 2])
+
+
+@pytest.mark.parametrize(("suffix", "module"), [(".csv.gz", gzip), (".tsv.bz2", bz2), (".CSV.XZ", lzma)])
+def test_compressed_text(save, suffix, module):
+    content = module.compress(SAME["decimal commas"].replace("\n", "\r\n").encode())
+    assert_clean(read(save(content, "data" + suffix)))
+    for spoilt in (content[:-12], CLEAN.encode()):
+        with pytest.raises(InputError, match="it is damaged, or is no"):
+            read(save(spoilt, "data" + suffix))
+
+
+XML_2003 = '<?xml version="1.0"?>\n<Workbook xmlns="urn:schemas-microsoft-com:office:spreadsheet"><Table/>'
+WEB_PAGE = "<html><body><table><tr><td>x</td><td>y</td></tr></table></body></html>"
+
+
+@pytest.mark.parametrize(
+    ("content", "name", "message"),
+    [
+        (XML_2003, "data.xls", r"XML Spreadsheet 2003.*save it as \.xlsx"),
+        (XML_2003.encode("utf-16"), "data.xml", "XML Spreadsheet 2003"),
+        ("\ufeff" + WEB_PAGE, "data.xls", r"web page.*save it as \.xlsx"),
+        (WEB_PAGE, "data.csv", "web page"),
+        ("MIME-Version: 1.0\n", "data.xls", "web page"),
+        (SAME["tabs"], "data.xls", r"plain text.*\.csv"),
+        (SAME["tabs"].encode("utf-16"), "data.xlsx", r"plain text.*\.csv"),
+        (b"PK\x03\x04\xff", "data.csv", "zip archive or a workbook"),
+        (gzip.compress(CLEAN.encode()), "data.csv", r"gzip.*\.gz"),
+        (gzip.compress(b"RDX3"), "data.RData", "R workspace.*saveRDS"),
+        ('[{"x": 1, "y": 2}]', "data.json", "JSON"),
+        ("ID;Price\n1;2\n", "data.csv", "no column 'y'"),
+        ("PAR1,PAR2\n1,2\n", "data.csv", "no column 'y'"),
+    ],
+    ids=lambda value: "bytes" if isinstance(value, bytes) else None,
+)
+def test_a_format_that_is_not_read_is_named(save, content, name, message):
+    with pytest.raises(InputError, match=message):
+        read(save(content, name))
+
+
+def test_lines_are_counted_past_cells_that_hold_line_breaks(save):
+    head = 'x,y,note\n1,2,"a\nb\nc"\n\n'
+    with pytest.raises(InputError, match="line 6, column 'y'"):
+        read(save(head + "3,1O,d\n"))
+    with pytest.raises(InputError, match="line 6 has 4 cells"):
+        read(save(head + "3,1,d,4\n"))
+
+
+def test_columns_as_they_are_keep_gaps_identifiers_and_lines(save):
+    text = 'Estimates\nid,Method,arm,Theta,se,note\n1,A,1,0.5,NA,"x\ny"\n\n2,B,2,,Inf,\n3,,1,-1,0.25\n'
+    frame = read_columns(save(text), Request(response="theta", categorical=["arm"])).frame
+    expected = {
+        "theta": [0.5, np.nan, -1],
+        "id": [1.0, 2, 3],
+        "Method": pd.Categorical(["A", "B", None]),
+        "arm": pd.Categorical(["1", "2", "1"]),
+        "se": [np.nan, np.inf, 0.25],
+        "note": pd.Categorical(["x y", None, None]),
+    }
+    pd.testing.assert_frame_equal(frame, pd.DataFrame(expected, pd.Index([3, 6, 7], name="line")))
+    with pytest.raises(InputError, match="line 3, column 'Method'"):
+        read_columns(save(text), Request(response="theta", numeric=["method"]))
 
 
 def test_short_rows_keep_their_place(save):
@@ -278,4 +370,4 @@ def test_formulas_outside_the_data_do_no_harm(workbook):
 
 def test_damaged_workbook(save):
     with pytest.raises(InputError, match="damaged"):
-        read(save(CLEAN, "data.xlsx"))
+        read(save(b"PK\x03\x04" + bytes(100), "data.xlsx"))

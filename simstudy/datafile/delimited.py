@@ -111,19 +111,28 @@ def _evidence(rows: list[_Row]) -> tuple[int, bool]:
 
 def _mixes_tabs_with_spaces(lines: list[str]) -> bool:
     """Whether the rows make a table when split at any white space, and do not when split at tabs alone."""
-    by_spaces = _split([line.replace("\t", " ") for line in lines], " ")
-    by_tabs = _split(lines, "\t")
-    if len(by_spaces) != len(by_tabs):
+    table = _last_table(lines)
+    if not table:
         return False
-    numeric = [index for index, row in enumerate(by_spaces) if has_number(row.cells)]
-    if len({len(by_spaces[index].cells) for index in numeric}) != 1:
+    widths = [len(row.cells) for row in _split([line.replace("\t", " ") for line in table], " ")]
+    header_lacks_row_names = "\t" not in table[0] and widths[0] == widths[-1] - 1
+    if len(set(widths[1:] if header_lacks_row_names else widths)) > 1:
         return False
-    header = max(numeric[0] - 1, 0)
-    if len(by_spaces[header].cells) == len(by_spaces[numeric[0]].cells):
-        numeric.append(header)
-    tab_rows = [by_tabs[index].cells for index in numeric]
-    is_ragged = len(set(map(len, tab_rows))) > 1
-    return is_ragged or any(_holds_several_numbers(cell) for cells in tab_rows for cell in cells)
+    by_tabs = [row.cells for row in _split([line.rstrip() for line in table], "\t")]
+    is_ragged = len(set(map(len, by_tabs))) > 1
+    return is_ragged or any(_holds_several_numbers(cell) for cells in by_tabs for cell in cells)
+
+
+def _last_table(lines: list[str]) -> list[str]:
+    """The last run of lines that hold numbers, with the line above them. Titles and remarks are left out."""
+    table = []
+    for line in reversed(lines):
+        if has_number(line.split()):
+            table.append(line)
+        elif table and line.strip():
+            table.append(line)
+            break
+    return table[::-1]
 
 
 def _holds_several_numbers(cell: str) -> bool:

@@ -13,6 +13,7 @@ _MOST_REMARKS = 3  # For one column.
 _RARE = 2  # A label in up to so many rows may be a slip of the finger.
 _COMMON = 5  # It is compared with the labels that are at least so many times as frequent.
 _MOST_COMPARED = 200
+_SHORTEST_HELD = 3  # Letters. A shorter label is found inside others by chance.
 _NUMBER = r"(?:^-)?\d+(?:[.,]\d+)?"
 # Letters, numbers and such signs as tell A+ from A- and <5 from >5.
 _MEANINGFUL = re.compile(rf"[^\W\d_]|{_NUMBER}|[+<>=≤≥#%]|-$")
@@ -56,11 +57,12 @@ def _essence(label: str) -> tuple[str, ...]:
 
 
 def _nearly_the_same(rare: str, counts: dict[str, int]) -> list[str]:
-    """The common label that is closest to a rare one, if any is close. Site 1 and Site 2 are not."""
+    """The common label that a rare one holds or is close to, if any. Site 1 and Site 12 are not close."""
+    common = {label.casefold(): label for label, count in counts.items() if count >= _COMMON * counts[rare]}
+    rare = rare.casefold()
+    for label in common:
+        if len(label) >= _SHORTEST_HELD and re.search(re.escape(label) + r"(?!\w)", rare):
+            return [common[label]]  # As in <b>North</b>, or North (checked).
     numbers = re.findall(_NUMBER, rare)
-    common = {
-        label.casefold(): label
-        for label, count in counts.items()
-        if count >= _COMMON * counts[rare] and re.findall(_NUMBER, label) == numbers
-    }
-    return [common[match] for match in get_close_matches(rare.casefold(), common, n=1, cutoff=0.75)]
+    candidates = [label for label in common if re.findall(_NUMBER, label) == numbers]
+    return [common[match] for match in get_close_matches(rare, candidates, n=1, cutoff=0.75)]

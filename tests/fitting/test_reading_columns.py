@@ -216,7 +216,20 @@ def test_money_and_percentages(read, cell, value):
 
 
 @pytest.mark.parametrize(
-    "slip", ["NORTH", "North.", "north,", "'North'", "North?", "No rth", "Nörth", "Nrth", "Norht", "Northh"]
+    "slip",
+    [
+        "NORTH",
+        "North.",
+        "north,",
+        "'North'",
+        "North?",
+        "No rth",
+        "Nörth",
+        "Nrth",
+        "Norht",
+        "<b>North</b>",
+        "North (sic)",
+    ],
 )
 def test_a_label_that_is_spelt_in_two_ways_is_pointed_out_and_kept(read, slip):
     data = read("region", ["North", "South"] * 14 + ["North", slip])
@@ -237,7 +250,7 @@ def test_two_frequent_spellings_are_pointed_out(read):
         ["male", "female"] * 15,
         ["1.5 mg", "15 mg", "-15 mg"] * 10,
         ["North", "East"] * 14 + ["North", "South"],
-        ["Site 1", "Site 2"] * 14 + ["Site 1", "Site 3"],
+        ["Site 1", "Site 2"] * 14 + ["Site 1", "Site 12"],
     ],
 )
 def test_labels_that_really_differ_get_no_remark(read, labels):

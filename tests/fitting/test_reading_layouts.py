@@ -49,6 +49,7 @@ SAME = {
     "tabs in the header and spaces below": HEADER.replace(",", "\t") + BODY.replace(",", " "),
     "one row of spaces among tabs": CLEAN.replace(LINES[1], LINES[1].replace(",", " ")).replace(",", "\t"),
     "aligned with tabs": CLEAN.replace(",900", ",,900").replace("big,", "big,,").replace(",", "\t"),
+    "write.table with a stray tab": '"x" "g" "big" "y"\n' + numbered(" ").replace(" 900", "\t900"),
     "indented with tabs": "".join("\t" + line.replace(",", " ") for line in [HEADER, *LINES]),
     "tabs at the ends of lines": CLEAN.replace(",", " ").replace("\n", "\t\n"),
     "space after comma": CLEAN.replace(",", ", ").replace(" a", ' "a"'),
@@ -168,8 +169,9 @@ def test_a_tab_between_some_columns_and_a_space_between_others(save):
 
 
 @pytest.mark.parametrize("heading", ["dose", "daily dose"])
-def test_spaces_stay_inside_the_cells_of_a_file_of_tabs(save, heading):
-    data = read(save(f"{heading}\ty\n" + "10 mg\t1.5\n20 mg\t2.5\n" * 2))
+@pytest.mark.parametrize(("title", "end"), [("", ""), ("Trial of 2024\n", ""), ("", "\t")])
+def test_spaces_stay_inside_the_cells_of_a_file_of_tabs(save, heading, title, end):
+    data = read(save(f"{title}{heading}\ty\n" + f"10 mg\t1.5{end}\n20 mg\t2.5\n" * 2))
     assert data.predictors.to_dict("list") == {heading: ["10 mg", "20 mg"] * 2}
 
 

@@ -1,8 +1,10 @@
 """The JSON Schema of a study file, for editors. `python -m simstudy.kinds.json_schema` prints it."""
 
+import copy
 import json
 from typing import Any
 
+from pydantic import BaseModel
 from pydantic.json_schema import models_json_schema
 
 from simstudy.estimators.catalog import METHODS
@@ -15,6 +17,16 @@ from simstudy.study.schema import StudyFile, Tune, Use
 
 Schema = dict[str, Any]
 
+_SECTIONS: list[type[BaseModel]] = [
+    DesignSpec,
+    RealDataSpec,
+    FurtherRows,
+    SlopesSpec,
+    SlopeList,
+    LawOptions,
+    Use,
+    Tune,
+]
 _FILLED_IN = {
     "anyOf": [
         {"type": "string", "pattern": r"^\$", "description": "The level of a factor of the grid."},
@@ -31,44 +43,53 @@ _SPACED = {
 
 
 def study_schema() -> Schema:
-    schema = StudyFile.model_json_schema()
-    forms = {
-        use: {name: model for name, law in LAWS.items() if (model := getattr(law, attribute))}
-        for use, attribute in (("RowLaw", "row_schema"), ("NumberLaw", "number_schema"))
-    }
-    models: list[Any] = [DesignSpec, RealDataSpec, FurtherRows, SlopesSpec, SlopeList, LawOptions, Use, Tune]
-    references, found = models_json_schema(
-        [(model, "validation") for model in [*models, *(m for own in forms.values() for m in own.values())]]
-    )
-    filled, of = found["$defs"], {model: reference for (model, _), reference in references.items()}
-    for use, own in forms.items():
-        properties = filled["LawOptions"]["properties"] | {name: of[model] for name, model in own.items()}
-        properties |= filled["FileSpec"]["properties"] if "file" in own else {}
-        filled[use] = {
-            "type": ["object", "string"],
-            "description": "One law and its parameters: one of these, or any of scipy.stats.",
-            "properties": json.loads(json.dumps(properties)),
-        }
-    filled["Slopes"] = {"anyOf": [of[SlopeList], of[SlopesSpec], {"type": "number"}]}
-    filled["Use"]["properties"]["use"]["examples"] = list(METHODS)
-    filled["Use"]["additionalProperties"] = {
+    """The schema of `StudyFile`, with those parts filled in that it leaves to the kinds and the plug-ins."""
+    row_laws = {name: law.row_schema for name, law in LAWS.items() if law.row_schema}
+    number_laws = {name: law.number_schema for name, law in LAWS.items() if law.number_schema}
+    models = [*_SECTIONS, *row_laws.values(), *number_laws.values()]
+    by_model_and_mode, generated = models_json_schema([(model, "validation") for model in models])
+    references = {model: reference for (model, _), reference in by_model_and_mode.items()}
+
+    definitions = generated["$defs"]
+    options = definitions["LawOptions"]["properties"]
+    row_forms = {name: references[model] for name, model in row_laws.items()}
+    number_forms = {name: references[model] for name, model in number_laws.items()}
+    # The reader's options stand beside `file`, and not under it.
+    definitions["RowLaw"] = _law(options | row_forms | definitions["FileSpec"]["properties"])
+    definitions["NumberLaw"] = _law(options | number_forms)
+    definitions["Slopes"] = {"anyOf": [references[SlopeList], references[SlopesSpec], {"type": "number"}]}
+    definitions["Use"]["properties"]["use"]["examples"] = list(METHODS)
+    definitions["Use"]["additionalProperties"] = {
         "if": {"type": "object", "required": ["tune", "by"]},
-        "then": of[Tune],
+        "then": references[Tune],
     }
-    filled["Generator"] = {
-        "allOf": [of[Use]],
-        "properties": {
-            name: {"anyOf": [part, True]} for name, part in filled.pop("FurtherRows")["properties"].items()
-        },
-    }
-    for definition in filled.values():
+    definitions["Generator"] = _generator(definitions.pop("FurtherRows")["properties"])
+    for definition in definitions.values():
         _allow_references(definition)
-    schema["$defs"] |= filled | {"FilledIn": _FILLED_IN}
-    top = schema["properties"]
-    top["data"]["anyOf"] = [of[DesignSpec], of[RealDataSpec], _defined("Generator"), _defined("FilledIn")]
-    top["methods"]["additionalProperties"] = {"anyOf": [of[Use], {"type": "string"}]}
-    top["grid"]["additionalProperties"] = {"properties": {"logspace": _SPACED, "linspace": _SPACED}}
+
+    schema = StudyFile.model_json_schema()
+    schema["$defs"] |= definitions | {"FilledIn": _FILLED_IN}
+    keys = schema["properties"]
+    keys["data"]["anyOf"] = [
+        _defined(name) for name in ("DesignSpec", "RealDataSpec", "Generator", "FilledIn")
+    ]
+    keys["methods"]["additionalProperties"] = {"anyOf": [references[Use], {"type": "string"}]}
+    keys["grid"]["additionalProperties"] = {"properties": {"logspace": _SPACED, "linspace": _SPACED}}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
+
+
+def _law(properties: Schema) -> Schema:
+    return {
+        "type": ["object", "string"],
+        "description": "One law and its parameters: one of these, or any of scipy.stats.",
+        "properties": copy.deepcopy(properties),
+    }
+
+
+def _generator(keys_beside: Schema) -> Schema:
+    """A generator may have a parameter with the name of one of these keys, so each may hold anything."""
+    properties = {name: {"anyOf": [part, True]} for name, part in keys_beside.items()}
+    return {"allOf": [_defined("Use")], "properties": properties}
 
 
 def _defined(name: str) -> Schema:
@@ -91,8 +112,11 @@ def _allow_references(schema: Any) -> None:
 def _or_reference(schema: Schema) -> Schema:
     schema = dict(schema)
     notes = {key: schema.pop(key) for key in ("title", "description", "default") if key in schema}
-    if form := schema.pop("form", None):  # checked by code of its own, not by its field
-        schema = {"anyOf": [_defined(form), {"type": "null"}, *[{"type": "number"}] * (form == "NumberLaw")]}
+    form = schema.pop("form", None)
+    if form:  # the field takes anything, and code of its own checks it
+        schema = {"anyOf": [_defined(form), {"type": "null"}]}
+    if form == "NumberLaw":
+        schema["anyOf"].append({"type": "number"})
     _allow_references(schema)
     return notes | {"anyOf": [*schema.get("anyOf", [schema]), _defined("FilledIn")]}
 

@@ -12,14 +12,21 @@ BUNDLED = _PACKAGE / "configs" if (_PACKAGE / "configs").is_dir() else _PACKAGE.
 
 
 def bundled_studies() -> dict[str, Path]:
+    """The studies that come with the package, by name."""
     return {path.stem: path for path in sorted(BUNDLED.glob("*.yaml"))}
 
 
 def find_study(name: str | os.PathLike[str]) -> Path:
-    path, bundled = Path(name), bundled_studies()
+    """The file at this path or, if there is none, the bundled study of this name."""
+    path = Path(name)
     if path.exists() and not path.is_dir():
         return path
-    if os.fspath(name) in bundled:
-        return bundled[os.fspath(name)]
-    hint = suggestion(os.fspath(name), [*map(str, path.parent.glob("*.y*ml")), *bundled])
-    raise InputError(f"there is no study file '{name}'.{hint} The bundled studies are: {', '.join(bundled)}.")
+    typed = os.fspath(name)
+    bundled = bundled_studies()
+    if typed in bundled:
+        return bundled[typed]
+    neighbours = [str(each) for each in path.parent.glob("*.y*ml")]
+    hint = suggestion(typed, [*neighbours, *bundled])
+    raise InputError(
+        f"there is no study file '{typed}'.{hint} The bundled studies are: {', '.join(bundled)}."
+    )

@@ -3,8 +3,9 @@
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import pairwise
 from pathlib import Path, PurePath
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import yaml
@@ -18,14 +19,21 @@ from simstudy.study.scalars import read_scalar, spelling
 
 _UNQUOTED = "unquoted"
 _PLAIN_TAGS = {_UNQUOTED, *(f"tag:yaml.org,2002:{kind}" for kind in ("str", "seq", "map"))}
+_MERGE = "<<"
+_MOST_STEPS_SHOWN = 10
 _TOO_DEEP = f"this is nested more deeply than the limit of {limits.DEPTH} levels, or contains itself."
 
 
 @dataclass
 class Document:
-    """`unquoted` has the spelling of each value that was typed without quotes.
+    """A study as plain data, with what a message needs to point into its file.
 
-    Functions and estimators in a dict are replaced by names, under which `objects` has their pickles.
+    Attributes:
+        source: What messages call it.
+        content: Its mappings, lists, numbers and text.
+        lines: The line on which each value stands.
+        unquoted: The spelling of each value that was typed without quotes.
+        objects: The pickled functions and estimators of a dict, by the names that replace them in `content`.
     """
 
     source: str
@@ -35,12 +43,28 @@ class Document:
     objects: dict[str, bytes] = field(default_factory=dict)
 
     def error(self, problem: Problem) -> InputError:
-        place = problem.place
-        enclosing = (place[:length] for length in range(len(place), -1, -1))
-        line = next((f", line {self.lines[outer]}" for outer in enclosing if outer in self.lines), "")
-        keys = "".join(f"[{step + 1}]" if isinstance(step, int) else f".{step}" for step in place[:10])
-        under = f"{keys.removeprefix('.')}: " if keys else ""
-        return InputError(f"{self.source}{line}: {under}{problem.message}")
+        """The problem as the user reads it: with the file, the line and the keys that lead to it."""
+        where = self.source
+        line = self._line_of(problem.place)
+        if line is not None:
+            where += f", line {line}"
+        if problem.place:
+            where += f": {_path(problem.place)}"
+        return InputError(f"{where}: {problem.message}")
+
+    def _line_of(self, place: Place) -> int | None:
+        """A key that is missing has the line of the mapping that should hold it."""
+        while place and place not in self.lines:
+            place = place[:-1]
+        return self.lines.get(place)
+
+
+def _path(place: Place) -> str:
+    """Such as data.x.mixture[2]."""
+    path = ""
+    for step in place[:_MOST_STEPS_SHOWN]:
+        path += f"[{step + 1}]" if isinstance(step, int) else f".{step}"
+    return path.removeprefix(".")
 
 
 class _Loader(yaml.BaseLoader):
@@ -56,14 +80,16 @@ _Loader.add_implicit_resolver(_UNQUOTED, re.compile(""), None)
 
 
 def read_document(path: Path) -> Document:
-    reader = _Reader(Document(str(path)))
+    """Read a study file, or raise an `InputError` that names the line."""
+    document = Document(str(path))
     try:
         root = _compose(path)
-        reader.document.content = root and reader.read(root, (), root)
-        reader.document.lines.pop((), None)  # what is wrong with the whole has no line
+        if root is not None:
+            document.content = _Reader(document).read(root, (), root)
     except Problem as problem:
-        raise reader.document.error(problem) from None
-    return reader.document
+        raise document.error(problem) from None
+    document.lines.pop((), None)  # what is wrong with the whole file has no line
+    return document
 
 
 def _compose(path: Path) -> yaml.Node | None:
@@ -85,22 +111,34 @@ def _compose(path: Path) -> yaml.Node | None:
 
 
 def _syntax_error(path: Path, error: yaml.MarkedYAMLError) -> InputError:
-    line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-    begun = f" ({error.context} from line {error.context_mark.line + 1})" if error.context_mark else ""
+    where = str(path)
+    if error.problem_mark:
+        where += f", line {error.problem_mark.line + 1}"
+    cause = str(error.problem)
+    if error.context_mark:
+        cause += f" ({error.context} from line {error.context_mark.line + 1})"
     fix = "Check the indentation and the brackets, and quote text that has punctuation in it."
     if "'\\t'" in str(error.problem):
         fix = "Use spaces instead of tabs."
-    return InputError(f"{path}{line}: this is not valid YAML: {error.problem}{begun}. {fix}")
+    return InputError(f"{where}: this is not valid YAML: {cause}. {fix}")
+
+
+class _Entry(NamedTuple):
+    key: yaml.Node
+    value: yaml.Node
 
 
 class _Reader:
+    """Turns YAML's nodes into plain data, and notes their lines and spellings in the document."""
+
     def __init__(self, document: Document) -> None:
-        self.document, self.count = document, 0
+        self.document = document
+        self._values_read = 0
 
     def read(self, node: yaml.Node, place: Place, start: yaml.Node) -> Any:
         """The value of `node`, whose line is that of `start`: its key, where it has one."""
-        self._note(place, start)
-        self._spend(place, len(place))
+        self._note_line(place, start)
+        self._check_limits(place, len(place))
         if node.tag not in _PLAIN_TAGS:
             raise Problem(place, f"a study file takes no YAML tags. Remove {node.tag}, or quote the text.")
         if isinstance(node, yaml.MappingNode):
@@ -116,50 +154,57 @@ class _Reader:
         except ValueError as error:
             raise Problem(place, str(error)) from None
 
-    def _note(self, place: Place, node: yaml.Node) -> None:
+    def _note_line(self, place: Place, node: yaml.Node) -> None:
         self.document.lines[place] = node.start_mark.line + 1
 
-    def _spend(self, place: Place, depth: int) -> None:
-        self.count += 1
+    def _check_limits(self, place: Place, depth: int) -> None:
+        self._values_read += 1
         if depth > limits.DEPTH:
             raise Problem(place, _TOO_DEEP)
-        if self.count > limits.VALUES:
+        if self._values_read > limits.VALUES:
             message = f"with its aliases written out, the file passes the limit of {limits.VALUES:,} values."
             raise Problem(place[:1], message)
 
     def _items(self, node: yaml.SequenceNode, place: Place) -> list[Any]:
         items = [self.read(item, (*place, index), item) for index, item in enumerate(node.value)]
-        for index, (before, item) in enumerate(zip(node.value, node.value[1:], strict=False), start=1):
-            touching = item.start_mark.index == before.end_mark.index + 1
-            if touching and item.tag == before.tag == _UNQUOTED and re.match(r"0[0-9]", item.value):
+        for index, (before, item) in enumerate(pairwise(node.value), start=1):
+            if _is_cut_number(before, item):
                 typed = f"{before.value},{item.value}"
                 fix = "Write thousands with no comma, and decimals with a point."
                 raise Problem((*place, index), f"{typed} would be read as two values. {fix}")
         return items
 
-    def _entries(self, node: yaml.Node, place: Place, depth: int) -> dict[str, tuple[yaml.Node, yaml.Node]]:
+    def _entries(self, node: yaml.Node, place: Place, depth: int) -> dict[str, _Entry]:
         """A mapping's keys and values by name, with those that `<<` merges into it."""
         if not isinstance(node, yaml.MappingNode):
             raise Problem(place, "<< merges a mapping, or a list of mappings.")
-        own: dict[str, tuple[yaml.Node, yaml.Node]] = {}
+        own: dict[str, _Entry] = {}
         for key, value in node.value:
-            self._spend(place, depth)
+            self._check_limits(place, depth)
             if not isinstance(key, yaml.ScalarNode):
                 raise Problem(place, "a key must be plain text. Quote it if it has brackets.")
             if key.value in own:
-                self._note((*place, key.value), key)
-                first = own[key.value][0].start_mark.line + 1
+                self._note_line((*place, key.value), key)
+                first = own[key.value].key.start_mark.line + 1
                 message = f"'{key.value}' is given twice, first on line {first}. Remove or rename one."
                 raise Problem((*place, key.value), message)
-            own[key.value] = key, value
-        if "<<" not in own:
+            own[key.value] = _Entry(key, value)
+        if _MERGE not in own:
             return own
-        _, merged = own.pop("<<")
-        inherited: dict[str, tuple[yaml.Node, yaml.Node]] = {}
-        for source in merged.value if isinstance(merged, yaml.SequenceNode) else [merged]:
+        merged = own.pop(_MERGE).value
+        sources = merged.value if isinstance(merged, yaml.SequenceNode) else [merged]
+        inherited: dict[str, _Entry] = {}
+        for source in sources:
             for name, entry in self._entries(source, place, depth + 1).items():
                 inherited.setdefault(name, entry)
         return inherited | own
+
+
+def _is_cut_number(before: yaml.Node, after: yaml.Node) -> bool:
+    """Whether two entries of a list are what YAML makes of 1,000 or of 0,05."""
+    only_a_comma_between = after.start_mark.index == before.end_mark.index + 1
+    both_unquoted = before.tag == after.tag == _UNQUOTED
+    return only_a_comma_between and both_unquoted and re.match(r"0[0-9]", after.value) is not None
 
 
 def document_of(content: Mapping[str, Any]) -> Document:
@@ -193,5 +238,6 @@ def _plain(value: Any, place: Place, objects: dict[str, bytes]) -> Any:
         pickled = pickle_object(value)
     except Exception as error:
         raise Problem(place, f"this cannot be sent to a worker: {describe_error(error)}") from None
-    objects[name := name_object(value)] = pickled
+    name = name_object(value)
+    objects[name] = pickled
     return name

@@ -12,7 +12,8 @@ class Problem(Exception):
 
     def __init__(self, place: Place, message: str) -> None:
         super().__init__(message)
-        self.place, self.message = place, message
+        self.place = place
+        self.message = message
 
 
 class UnknownKey(Problem):
@@ -29,5 +30,7 @@ def under(*place: str | int) -> Iterator[None]:
 
 
 def check_label(label: str, place: Place) -> None:
-    if not label.strip() or any(character < " " or character == "\x7f" for character in label):
+    """Refuse a label that a table could not show."""
+    has_control_character = any(character < " " or character == "\x7f" for character in label)
+    if has_control_character or not label.strip():
         raise Problem(place, f"the label {label!r} must be visible text on one line.")

@@ -6,7 +6,7 @@ from typing import Any
 from simstudy.records.keys import canonical
 
 _INTEGER = re.compile(r"[-+]?[0-9]+(_[0-9]{3})*")
-_DECIMAL = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)(?P<exponent>[eE][-+]?[0-9]+)?")
+_DECIMAL = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
 _WITH_COLONS = re.compile(r"[-+]?[0-9.]+(:[0-9.]+)+")
 _WITH_COMMAS = re.compile(r"[-+]?[0-9]+(,[0-9]+)+(\.[0-9]*)?")
 _WORDS = {"true": True, "false": False, "null": None, "~": None, "": None}
@@ -17,7 +17,7 @@ SWITCHES = {"yes": True, "on": True, "no": False, "off": False}
 
 
 def read_scalar(text: str) -> bool | int | float | str | None:
-    """Raises ValueError where the text looks like a number and could be read in two ways."""
+    """The value of an unquoted word. Raises ValueError for a number that could be read in two ways."""
     word = text.lower().replace("\N{MINUS SIGN}", "-")
     if word in _WORDS or text == "None":
         return _WORDS.get(word)
@@ -25,9 +25,10 @@ def read_scalar(text: str) -> bool | int | float | str | None:
         return float(_WORDS_OF_FLOATS[word])
     if _INTEGER.fullmatch(word):
         return int(word)
-    if match := _DECIMAL.fullmatch(word):
-        # 1e3 is how people write a count.
-        return canonical(float(word)) if match["exponent"] else float(word)
+    if _DECIMAL.fullmatch(word):
+        if "e" in word:
+            return canonical(float(word))  # 1e3 is how people write a count
+        return float(word)
     if _WITH_COLONS.fullmatch(word):
         raise ValueError(f"{text} is not a number or a range. List the values, as in [1, 2, 3], or quote it.")
     if _WITH_COMMAS.fullmatch(word):
@@ -45,4 +46,6 @@ def spelling(value: Any) -> str:
         return "[" + ", ".join(map(spelling, value)) + "]"
     if value is None:
         return "null"
-    return str(value).lower() if isinstance(value, bool) else str(value)
+    if isinstance(value, bool):
+        return str(value).lower()
+    return str(value)

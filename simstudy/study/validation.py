@@ -16,7 +16,9 @@ from simstudy.study.scalars import read_scalar, spelling
 def _as_number(given: Any) -> Any:
     """Where only a number will do, "100" and 100.0 are 100."""
     refuse_unfilled(given)
-    return canonical(read_scalar(given) if isinstance(given, str) else given)
+    if isinstance(given, str):
+        given = read_scalar(given)
+    return canonical(given)
 
 
 _LENIENT = BeforeValidator(_as_number)
@@ -57,22 +59,35 @@ _EXPECTED = {
 
 
 class Section(BaseModel):
+    """A mapping in a study file. A key that it does not declare is refused."""
+
     model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
 
 def validate(model: type[Model], content: Any, place: Place = ()) -> Model:
+    """Check content against a model, or raise a `Problem` about its most telling mistake.
+
+    Args:
+        model: What the content should be.
+        content: Plain data from a study.
+        place: Where it stands in the study.
+    """
     try:
         return model.model_validate(content)
     except ValidationError as failure:
         error = max(failure.errors(), key=lambda error: _relevance(content, error))
-        kind = UnknownKey if error["type"] == "extra_forbidden" else Problem
-        raise kind((*place, *_within(content, error["loc"])), _message(model, error)) from None
+        place = (*place, *_within(content, error["loc"]))
+        if error["type"] == "extra_forbidden":
+            raise UnknownKey(place, _unknown_key(model, error["loc"])) from None
+        raise Problem(place, _message(error)) from None
 
 
 def _relevance(content: Any, error: ErrorDetails) -> tuple[bool, int, bool]:
     """A misspelt key explains a missing one, and a union's deepest complaint is about the form intended."""
-    kind = error["type"]
-    return kind == "extra_forbidden", len(_within(content, error["loc"])), not kind.endswith("_type")
+    is_unknown_key = error["type"] == "extra_forbidden"
+    depth = len(_within(content, error["loc"]))
+    has_right_type = not error["type"].endswith("_type")
+    return is_unknown_key, depth, has_right_type
 
 
 def _within(content: Any, location: Place) -> Place:
@@ -86,13 +101,16 @@ def _within(content: Any, location: Place) -> Place:
     return tuple(place)
 
 
-def _message(model: type[BaseModel], error: ErrorDetails) -> str:
-    kind, location = error["type"], error["loc"]
-    if kind == "extra_forbidden":
-        schema = model.model_json_schema()
-        return unknown("key", str(location[-1]), dict.fromkeys(_keys(schema, location[:-1], schema)))
+def _unknown_key(model: type[BaseModel], location: Place) -> str:
+    schema = model.model_json_schema()
+    known = dict.fromkeys(_keys(schema, location[:-1], schema))
+    return unknown("key", str(location[-1]), known)
+
+
+def _message(error: ErrorDetails) -> str:
+    kind = error["type"]
     if kind == "missing":
-        return f"'{location[-1]}' is missing. Add it."
+        return f"'{error['loc'][-1]}' is missing. Add it."
     if kind == "value_error":
         return str(error["ctx"]["error"])
     expected = _EXPECTED.get(kind) or error["msg"].removeprefix("Input should be ")
@@ -109,7 +127,13 @@ def _keys(schema: dict[str, Any], location: Place, root: dict[str, Any]) -> Iter
     if not location:
         yield from schema.get("properties", ())
         return
-    inner = [schema.get("properties", {}).get(location[0]), schema.get("items")]
-    inner += [*schema.get("patternProperties", {}).values(), schema.get("additionalProperties")]
-    if child := next((part for part in inner if isinstance(part, dict)), None):
-        yield from _keys(child, location[1:], root)
+    inner_schemas = [
+        schema.get("properties", {}).get(location[0]),
+        schema.get("items"),
+        *schema.get("patternProperties", {}).values(),
+        schema.get("additionalProperties"),
+    ]
+    for inner in inner_schemas:
+        if isinstance(inner, dict):
+            yield from _keys(inner, location[1:], root)
+            return

@@ -1,7 +1,7 @@
 """Methods written in R."""
 
 import shutil
-import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -10,23 +10,33 @@ from sklearn.linear_model import QuantileRegressor
 
 from simstudy import run_study
 from simstudy.errors import InputError
+from simstudy.plugins.r.installed import find_rscript
+from tests.r_support import need, needs_r, run_r
 
 EXAMPLE = Path(__file__).parents[2] / "examples/r_rivals"
-needs_r = pytest.mark.skipif(not shutil.which("Rscript"), reason="needs R")
-
-
-def need(*packages):
-    test = "quit(status = !all(commandArgs(TRUE) %in% .packages(TRUE)))"
-    if subprocess.run(["Rscript", "-e", test, *packages]).returncode:
-        pytest.skip(f"needs the R packages {', '.join(packages)}")
 
 
 def test_without_r_the_message_says_how_to_get_it(project, monkeypatch):
     project.write("m.R", "f <- function(X, y) 0")
     project.study(methods={"R": "m.R:f"})
     monkeypatch.setenv("PATH", str(project.folder))
+    monkeypatch.delenv("R_HOME", raising=False)
     with pytest.raises(InputError, match="needs R, which was not found"):
         project.run()
+
+
+def test_r_is_found_where_its_installer_for_windows_puts_it(tmp_path, monkeypatch):
+    program = "Rscript.exe" if sys.platform == "win32" else "Rscript"
+    for version in ("4.9.1", "4.10.0", "3.6.3"):
+        folder = tmp_path / f"Program Files/R/R-{version}/bin"
+        folder.mkdir(parents=True)
+        (folder / program).touch(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.delenv("R_HOME", raising=False)
+    monkeypatch.setenv("ProgramFiles", str(tmp_path / "Program Files"))
+    assert Path(find_rscript()).parents[1].name == "R-4.10.0"
+    monkeypatch.setenv("R_HOME", str(tmp_path / "Program Files/R/R-3.6.3"))
+    assert Path(find_rscript()).parents[1].name == "R-3.6.3"
 
 
 @needs_r
@@ -123,3 +133,177 @@ def test_the_examples_sparse_lts(project):
     need("robustHD")
     project.study(methods={"LTS": f"{EXAMPLE}/rivals.R:sparse_lts"}, replications=1)
     assert project.run().replications()["me"][0] < 2
+
+
+def fits_of(project, source, *names, replications=3, **changes):
+    """Runs these functions of an R file as methods, and returns their fits by name."""
+    project.write("m.R", source)
+    project.study(methods={name: f"m.R:{name}" for name in names}, replications=replications, **changes)
+    project.run()
+    return dict(list(project.fits().groupby("method", observed=True)))
+
+
+@needs_r
+def test_an_r_method_keeps_its_released_seeds(project):
+    fits = fits_of(project, "f <- function(X, y) c(sample(1000, 2), 1)", "f", replications=2)
+    assert np.stack(fits["f"]["coef"]).tolist() == [[284, 839, 1], [648, 441, 1]]
+
+
+@needs_r
+def test_a_factor_keeps_its_reference_level(project):
+    project.code("""
+        import pandas as pd
+        def draw(rng):
+            arm = pd.Categorical(["placebo", "active"] * 3, ["placebo", "active"])
+            return Sample(pd.DataFrame({"arm": arm, "y": [0, 2] * 3}), {"effect": 2})
+    """)
+    source = "f <- function(data) coef(lm(y ~ arm, data))[[2]]"
+    fits = fits_of(project, source, "f", data={"use": "own.py:draw"})
+    assert fits["f"]["estimate[effect]"].tolist() == pytest.approx([2] * 3)
+
+
+@needs_r
+def test_warnings_become_errors_as_in_plain_r_and_only_in_that_fit(project):
+    fits = fits_of(project, """
+        guarded <- function(X, y) {
+          before <- getOption("warn")
+          options(warn = 2)
+          fit <- try(glm(c(0, 0, 0, 1, 1, 1) ~ I(1:6), binomial), silent = TRUE)
+          c(inherits(fit, "try-error"), before, 1)
+        }
+        unguarded <- function(X, y) { options(warn = 2); warning("stop here"); 1:3 }
+        other <- function(X, y) { warning("go on"); 1:3 }
+    """, "guarded", "unguarded", "other", replications=8)  # fmt: skip
+    assert np.stack(fits["guarded"]["coef"]).tolist() == [[1, 0, 1]] * 8
+    assert set(fits["unguarded"]["message"]) == {"(converted from warning) stop here"}
+    assert set(fits["other"]["warnings"]) == {"Warning: go on"}
+
+
+@needs_r
+def test_no_fit_inherits_a_generator_a_folder_or_another_methods_variables(project):
+    source = """
+        K <- 1
+        box <- new.env()
+        box$k <- 1
+        meddles <- function(X, y) {
+          first <- c(rnorm(1), sample(1e6, 1), file.exists("m.R"))
+          K <<- 2; box$k <- 2; extra <<- 2
+          suppressWarnings(RNGkind("Wichmann-Hill", "Box-Muller", "Rounding"))
+          setwd(tempdir())
+          first
+        }
+        quiet <- function(X, y) c(K, box$k, !exists("extra"))
+    """
+    fits = fits_of(project, source, "meddles", "quiet", replications=8)
+    assert (np.stack(fits["quiet"]["coef"]) == 1).all()
+    harmless = "meddles <- function(X, y) c(rnorm(1), sample(1e6, 1), 1)"
+    expected = fits_of(project, harmless, "meddles", replications=8)
+    np.testing.assert_array_equal(np.stack(fits["meddles"]["coef"]), np.stack(expected["meddles"]["coef"]))
+
+
+@needs_r
+def test_what_the_file_itself_sets_holds_for_every_fit(project):
+    fits = fits_of(project, """
+        RNGkind("L'Ecuyer-CMRG"); options(digits = 3)
+        f <- function(X, y) c(RNGkind()[1] == "L'Ecuyer-CMRG", getOption("digits"), 1)
+    """, "f")  # fmt: skip
+    assert np.stack(fits["f"]["coef"]).tolist() == [[1, 3, 1]] * 3
+
+
+@needs_r
+def test_a_file_is_read_whole_in_any_locale_and_under_any_path(project, monkeypatch):
+    monkeypatch.setenv("LC_ALL", "C")
+    folder = project.folder / "mes études"
+    folder.mkdir()
+    source = '\ufeff# σ²\r\nf <- function(X, y, word) c(nchar("Ωé"), word == "é", K)\r\nsource("clé.R")\r\n'  # noqa: RUF001
+    (folder / "à lire.R").write_bytes(source.encode())
+    (folder / "clé.R").write_text("K <- 5")
+    project.study(methods={"R": {"use": "à lire.R:f", "word": "é"}}, replications=1)
+    (project.folder / "study.yaml").rename(folder / "study.yaml")
+    results = run_study(folder / "study.yaml", "out", jobs=1, checks=False)
+    assert results.replications(coefficients=True)["coef"][0].tolist() == [2, 1, 5]
+
+
+@needs_r
+def test_a_file_that_is_not_utf8_is_refused_and_never_read_in_part(project):
+    (project.folder / "m.R").write_bytes(
+        "f <- function(X, y) 1:3\n# é\nf <- function(X, y) 4:6\n".encode("latin-1")
+    )
+    project.study(methods={"R": "m.R:f"})
+    with pytest.raises(InputError, match=r"line 2 of m\.R is not UTF-8"):
+        project.run()
+    project.write("outer.R", 'source("m.R", encoding = "UTF-8-BOM")')
+    project.study(methods={"R": "outer.R:f"})
+    with pytest.raises(InputError, match=r"m\.R.*Save that file as UTF-8"):
+        project.run()
+
+
+@needs_r
+def test_ordinary_habits_of_r_users_work(project):
+    fits = fits_of(project, """
+        rm(list = ls())
+        format <- c <- lapply <- serialize <- function(...) stop("the user's own")
+        named_extras <- function(X, y) list(coef = 1:3, extras = base::c(lambda = 0.1))
+        optional <- function(X, y, weights) if (missing(weights)) 1:3 else weights
+        passed_on <- function(X, y, weights) optional(X, y, weights)
+        unused <- function(X, y, fixed_objects) 1:3
+        sinks <- function(X, y) { sink(tempfile()); 1:3 }
+    """, "named_extras", "optional", "passed_on", "unused", "sinks")  # fmt: skip
+    for own in fits.values():
+        assert np.stack(own["coef"]).tolist() == [[1, 2, 3]] * 3
+    assert list(fits["named_extras"]["extras"]) == [{"lambda": 0.1}] * 3
+
+
+@needs_r
+def test_a_parameter_that_is_needed_is_asked_for_before_any_fit(project):
+    with pytest.raises(InputError, match="needs the parameter 'lam'"):
+        fits_of(project, "f <- function(X, y, lam) lam * 1:3", "f")
+
+
+@needs_r
+def test_a_message_of_a_singular_fit_counts_as_a_warning_and_others_do_not(project):
+    need("lme4")
+    fits = fits_of(project, """
+        f <- function(X, y) {
+          message("fitting")
+          lme4::lmer(y ~ (1 | g), data.frame(y = rep(1:4, 3), g = gl(3, 4)))
+          1:3
+        }
+    """, "f")  # fmt: skip
+    assert all(text.startswith("Message: boundary (singular) fit") for text in fits["f"]["warnings"])
+
+
+NOTES_ITS_CALLS = 'note <- function() cat("fit\\n", file = Sys.getenv("CALLS"), append = TRUE)\n'
+
+
+@needs_r
+def test_a_package_in_the_studys_own_library_is_reused_until_it_changes(project):
+    def install(value):
+        project.write("source/mine/DESCRIPTION", "Package: mine\nVersion: 1.0\n")
+        project.write("source/mine/NAMESPACE", "export(K)\n")
+        project.write("source/mine/R/k.R", f"K <- {value}\n")
+        run_r('install.packages("source/mine", "rlib", repos = NULL, type = "source")')
+
+    (project.folder / "rlib").mkdir()
+    install(1)
+    source = NOTES_ITS_CALLS + '.libPaths("rlib"); library(mine)\nf <- function(X, y) { note(); c(K, 0, 0) }'
+    fits_of(project, source, "f")
+    assert len(project.calls()) == 3
+    project.run()
+    assert not project.calls()
+    install(2)
+    project.checks = True
+    project.run()
+    assert project.fits()["coef"][0][0] == 2
+
+
+@needs_r
+@pytest.mark.skipif(not shutil.which("g++"), reason="needs a C++ compiler")
+def test_code_compiled_by_rcpp_is_reused(project):
+    need("Rcpp")
+    project.write("est.cpp", "// [[Rcpp::export]]\ndouble k() { return 7; }\n")
+    source = NOTES_ITS_CALLS + 'Rcpp::sourceCpp("est.cpp")\nf <- function(X, y) { note(); c(k(), 0, 0) }'
+    assert fits_of(project, source, "f")["f"]["coef"][0][0] == 7
+    assert len(project.calls()) == 3
+    project.run()
+    assert not project.calls()

@@ -1,6 +1,7 @@
 """Generators, methods and measures that are written in R.
 
 loaded.py     one function of a user's file, as the engine calls it
+generator.py  one that draws data
 session.py    the R process that serves the file, and runs driver.R
 installed.py  where R and its packages are
 serial.py     R's own binary format, in which the two languages talk
@@ -9,7 +10,8 @@ from_r.py     R's data as Python's
 results.py    what R functions return, as the records that Python's would
 """
 
+from simstudy.plugins.r.generator import RGenerator
 from simstudy.plugins.r.loaded import LoadedR, describe_r
 from simstudy.plugins.r.session import RError, close_sessions
 
-__all__ = ["LoadedR", "RError", "close_sessions", "describe_r"]
+__all__ = ["LoadedR", "RError", "RGenerator", "close_sessions", "describe_r"]

@@ -38,16 +38,16 @@ def unstack(stack: Vector) -> list[Any]:
     parts = stack.fields()
     if "unlike" in parts:
         return [result for each in parts["unlike"].values for result in unstack(each)]
+    if "bytes" in parts:
+        return parts["bytes"].values
     count = int(parts["count"].values[0])
     content = parts["content"]
     if content is None:
         return [None] * count
-    names = parts["names"] and parts["names"].values
-    if parts["type"].values == ["raw"]:
-        return content.values
+    names = parts["names"].values if "names" in parts else None
     if content.type == LIST:
         return _lists([unstack(each) for each in content.values], names, count)
-    return _vectors(_values(content), names, parts["dim"], count)
+    return _vectors(_values(content), names, parts.get("dim"), count)
 
 
 def _lists(columns: list[list[Any]], names: list[str] | None, count: int) -> list[Any]:

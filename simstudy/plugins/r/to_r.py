@@ -203,9 +203,10 @@ def _objects(values: Any, what: str) -> Vector:
 
 
 def _other(value: Any, what: str) -> Value:
-    if hasattr(value, "to_pandas"):  # polars and Arrow
-        return _pandas(value.to_pandas(), what)
-    if type(value).__module__.partition(".")[0] == "pandas" or hasattr(value, "iloc"):
+    library = type(value).__module__.partition(".")[0]
+    if library in ("polars", "pyarrow") and hasattr(value, "to_pandas"):
+        return _pandas(value.to_pandas(integer_object_nulls=True, date_as_object=True), what)
+    if library == "pandas" or hasattr(value, "iloc"):
         return _pandas(value, what)
     if hasattr(value, "__array__"):
         return _array(np.asarray(value), what)

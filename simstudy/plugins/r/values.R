@@ -24,26 +24,27 @@ placeholder <- function(x) paste0("<", class(x)[1], ">")
 # Results of one shape are sent as columns, which Python reads several times faster than one result at a time.
 stacked <- function(results) {
   is_alike <- function(property) length(unique(lapply(results, property))) == 1
+  if (is_alike(typeof) && is.raw(results[[1]])) return(list(bytes = results))
   if (!(is_alike(typeof) && is_alike(length) && is_alike(attributes))) {
     return(list(unlike = lapply(results, function(result) stacked(list(result)))))
   }
   first <- results[[1]]
-  content <- if (is.raw(first)) {
-    results
-  } else if (is.list(first)) {
+  content <- if (is.list(first)) {
     lapply(seq_along(first), function(place) stacked(lapply(results, .subset2, place)))
   } else {
     unlist(results, use.names = FALSE)
   }
-  list(count = length(results), type = typeof(first), content = content, names = names(first), dim = dim(first))
+  c(list(count = length(results), content = content), attributes(first))
 }
 
 # A generator's data stay as R made them. Python keeps the bytes, and hands them to each method.
-packed <- function(data) list(bytes = serialize(data, NULL, xdr = FALSE), digest = digest(data))
+packed <- function(data) {
+  if (!is.null(data)) list(bytes = serialize(data, NULL, xdr = FALSE), digest = digest(data))
+}
 
 # What a generator returns if the study gives no truth: the fields of a Sample or of a Dataset.
 as_record <- function(x) {
-  if (!is.list(x) || is.object(x)) return(placeholder(x))
+  if (!is.list(x) || is.object(x)) return(paste("an object of class", class(x)[1]))
   if (setequal(names(x), c("data", "truth"))) {
     return(list(data = packed(x[["data"]]), truth = as_result(as.list(x[["truth"]]))))
   }

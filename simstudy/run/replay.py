@@ -16,8 +16,9 @@ from simstudy.records.batch import OK, Batch, Values
 from simstudy.run.checks import disagreement
 from simstudy.run.plan import Plan
 from simstudy.study.model import Scenario
-from simstudy.workers.fitting import Fitter, score
+from simstudy.workers.fitting import score
 from simstudy.workers.loading import forget_plugins, generators_found, load_all
+from simstudy.workers.worker import fitter_for
 
 
 class Replay:
@@ -32,7 +33,7 @@ class Replay:
         forget_plugins()
         global_generators.in_use = True  # so every call is seeded
         self._plugins = load_all(work)
-        self._fitter = Fitter(work)
+        self._fitter = fitter_for(work)
         self._context = self._fitter.contexts(replication)
 
     def save(self, path: Path) -> None:
@@ -49,6 +50,7 @@ class Replay:
         found = generators_found(self._plugins)
         with _as_in_a_worker():
             values = self._context.record()
+            self._fitter.methods[0].begin()
             [outcome] = self._fitter.outcomes(0, self._context, self._replication)
             values |= score(outcome, self._context)
         if generators_found(self._plugins) != found:  # a worker would repeat it too, with them seeded

@@ -45,7 +45,6 @@ class Fitter(Drawer):
         """Call a job's method, and return what it gave for each cell. What it raises passes through."""
         job = self.work.jobs[place]
         method = self.methods[place]
-        method.begin()
         if job.tuning:
             return tune(job, method, context, partial(self._call, place, context, replication))
         result = self._call(place, context, replication, context.arguments(), job.parameters)
@@ -68,8 +67,9 @@ class Fitter(Drawer):
         position = process.position
         position.job = place
         context.used_test = False
-        position.start_clock()
         try:
+            method.begin()  # before the clock starts, since it may have to start R again
+            position.start_clock()
             outcomes = self.outcomes(place, context, replication)
         except BaseException as error:
             outcomes = [Outcome(None, method.warnings, error=error)] * len(job.cells)

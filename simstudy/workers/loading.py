@@ -2,10 +2,11 @@
 
 from simstudy.plugins.calling import Loaded, LoadedPython
 from simstudy.plugins.plugin import Plugin
-from simstudy.plugins.r import LoadedR, close_sessions
+from simstudy.plugins.r import LoadedR, RGenerator, close_sessions
 from simstudy.workers.work import Job, Work
 
 _GENERATOR = "the generator"
+_GENERATOR_OF_DATA = "the generator of data alone"
 
 _loaded: dict[tuple[str, str, str], Loaded] = {}
 
@@ -19,7 +20,16 @@ def load(plugin: Plugin, owner: str) -> Loaded:
 
 
 def load_generator(work: Work) -> Loaded | None:
-    return load(work.generator, _GENERATOR) if work.generator else None
+    plugin = work.generator
+    if plugin is None:
+        return None
+    if plugin.language != "r":
+        return load(plugin, _GENERATOR)
+    truth_is_stated = "truth" in work.data.spec
+    key = (_GENERATOR_OF_DATA if truth_is_stated else _GENERATOR, plugin.home, plugin.use)
+    if key not in _loaded:
+        _loaded[key] = RGenerator(plugin, truth_is_stated)
+    return _loaded[key]
 
 
 def load_job(job: Job) -> Loaded:

@@ -9,6 +9,7 @@ from simstudy.plugins import process
 from simstudy.plugins.calling import Loaded, own_copy
 from simstudy.plugins.returns import finite_number, number
 from simstudy.records.batch import INTEGERS, OK, Values, inputs_digest
+from simstudy.records.foreign import in_python
 from simstudy.study.kinds import Context
 from simstudy.workers.drawing import Drawer
 from simstudy.workers.failures import failure
@@ -141,6 +142,8 @@ def _inputs(
             parameters[name] = dict(zip(job.others, restored, strict=True))
         else:
             parameters[name] = context.supply(name, own)
+    if "data" in job.asks and job.plugin and job.plugin.language != "r":
+        parameters["data"] = in_python(parameters["data"])
     return tuple(arguments), parameters
 
 

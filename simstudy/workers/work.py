@@ -116,12 +116,16 @@ class CellRow(NamedTuple):
 
 
 class Step(NamedTuple):
-    """What came of the job at this `place` in its work. There is no `context` if the draw failed."""
+    """What came of the job at this `place` in its work. There is no `context` if the draw failed.
+
+    It `is_ahead` if later replications are computed already, so that stopping here would waste them.
+    """
 
     replication: int
     place: int
     context: Context | None
     rows: list[CellRow]
+    is_ahead: bool = False
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from simstudy.records.batch import Batch, Values
 from simstudy.workers.fitting import Fitter
 from simstudy.workers.loading import generators_found, load_all, load_generator, load_job
 from simstudy.workers.measuring import FreshFitMeasurer, StoredFitMeasurer
+from simstudy.workers.r_fitting import RFitter
 from simstudy.workers.work import BETWEEN_STEPS, CellRow, Produced, Report, Step, Work
 
 TASK_SECONDS = 3.0
@@ -50,6 +51,8 @@ def warm_up(work: Work, with_timeout: bool) -> None:
 
 
 def fitter_for(work: Work) -> Fitter:
+    if any(plugin.language == "r" for plugin in work.plugins):
+        return RFitter(work)
     return Fitter(work)
 
 
@@ -125,6 +128,8 @@ class _Chunker:
                 self._replication = []
             # A replication of quick fits is finished first, since the task cannot stop before that.
             overdue = monotonic() - until
+            if step.is_ahead and overdue < TASK_SECONDS:
+                continue
             if overdue > (_CHUNK_SECONDS if self._replication else 0):
                 break
         return count, rows

@@ -215,7 +215,7 @@ def test_a_file_is_read_whole_in_any_locale_and_under_any_path(project, monkeypa
     monkeypatch.setenv("LC_ALL", "C")
     folder = project.folder / "mes études"
     folder.mkdir()
-    source = '\ufeff# σ²\r\nf <- function(X, y, word) c(nchar("Ωé"), word == "é", K)\r\nsource("clé.R")\r\n'  # noqa: RUF001
+    source = '\ufeff# σ²\r\nf <- function(X, y, word) c(nchar("Ωé"), word == "é", K)\r\nsource("clé.R")\r\n'
     (folder / "à lire.R").write_bytes(source.encode())
     (folder / "clé.R").write_text("K <- 5")
     project.study(methods={"R": {"use": "à lire.R:f", "word": "é"}}, replications=1)

@@ -11,7 +11,7 @@ results.py    what R functions return, as the records that Python's would
 """
 
 from simstudy.plugins.r.generator import RGenerator
-from simstudy.plugins.r.loaded import LoadedR, describe_r
+from simstudy.plugins.r.loaded import Answer, LoadedR, describe_r
 from simstudy.plugins.r.session import RError, close_sessions
 
-__all__ = ["LoadedR", "RError", "RGenerator", "close_sessions", "describe_r"]
+__all__ = ["Answer", "LoadedR", "RError", "RGenerator", "close_sessions", "describe_r"]

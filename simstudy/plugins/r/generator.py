@@ -20,10 +20,6 @@ _DATASET_FIELDS = [field.name for field in fields(Dataset)]
 _REQUIRED_FIELDS = [field.name for field in fields(Dataset) if field.default is MISSING]
 
 
-class NoRecord(BadReturn):
-    """A generator returned neither a Sample's fields nor a Dataset's."""
-
-
 class RGenerator(LoadedR):
     """It draws from R's own random numbers, and so is not passed the `rng` that a call is given.
 
@@ -73,8 +69,8 @@ class RGenerator(LoadedR):
         return from_r(self._ask(do=text(["convert"]), data=content)["data"], "the data")
 
 
-def _no_record(found: str) -> NoRecord:
-    return NoRecord(
+def _no_record(found: str) -> BadReturn:
+    return BadReturn(
         f"returned {found}. Name the estimands beside `use`, as in truth: {{effect: 0.5}}. Or return "
         f"list(data = , truth = ), or for a regression list({' = , '.join(_REQUIRED_FIELDS)} = )"
     )

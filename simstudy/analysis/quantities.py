@@ -34,7 +34,7 @@ class Quantities:
     """NaN stands for a fit that failed, is missing or has no value. What is read is remembered."""
 
     def __init__(self, store: Store) -> None:
-        self.store, self.slots = store, store.slots
+        self.store, self.slots = store, store.current
         rows, index = self.slots.fit_rows, store.index
         self.status = np.full(len(rows), -1, np.int8)
         self.status[rows >= 0] = index["status"][rows[rows >= 0]]

@@ -62,7 +62,7 @@ class Summary:
 
     @cached_property
     def quantities(self) -> Quantities:
-        self.store.slots.check_same_data()
+        self.store.current.check_same_data()
         quantities = Quantities(self.store)
         quantities.read(self.study.measures)
         return quantities

@@ -53,31 +53,22 @@ def compact(
     yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask before deleting.")] = False,
 ) -> None:
     """Delete the stored fits that no longer belong to the study, and put the rest into few files."""
-    from simstudy.reporting.outputs import Outputs
     from simstudy.store import compact as compacting
     from simstudy.store.folder import Folder
 
     found = Folder(folder)
     store = compacting.with_all_replications(found.store())
     plan = compacting.plan_compaction(store)
-    size = sum(path.stat().st_size for path in plan.files)
-    print(
-        f"{folder} has {counted(len(plan.files), 'file')} of fits, with {size / 1e6:,.1f} MB. Compacting "
-        "will:"
-    )
-    print(f"- keep {plan.kept:,} fits and values of measures, in fewer files")
+    size = sum(path.stat().st_size for path in (folder / "store").rglob("*") if path.is_file())
+    files = counted(len(store.files), "file")
+    print(f"{folder} has {files} of fits, with {size / 1e6:,.1f} MB. Compacting will:")
+    print(f"- keep {len(plan.kept):,} fits and values of measures, in fewer files")
     for reason, count in plan.dropped.items():
         print(f"- delete {count:,} {reason}")
-    if any(path.parent.name not in ("store", "marks") for path in plan.files):
-        print("- delete the files of an earlier release, with any fits of other designs or code in them")
-    sys.stdout.flush()
+    print("- delete any files that are damaged or no longer read", flush=True)
     if not yes and not (sys.stdin and sys.stdin.isatty() and typer.confirm("Go on?", err=True)):
         tell("Nothing was deleted. To go on without being asked, add --yes.")
         return
-    Outputs(found).keep_ledger()
-    if found.converted is not None and found.manifest:
-        store.save_converted()
-        found.manifest.write(folder)
-        plan = compacting.plan_compaction(store)
+    found.save()
     compacting.compact(store, plan)
     tell(f"Compacted {folder}.")

@@ -22,7 +22,9 @@ import shutil
 import subprocess
 from collections.abc import Iterable, Mapping
 from importlib import metadata
+from io import BytesIO
 from pathlib import Path
+from typing import BinaryIO
 
 from simstudy.estimators.catalog import METHODS
 from simstudy.plugins.modules import search
@@ -71,9 +73,11 @@ def _code(what: str) -> tuple[str, str | None]:
 
 
 def relative(path: str, folder: str) -> str:
-    """A link to a file keeps its own name, so that pointing it elsewhere counts as a change."""
-    place = Path(path).absolute()
-    return os.path.relpath(place.parent.resolve() / place.name, folder)
+    """A path as a store names it: from the folder, with forward slashes, and through links as written."""
+    try:
+        return Path(os.path.relpath(path, folder)).as_posix()
+    except ValueError:  # it is on another drive
+        return Path(path).absolute().as_posix()
 
 
 def digests_now(names: Iterable[str], folder: str, snapshot: Mapping[str, bytes]) -> Dependencies:
@@ -93,7 +97,11 @@ def digest_now(name: str, folder: str, snapshot: Mapping[str, bytes]) -> str:
                     path, snapshot[path] if path in snapshot else Path(folder, path).read_bytes(), entry
                 )
             case "file":
-                return digest_bytes(snapshot[what]) if what in snapshot else _digest_file(Path(folder, what))
+                return (
+                    _digest_stream(BytesIO(snapshot[what]))
+                    if what in snapshot
+                    else _digest_file(Path(folder, what))
+                )
             case "package":
                 return metadata.version(what)
             case "source":
@@ -112,12 +120,28 @@ def digest_now(name: str, folder: str, snapshot: Mapping[str, bytes]) -> str:
 
 
 def digest_code(path: str, text: bytes, entry: str | None = None) -> str:
-    return read_source(text, "", entry).digest if path.endswith(".py") else digest_r_source(text)
+    return (
+        read_source(text, "", entry).digest
+        if path.endswith(".py")
+        else digest_r_source(text.replace(b"\r\n", b"\n"))
+    )
 
 
 def _digest_file(path: Path) -> str:
     with path.open("rb") as file:
-        return hashlib.file_digest(file, lambda: hashlib.blake2b(digest_size=16)).hexdigest()
+        return _digest_stream(file)
+
+
+def _digest_stream(file: BinaryIO) -> str:
+    """Line endings do not count in a file with no zero byte near its start, since git may change them."""
+    digest = hashlib.blake2b(digest_size=16)
+    is_text = b"\0" not in file.read(8000)
+    file.seek(0)
+    while block := file.read(2**20):
+        if is_text:
+            block = (block + file.readline()).replace(b"\r\n", b"\n")
+        digest.update(block)
+    return digest.hexdigest()
 
 
 def digest_package(package: str) -> str:

@@ -2,50 +2,63 @@
 
 import json
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from simstudy.records import Floats, Integers
+from simstudy.records import Floats, Integers, Mask
 
 Values = dict[str, Any]
 """Under each name a number, text, packed flags as bytes, or a vector of float64."""
+
+Column = Any
+"""An array with a number for each fit, or a `Ragged`."""
 
 OK, ERROR, TIMEOUT, CRASH, NO_DATA, MACHINE = range(6)
 STATUSES = ("ok", "error", "timeout", "crash", "no data", "machine")
 
 INTEGERS = {
-    "replication",
-    "cell",
-    "origin",
-    "status",
-    "converged",
-    "retry",
-    "fingerprint",
-    "basis",
-    "row",
-    "file",
+    *("replication", "status", "converged", "retry"),
+    *("cell", "dependencies", "fingerprint", "inputs_digest"),
 }
 """These are 0 where absent, and every other number is NaN."""
 
-_INCIDENTAL = {"cell", "origin", "fingerprint", "seconds", "message", "warnings"}
+_NO_PART_OF_A_RESULT = {"cell", "dependencies", "fingerprint", "seconds", "message", "warnings"}
 _TOLERANCE = 1e-6  # Another processor or BLAS rounds differently, and an iterative solver passes that on.
 _ARRAY = "__array__"
+_DECODERS: dict[str, Callable[[bytes], Any]] = {"text": bytes.decode, "bits": bytes, "vector": np.frombuffer}
 
 
 class Ragged(NamedTuple):
-    """A column of `text`, `bits` or `vector`s, end to end. `lengths` is in bytes, and 0 means absent."""
+    """A column whose items differ in length, laid end to end.
+
+    Arrow's arrays would do, but they import pandas as they convert. See store/parquet.py for what that costs.
+
+    Attributes:
+        form: What an item is: `text`, `bits` or `vector`.
+        lengths: Each item's length in bytes, which is 0 where it is absent.
+        content: The bytes of all the items.
+    """
 
     form: str
     lengths: Integers
     content: bytes
 
+    @classmethod
+    def of(cls, form: str, items: list[bytes]) -> "Ragged":
+        return cls(form, np.array(list(map(len, items)), np.int64), b"".join(items))
+
+    @property
+    def nbytes(self) -> int:
+        return len(self.content)
+
     def items(self) -> list[bytes]:
         if not self.content:
             return [b""] * len(self.lengths)
-        return [self.content[start:stop] for start, stop in pairwise([0, *self.lengths.cumsum().tolist()])]
+        offsets = [0, *self.lengths.cumsum().tolist()]
+        return [self.content[start:stop] for start, stop in pairwise(offsets)]
 
     def take(self, rows: Integers) -> "Ragged":
         lengths = self.lengths[rows]
@@ -58,10 +71,16 @@ class Ragged(NamedTuple):
 
 
 class Batch:
-    """The values of several fits."""
+    """The values of several fits, as columns.
 
-    def __init__(self, length: int, columns: dict[str, Any]) -> None:
-        self._length, self.columns = length, columns
+    Args:
+        length: The number of fits.
+        columns: A column by each name that any of the fits has.
+    """
+
+    def __init__(self, length: int, columns: dict[str, Column]) -> None:
+        self._length = length
+        self.columns = columns
         self.memo: dict[str, Any] = {}  # for what several measures derive from the columns
 
     def __len__(self) -> int:
@@ -76,56 +95,74 @@ class Batch:
 
     @classmethod
     def join(cls, batches: Sequence["Batch"]) -> "Batch":
+        """The fits of all these batches, one after another."""
         examples = {name: column for batch in batches for name, column in batch.columns.items()}
-        columns: dict[str, Any] = {}
+        columns: dict[str, Column] = {}
         for name, example in examples.items():
             if isinstance(example, Ragged):
-                _, lengths, contents = zip(*(batch._ragged(name) for batch in batches), strict=True)
-                columns[name] = Ragged(example.form, np.concatenate(lengths), b"".join(contents))
+                pieces = [batch._ragged(name) for batch in batches]
+                lengths = np.concatenate([piece.lengths for piece in pieces])
+                columns[name] = Ragged(example.form, lengths, b"".join([piece.content for piece in pieces]))
             else:
                 columns[name] = np.concatenate([batch.numbers(name) for batch in batches])
         return cls(sum(map(len, batches)), columns)
 
+    @property
+    def nbytes(self) -> int:
+        return sum(column.nbytes for column in self.columns.values())
+
     def take(self, rows: Integers) -> "Batch":
-        if len(rows) == len(self) and (rows == np.arange(len(rows))).all():
+        """The fits at these places."""
+        if np.array_equal(rows, np.arange(len(self))):
             return self
         return Batch(len(rows), {name: column.take(rows) for name, column in self.columns.items()})
 
+    def with_columns(self, columns: dict[str, Column]) -> "Batch":
+        """The same fits, with these columns added or replaced."""
+        return Batch(len(self), self.columns | columns)
+
     def by_width(self) -> Iterator[tuple[Integers, "Batch"]]:
-        """Some of the rows, and a batch of them in which each vector has one length."""
+        """Groups of fits in which each vector has one length: their places, and a batch of them."""
         ragged = (column for column in self.columns.values() if isinstance(column, Ragged))
         widths = [column.lengths for column in ragged if column.form == "vector" and np.ptp(column.lengths)]
         if not widths:
             yield np.arange(len(self)), self
             return
         order = np.lexsort(widths)
-        changes = np.flatnonzero(np.diff(np.array(widths)[:, order]).any(axis=0)) + 1
-        for rows in np.split(order, changes):
+        differs_from_next = np.diff(np.array(widths)[:, order]).any(axis=0)
+        for rows in np.split(order, np.flatnonzero(differs_from_next) + 1):
             yield rows, self.take(rows)
 
     def numbers(self, name: str) -> Any:
+        """A number for each fit."""
         if name in self.columns:
             return self.columns[name]
-        return np.zeros(len(self), np.int64) if name in INTEGERS else np.full(len(self), np.nan)
+        if name in INTEGERS:
+            return np.zeros(len(self), np.int64)
+        return np.full(len(self), np.nan)
 
     def vectors(self, name: str) -> Floats:
         """One row for each fit, and no columns where the vector is absent. See `by_width`."""
         return np.frombuffer(self._ragged(name).content).reshape(len(self), -1)
 
-    def has(self, name: str) -> Any:
+    def has(self, name: str) -> Mask:
+        """Which fits have this text, vector or set of flags."""
         return self._ragged(name).lengths > 0
 
-    def bits(self, name: str) -> Any:
+    def bits(self, name: str) -> Mask:
         """One row of flags for each fit, padded with False."""
         column = self._ragged(name)
         table = np.zeros((len(self), column.lengths.max()), np.uint8)
-        table[np.arange(table.shape[1]) < column.lengths[:, None]] = np.frombuffer(column.content, np.uint8)
+        is_stored = np.arange(table.shape[1]) < column.lengths[:, None]
+        table[is_stored] = np.frombuffer(column.content, np.uint8)
         return np.unpackbits(table, axis=1).view(bool)
 
     def texts(self, name: str) -> list[str]:
+        """A text for each fit, which is empty where it has none."""
         return [item.decode() for item in self._ragged(name).items()]
 
     def rows(self) -> list[Values]:
+        """Each fit's values, without those that are absent or NaN."""
         rows: list[Values] = [{} for _ in range(len(self))]
         for name, column in self.columns.items():
             if isinstance(column, Ragged):
@@ -135,76 +172,92 @@ class Batch:
                         row[name] = decode(item)
             else:
                 for row, number in zip(rows, column.tolist(), strict=True):
-                    if number == number:
+                    if number == number:  # it is not NaN
                         row[name] = number
         return rows
 
     def fingerprints(self) -> Integers:
-        """A hash of each fit's result, which does not depend on the batch that it is in."""
+        """A hash of each fit's result, which does not depend on the batch that it is in.
+
+        Stores hold these hashes, so the formula must not change.
+        """
         total = np.zeros(len(self), np.int64)
         for name, column in self.columns.items():
-            if name in _INCIDENTAL:
+            if name in _NO_PART_OF_A_RESULT:
                 continue
+            # An absent value gives the word 0, and so adds nothing.
             if isinstance(column, Ragged):
                 words = np.array(list(map(zlib.crc32, column.items())), np.int64)
             else:
-                words = np.where(column == column, column, 0).view(np.int64)
-            total += (words ^ (words >> 32)) * (zlib.crc32(name.encode()) * 0x3779B97F | 1)
+                words = np.where(np.isnan(column), 0, column).view(np.int64)
+            odd_weight = zlib.crc32(name.encode()) * 0x3779B97F | 1
+            total += (words ^ (words >> 32)) * odd_weight
         return total
 
     def _ragged(self, name: str) -> Ragged:
         return self.columns.get(name) or Ragged("", np.zeros(len(self), np.int64), b"")
 
 
-_DECODERS: dict[str, Any] = {"text": bytes.decode, "bits": bytes, "vector": np.frombuffer}
-
-
-def _column(name: str, example: Any, rows: Sequence[Values]) -> Any:
+def _column(name: str, example: Any, rows: Sequence[Values]) -> Column:
     if isinstance(example, str):
-        form, items = "text", [row.get(name, "").encode(errors="backslashreplace") for row in rows]
-    elif isinstance(example, bytes):
-        form, items = "bits", [row.get(name, b"") for row in rows]
-    elif isinstance(example, np.ndarray):
-        form, items = "vector", [row[name].tobytes() if name in row else b"" for row in rows]
-    elif name in INTEGERS:
+        return Ragged.of("text", [row.get(name, "").encode(errors="backslashreplace") for row in rows])
+    if isinstance(example, bytes):
+        return Ragged.of("bits", [row.get(name, b"") for row in rows])
+    if isinstance(example, np.ndarray):
+        return Ragged.of("vector", [row[name].tobytes() if name in row else b"" for row in rows])
+    if name in INTEGERS:
         return np.array([row.get(name, 0) for row in rows], np.int64)
-    else:
-        return np.array([row.get(name, np.nan) for row in rows], np.float64)
-    return Ragged(form, np.array(list(map(len, items)), np.int64), b"".join(items))
+    return np.array([row.get(name, np.nan) for row in rows], np.float64)
 
 
 def inputs_digest(fingerprints: Integers) -> Integers:
-    """A hash of the fits that a measure's value comes from, whose fingerprints lie along the last axis."""
-    return fingerprints @ np.arange(1, 2 * fingerprints.shape[-1], 2)
+    """One hash of all the fits that a measure's value was computed from.
+
+    Args:
+        fingerprints: Along the last axis, those of the fit itself and of any others that the measure takes.
+            A missing fit has 0.
+    """
+    odd_weights = np.arange(1, 2 * fingerprints.shape[-1], 2)
+    return fingerprints @ odd_weights
 
 
 def close(old: Any, new: Any) -> bool:
     """Whether two vectors differ only by rounding, relative to the largest entry. Either may be None."""
     if old is None or new is None or np.shape(old) != np.shape(new):
         return old is new
-    old, new = np.asarray(old, float), np.asarray(new, float)
+    old = np.asarray(old, float)
     size = np.abs(old[np.isfinite(old)]).max(initial=0.0)
-    return np.allclose(new, old, rtol=0, atol=_TOLERANCE * size, equal_nan=True)
+    return np.allclose(np.asarray(new, float), old, rtol=0, atol=_TOLERANCE * size, equal_nan=True)
 
 
 def _as_json(value: Any) -> Any:
     if isinstance(value, np.ndarray):
         return {_ARRAY: value.tolist()}
-    return value.tolist() if hasattr(value, "tolist") else repr(value)
+    if hasattr(value, "tolist"):
+        return value.tolist()
+    return repr(value)
+
+
+def _from_json(mapping: dict[str, Any]) -> Any:
+    if _ARRAY in mapping:
+        return np.array(mapping[_ARRAY])
+    return mapping
 
 
 def _with_text_keys(value: Any) -> Any:
     if isinstance(value, dict):
         return {str(key): _with_text_keys(item) for key, item in value.items()}
-    return [_with_text_keys(item) for item in value] if isinstance(value, list | tuple) else value
+    if isinstance(value, list | tuple):
+        return [_with_text_keys(item) for item in value]
+    return value
 
 
-# JSON rather than pickle, so that reading runs no code. What JSON cannot hold is kept as its repr.
 _encode = json.JSONEncoder(default=_as_json, separators=(",", ":")).encode
-_decode = json.JSONDecoder(object_hook=lambda it: np.array(it[_ARRAY]) if _ARRAY in it else it).decode
+_decode = json.JSONDecoder(object_hook=_from_json).decode
 
 
 def encode_extras(extras: dict[str, Any]) -> str:
+    """As JSON and not as a pickle, so that reading runs no code. What JSON cannot hold becomes its repr."""
     try:
         return _encode(extras)
     except TypeError:  # a key that JSON does not take, such as a numpy integer
@@ -212,4 +265,4 @@ def encode_extras(extras: dict[str, Any]) -> str:
 
 
 def decode_extras(text: str) -> dict[str, Any]:
-    return _decode(text) if text else {}
+    return _decode(text or "{}")

@@ -13,6 +13,7 @@ from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 
+import numpy as np
 import yaml
 
 from simstudy.analysis.summary import Summary
@@ -62,8 +63,6 @@ def write_archive(path: Path, target: Path, home: Path | None = None, more: Sequ
     folder = Folder(path)
     store = folder.store(home)
     study = store.study
-    if folder.converted is not None:
-        raise InputError(f"{path} was written by an earlier release. Run the study once, which converts it.")
     if changes := outdated(store):
         raise InputError(f"{path} is out of date, since {'; '.join(changes)}. Run the study first.")
     _check_target(target)
@@ -82,7 +81,7 @@ def write_archive(path: Path, target: Path, home: Path | None = None, more: Sequ
         if not study.file:
             write_atomically(there / packed.file, _as_yaml(study.content).encode())
         results = there / "results" / study.name
-        rewrite(whole, results, lambda text: _ABSOLUTE_PATH.sub("", text))
+        rewrite(whole, np.sort(whole.current.counted), results, lambda text: _ABSOLUTE_PATH.sub("", text))
         Manifest(packed, store.state, 0, finished=True).write(results)
         outputs, summary = Outputs(Folder(results)), Summary(Folder(results).store())
         outputs.write(summary)
@@ -116,7 +115,7 @@ def _refuse_absolute_paths(study: Study) -> None:
 def _sources(store: Store, more: Sequence[Path]) -> list[str]:
     """The study file, and every file of the user's that its stored rows depend on."""
     study, names = store.study, dict.fromkeys(filter(None, [store.study.file]))
-    for origin in [*store.dependencies(store.slots.counted), study.inputs]:
+    for origin in [*store.dependencies(store.current.counted), study.inputs]:
         names |= {
             path: None for name, digest in origin.items() if digest != ABSENT and (path := path_of(name))
         }
@@ -161,7 +160,7 @@ def _as_yaml(content: object) -> str:
 
 
 def _describe(root: Path, store: Store) -> None:
-    study, rows = store.study, store.slots.counted
+    study, rows = store.study, store.current.counted
     needs = {name: digest for origin in store.dependencies(rows) for name, digest in origin.items()}
     versions = {
         name: found.rpartition(", ")[2]
@@ -252,9 +251,7 @@ def _unpack(path: Path, folder: Path) -> None:
         if not manifests:
             raise InputError(f"{path} is no archive of a study: it has no {MANIFEST}.")
         prefix = manifests[0].removesuffix(MANIFEST)
-        wanted = re.compile(
-            re.escape(prefix) + rf"({re.escape(MANIFEST)}|store(?:/[\w-]+)+\.(?:parquet|void))"
-        )
+        wanted = re.compile(re.escape(prefix) + rf"({re.escape(MANIFEST)}|store(?:/\w[\w.-]*)+)")
         members = {
             match[1]: each for each in archive.infolist() if (match := wanted.fullmatch(each.filename))
         }

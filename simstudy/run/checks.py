@@ -106,7 +106,7 @@ class Checks:
     def earlier_runs(self, rows: Integers) -> Iterator[Verdict]:
         """What to mark among the rows that a run means to build on."""
         self._check_draws(rows)
-        winners, losers = self.store.slots.contested()
+        winners, losers = self.store.current.contested()
         for owner, own in self._by_owner(rows):
             disputed = np.isin(winners, own)
             doubts = self._doubts(own) + ["two runs got different fits"] * bool(disputed.any())
@@ -125,7 +125,7 @@ class Checks:
         A plug-in that passed at the start is spared, unless that is cheap or it runs programs, which read
         files unobserved.
         """
-        rows = self.store.slots.counted
+        rows = self.store.current.counted
         rows = rows[self.store.runs(rows) == self.plan.run]
         generated = np.array([bool(cell.scenario.data.generator) for cell in self.plan.cells])
         self._check_draws(np.sort(rows[generated[self.store.index["cell"][rows]]])[:1])
@@ -142,14 +142,15 @@ class Checks:
     def restore(self) -> None:
         """Take back rows that were set aside, if the code gives them again and so many are missing."""
         index = self.store.index
-        for path, (mark, _, witnesses) in list(self.store.marked.items()):
+        for path, marking in list(self.store.markings.items()):
+            mark, witnesses = marking.mark, marking.witnesses
             witnesses = witnesses[index["cell"][witnesses] >= 0]
-            if mark == Mark.DIFFERS and len(witnesses) and not path.name.startswith(f"{self.plan.run:016x}"):
+            if mark == Mark.DIFFERS and len(witnesses) and path.run != self.plan.run:
                 cells, replications = index["cell"][witnesses], index["replication"][witnesses]
                 is_fit = not self.plan.cells[cells[0]].measure
                 if (
                     is_fit
-                    and (self.store.slots.at(cells, replications) < 0).all()
+                    and (self.store.current.at(cells, replications) < 0).all()
                     and not any(self._compare(witnesses, True).values())
                 ):
                     self.store.unmark(path)
@@ -231,7 +232,7 @@ class Checks:
             section = np.array(
                 [numbers.setdefault(cell.scenario.data.key, len(numbers)) for cell in self.plan.cells]
             )
-            runs = np.unique([file.run for file in self.store.files], return_inverse=True)[1]
+            runs = np.unique([file.name.run for file in self.store.files], return_inverse=True)[1]
             chosen = rows[
                 np.unique(
                     runs[index["file"][rows]] * len(numbers) + section[index["cell"][rows]], return_index=True
@@ -269,7 +270,7 @@ class Checks:
                 )
             return
         row = min(differing, key=lambda row: (differing[row] == OTHER_EXTRAS, row))
-        slots, witness = self.store.slots, np.array([row])
+        slots, witness = self.store.current, np.array([row])
         held = np.append(slots.counted, slots.shadowed)
         held = held[self._owner_of[self.store.index["cell"][held]] == self._owners[owner]]
         varies = self._variation(row, held) or (

@@ -64,13 +64,7 @@ class Plan:
         state = (
             executor.run(StateTask(names, self.study.folder, sources[False], sources[True])) if names else {}
         )
-        before, self.store.state = self.store.state, state
-        if any(
-            state.get(name, digest) != before.get(name, digest)
-            for origin in used
-            for name, digest in origin.items()
-        ):
-            self.store.reconsider()
+        self.store.state = state
 
     def renew_workers(self) -> None:
         """Later work goes to new processes, which remember nothing."""
@@ -82,10 +76,10 @@ class Plan:
         for cells, share in zip(self.store.cells.of_fits, wanted, strict=True):
             ranges.update((cell, share) for cell in cells if len(share) > len(ranges.get(cell, ())))
         cell, replication = _pairs(ranges)
-        return by_cell(cell, replication, self.store.slots.at(cell, replication) < 0)
+        return by_cell(cell, replication, self.store.current.at(cell, replication) < 0)
 
     def missing_measures(self) -> Wanted:
-        slots, cells = self.store.slots, self.store.cells
+        slots, cells = self.store.current, self.store.cells
         numbers = range(cells.fit_count, len(cells.all))
         cell, replication = _pairs(
             {each: range(1, slots.lengths[cells.all[each].fits[0]] + 1) for each in numbers}
@@ -217,11 +211,11 @@ class Plan:
 
     def _stored_inputs(self, cells: list[int], replications: Integers) -> Integers:
         """`Work.inputs` for these cells of measures."""
-        slots = self.store.slots
+        slots = self.store.current
         fits = self.store.cells.fit_table[cells]
         rows = slots.at(np.maximum(fits, 0), replications[:, None, None])
         rows = np.where((fits >= 0) & slots.succeeded(rows), rows, -1)
-        basis = slots.basis(np.array(cells), replications[:, None])
+        basis = slots.inputs_digest(np.array(cells), replications[:, None])
         return np.concatenate([basis[..., None], rows], axis=-1)
 
 

@@ -63,7 +63,7 @@ class Replay:
     def compare(self, values: Values) -> str:
         """A sentence on how these values compare with the stored ones."""
         store = self._plan.store
-        rows = store.slots.at([self._cell], self._replication)
+        rows = store.current.at([self._cell], self._replication)
         if rows[0] < 0:
             return "This replication is not in the store."
         what = disagreement(self._plan, self._cell, store.values(rows)[0], values)

@@ -60,7 +60,7 @@ def run_study(
         summary = run.finish()
     summary.outdated = outdated(run.store)
     is_latest = run.folder.claim_outputs(run.store, run.plan.run)
-    return Results(summary, run.outputs.write(summary) if is_latest else None)
+    return Results(summary, run.outputs.write(summary) if is_latest or run.outputs.are_set_aside else None)
 
 
 def run_shard(
@@ -126,7 +126,6 @@ class Run:
         store, self._share = self.store, share
         self._checks = Checks(self.plan, self.executor) if checks else None
         verdicts = [] if fresh else self._examine(retry_failed)
-        self.outputs.keep_ledger()
         self.folder.claim(store, self.plan.run, self._objects)
         if fresh:
             store.discard(self._in_share(np.flatnonzero(store.index["cell"] >= 0)), self.plan.run)
@@ -149,8 +148,8 @@ class Run:
         for line in explain_stale(self.plan, self.folder.study):
             log.warning(line)
             self._is_stale = True
-        store.slots.check_same_data()
-        return list(self._checks.earlier_runs(self._in_share(store.slots.counted))) if self._checks else []
+        store.current.check_same_data()
+        return list(self._checks.earlier_runs(self._in_share(store.current.counted))) if self._checks else []
 
     def finish(self, as_shard: bool = False) -> Summary:
         """Fit in rounds. These depend on the fits alone, so a resumed study ends as a fresh one does."""
@@ -212,10 +211,10 @@ class Run:
             self.plan.works(wanted, with_measures=True),
             threading.Event(),
         )
-        self.outputs.mark_out_of_date(self._is_stale)
+        self.outputs.set_aside()
         if not self.executor.is_remote:
             plan.compile_for(works)
-        first_origin = len(store.origins)
+        first_origin = len(store.dependency_sets)
         with progress(sum(map(len, wanted.values()))) as advance:
             for done in perform(works, store, self.executor, stop):
                 cells = ((plan.cells[each.cell], each) for each in done.produced)
@@ -234,7 +233,7 @@ class Run:
 
     def _note_edits(self, first_origin: int) -> None:
         """Rows that an edit made stale count as missing, and new processes compute them again."""
-        origins, state = self.store.origins[first_origin:], self.store.state
+        origins, state = self.store.dependency_sets[first_origin:], self.store.state
         edits = dict.fromkeys(
             describe_change(name, origin[name], state[name])
             for origin in origins

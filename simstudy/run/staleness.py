@@ -6,7 +6,7 @@ import numpy as np
 
 from simstudy.plugins.dependencies import changed, describe_change
 from simstudy.run.plan import Plan
-from simstudy.store.store import Mark, distinct
+from simstudy.store.index import Mark, distinct
 from simstudy.study.model import Method, Scenario, Study
 
 
@@ -21,22 +21,23 @@ def explain_stale(plan: Plan, before: Study | None) -> Iterator[str]:
 def _changed_dependencies(plan: Plan) -> Iterator[tuple[int, str]]:
     """For each cell with rows that nothing has replaced, what has changed since the latest of them."""
     store, index = plan.store, plan.store.index
-    changes = [changed(origin, store.state) for origin in store.origins]
+    changes = [changed(origin, store.state) for origin in store.dependency_sets]
     if not any(changes):
         return
     is_stale = (
-        np.array(list(map(bool, changes)))[index["origin"]]
+        np.array(list(map(bool, changes)))[index["dependencies"]]
         & (index["cell"] >= 0)
         & (index["marks"] & Mark.DISCARDED == 0)
     )
     rows = np.flatnonzero(is_stale & (index["replication"] <= plan.study.replications.max))
-    rows = rows[store.slots.at(index["cell"][rows], index["replication"][rows]) < 0]
+    rows = rows[store.current.at(index["cell"][rows], index["replication"][rows]) < 0]
     latest = np.zeros(len(plan.cells), np.int64)
     np.maximum.at(latest, index["cell"][rows], rows)
     for cell in distinct(index["cell"][rows]):
-        origin = index["origin"][latest[cell]]
+        origin = index["dependencies"][latest[cell]]
         words = (
-            describe_change(name, store.origins[origin][name], store.state[name]) for name in changes[origin]
+            describe_change(name, store.dependency_sets[origin][name], store.state[name])
+            for name in changes[origin]
         )
         yield cell, " and ".join(dict.fromkeys(words))
 
@@ -44,7 +45,7 @@ def _changed_dependencies(plan: Plan) -> Iterator[tuple[int, str]]:
 def _changed_study(plan: Plan, before: Study) -> Iterator[tuple[int, str]]:
     by_key = {scenario.data.key: scenario for scenario in before.scenarios}
     by_levels = {frozenset(scenario.levels.items()): scenario for scenario in before.scenarios}
-    for number in np.flatnonzero(plan.store.slots.lengths[: plan.store.cells.fit_count] == 0).tolist():
+    for number in np.flatnonzero(plan.store.current.lengths[: plan.store.cells.fit_count] == 0).tolist():
         scenario, method = plan.cells[number].scenario, plan.cells[number].method
         old = by_levels.get(frozenset(scenario.levels.items())) or by_key.get(scenario.data.key)
         if old and method.label in before.method_labels:

@@ -34,7 +34,7 @@ def verify_store(plan: Plan, sample: int, jobs: int | None) -> Verification:
     store, verdict, index = plan.store, Verification(), plan.store.index
     chosen = {}
     for cell in range(len(plan.cells)):
-        rows = store.slots.of(cell)
+        rows = store.current.of(cell)
         rows = rows[rows >= 0]
         # In another order than the run's, which exposes a method that remembers its earlier calls.
         if len(rows := spread(rows[~np.isin(index["status"][rows], (TIMEOUT, MACHINE))], sample)[::-1]):

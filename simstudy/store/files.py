@@ -1,31 +1,63 @@
-"""Files that appear whole or not at all, and batches as Parquet.
+"""Files that appear whole or not at all, on any platform."""
 
-Arrays go to and from Arrow as bare buffers, because its converters import pandas (half a second).
-"""
-
-import json
 import os
-import zlib
-from collections.abc import Sequence
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import TypeVar
 from uuid import uuid4
 
-import numpy as np
-import pyarrow as pa
-import pyarrow.parquet as pq
-
 from simstudy.errors import InputError
-from simstudy.records.batch import Batch, Ragged
 
-_FORMS = {"text": pa.large_string(), "bits": pa.large_binary(), "vector": pa.large_list(pa.float64())}
+T = TypeVar("T")
+
+_ATTEMPTS = 20
+_PAUSE_SECONDS = 0.05
 
 
 class Damaged(Exception):
     """A file is not as it was written."""
 
 
+@dataclass(frozen=True)
+class Directory:
+    """The files of a folder, by names with forward slashes.
+
+    Attributes:
+        path: The folder.
+        unsaved: Files that are read as if they were in the folder, although they exist only in memory.
+    """
+
+    path: Path
+    unsaved: dict[str, bytes] = field(default_factory=dict)
+
+    def names(self, subfolder: str) -> list[str]:
+        """The names of all that lies directly in a subfolder, without the subfolder's own."""
+        names = {name.rpartition("/")[2] for name in self.unsaved if name.rpartition("/")[0] == subfolder}
+        if (self.path / subfolder).is_dir():
+            names.update(path.name for path in (self.path / subfolder).iterdir())
+        return sorted(names)
+
+    def read(self, name: str) -> bytes | None:
+        """A file's content, or None if there is no such file."""
+        if name in self.unsaved:
+            return self.unsaved[name]
+        try:
+            return _patiently((self.path / name).read_bytes)
+        except (FileNotFoundError, NotADirectoryError):
+            return None
+        except OSError as error:
+            raise InputError(f"cannot read {self.path / name}: {error.strerror}.") from None
+
+    def write(self, name: str, content: bytes) -> None:
+        write_atomically(self.path / name, content)
+        self.unsaved.pop(name, None)
+
+
 def write_atomically(path: Path, content: bytes) -> None:
+    """Write a file under another name, sync it and rename it. Raises `InputError` if that fails."""
     draft = path.with_name(f".{uuid4().hex}.tmp")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
@@ -34,73 +66,49 @@ def write_atomically(path: Path, content: bytes) -> None:
                 file.write(content)
                 file.flush()
                 os.fsync(file.fileno())
-            draft.replace(path)
+            _patiently(lambda: draft.replace(path))
         finally:
             draft.unlink(missing_ok=True)
     except OSError as error:
-        raise InputError(
-            f"cannot write {path}: {error.strerror}. What was stored is kept, and the same command resumes."
-        ) from None
+        raise _failure("write", path, error) from None
 
 
-def checksum(content: bytes) -> str:
-    return f"{zlib.crc32(content):08x}"
-
-
-def read_checked(path: Path) -> bytes:
-    """The content of a file whose name ends in its checksum. FileNotFoundError passes through."""
+def move(source: Path, target: Path) -> None:
+    """Rename a file, unless it is gone because another run was quicker."""
     try:
-        content = path.read_bytes()
-    except FileNotFoundError:
-        raise
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with suppress(FileNotFoundError):
+            _patiently(lambda: source.replace(target))
     except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
-    if not path.stem.endswith(checksum(content)):
-        raise Damaged(path)
-    return content
+        raise _failure("move", source, error) from None
 
 
-def to_parquet(batch: Batch, note: dict[str, Any]) -> bytes:
-    arrays = [_to_arrow(column) for column in batch.columns.values()]
-    table = pa.Table.from_arrays(arrays, names=list(batch.columns), metadata={"simstudy": json.dumps(note)})
-    sink = pa.BufferOutputStream()
-    pq.write_table(table, sink, compression="zstd", use_dictionary=False, write_statistics=False)
-    return sink.getvalue().to_pybytes()
+def delete(path: Path) -> None:
+    """Delete a file, if it is there."""
+    try:
+        _patiently(lambda: path.unlink(missing_ok=True))
+    except OSError as error:
+        raise _failure("delete", path, error) from None
 
 
-def from_parquet(content: bytes, names: Sequence[str] | None = None) -> tuple[Batch, dict[str, Any]]:
-    """Those of the columns that the file has, and the note that was written with them."""
-    file = pq.ParquetFile(pa.BufferReader(content))
-    schema = file.schema_arrow
-    table = file.read(names and [name for name in names if name in schema.names], use_threads=False)
-    columns = {name: _from_arrow(pa.concat_arrays(table[name].chunks)) for name in table.column_names}
-    return Batch(file.metadata.num_rows, columns), json.loads(schema.metadata[b"simstudy"])
+def delete_empty_folders(root: Path) -> None:
+    """Delete `root` and the folders in it, as far as they hold no file."""
+    for folder, _, _ in os.walk(root, topdown=False):
+        with suppress(OSError):
+            Path(folder).rmdir()
 
 
-def _assemble(type_: pa.DataType, length: int, *buffers: Any, **more: Any) -> pa.Array:
-    return pa.Array.from_buffers(type_, length, [None, *map(pa.py_buffer, buffers)], **more)
+def _patiently(action: Callable[[], T]) -> T:
+    """Windows refuses to touch a file while another run or a virus scanner has it open, so try again."""
+    for _ in range(_ATTEMPTS - 1):
+        with suppress(PermissionError):
+            return action()
+        time.sleep(_PAUSE_SECONDS)
+    return action()
 
 
-def _to_arrow(column: Any) -> pa.Array:
-    if not isinstance(column, Ragged):
-        return _assemble(pa.from_numpy_dtype(column.dtype), len(column), np.ascontiguousarray(column))
-    form, lengths, content = column
-    offsets = np.append(0, lengths.cumsum())
-    if form != "vector":
-        return _assemble(_FORMS[form], len(lengths), offsets, content)
-    numbers = _assemble(pa.float64(), len(content) // 8, content)
-    return _assemble(_FORMS[form], len(lengths), offsets // 8, children=[numbers])
-
-
-def _from_arrow(array: pa.Array) -> Any:
-    _, first, *others = array.buffers()
-    if array.type == pa.bool_():
-        flags = np.unpackbits(np.frombuffer(first, np.uint8), count=len(array), bitorder="little")
-        return flags.astype(np.int64)
-    if not others:
-        return np.frombuffer(first or b"", np.int64 if array.type == pa.int64() else float, len(array))
-    offsets = np.frombuffer(first, np.int64, len(array) + 1)
-    form = next(name for name, type_ in _FORMS.items() if array.type == type_)
-    if form == "vector":
-        offsets = 8 * offsets
-    return Ragged(form, np.diff(offsets), others[-1][: offsets[-1]].to_pybytes() if offsets[-1] else b"")
+def _failure(verb: str, path: Path, error: OSError) -> InputError:
+    advice = "What was stored is kept, and the same command resumes."
+    if isinstance(error, PermissionError):
+        advice = f"Close it if another program has it open. {advice}"
+    return InputError(f"cannot {verb} {path}: {error.strerror}. {advice}")

@@ -1,7 +1,6 @@
 """DIR/manifest.json: the study that a folder holds, and the state of its code when it was last run."""
 
 import json
-import os
 import platform
 from dataclasses import dataclass
 from functools import cache
@@ -10,13 +9,13 @@ from pathlib import Path
 from typing import Any
 
 from simstudy.errors import InputError
-from simstudy.plugins.dependencies import Dependencies
-from simstudy.store.files import Damaged, write_atomically
+from simstudy.plugins.dependencies import Dependencies, relative
+from simstudy.store.files import Damaged, Directory, write_atomically
 from simstudy.study.bundled import BUNDLED
 from simstudy.study.measures import with_measures
 from simstudy.study.model import Call, DataSection, Method, Replications, Scenario, Study, Tuning
 
-FORMAT = 2
+FORMAT = 3
 MANIFEST = "manifest.json"
 
 _LIBRARIES = ("simstudy", "numpy", "scipy", "numba", "scikit-learn", "statsmodels", "pyarrow")
@@ -41,41 +40,60 @@ def _version(library: str) -> str:
 
 @dataclass(frozen=True)
 class Manifest:
-    """`run` is the stamp of the run that wrote it, and `state` has the digest of each dependency then."""
+    """What a results folder says of itself.
+
+    Attributes:
+        study: The study as it was last run.
+        state: The digest that each dependency had then.
+        run: The stamp of that run.
+        finished: Whether that run got as far as its outputs.
+    """
 
     study: Study
     state: Dependencies
     run: int
     finished: bool = False
 
-    def write(self, folder: Path) -> None:
+    @classmethod
+    def read(cls, directory: Directory) -> "Manifest | None":
+        """None where the folder has none. Raises `Damaged` for one that cannot be understood."""
+        content = read_manifest_json(directory)
+        if content is None:
+            return None
+        try:
+            home = BUNDLED if content["folder"] is None else (directory.path / content["folder"]).resolve()
+            study = study_of(content["study"], str(home))
+            return cls(study, dict(content["state"]), content["run"], content["finished"])
+        except InputError:
+            raise
+        except (LookupError, TypeError, ValueError, AttributeError):
+            raise Damaged(directory.path / MANIFEST) from None
+
+    def to_json(self, folder: Path) -> bytes:
+        """The file's content, for this results folder. The study's path is relative, so both can move."""
+        is_bundled = Path(self.study.folder) == BUNDLED
         content = {
             "simstudy_format": FORMAT,
             "run": self.run,
             "finished": self.finished,
             "state": self.state,
-            "folder": _relative(self.study.folder, folder),
+            "folder": None if is_bundled else relative(self.study.folder, str(folder.resolve())),
             "study": study_json(self.study),
         }
-        write_atomically(folder / MANIFEST, (json.dumps(content) + "\n").encode())
+        return (json.dumps(content) + "\n").encode()
 
-    @classmethod
-    def of(cls, content: dict[str, Any], folder: Path) -> "Manifest":
-        home = BUNDLED if content["folder"] is None else (folder / content["folder"]).resolve()
-        return cls(
-            study_of(content["study"], str(home)), content["state"], content["run"], content["finished"]
-        )
+    def write(self, folder: Path) -> None:
+        write_atomically(folder / MANIFEST, self.to_json(folder))
 
 
-def read_manifest_json(folder: Path) -> dict[str, Any] | None:
+def read_manifest_json(directory: Directory) -> dict[str, Any] | None:
     """None where there is none. Raises `Damaged` for one that was cut short."""
-    path = folder / MANIFEST
-    if not path.is_file():
+    path = directory.path / MANIFEST
+    text = directory.read(MANIFEST)
+    if text is None:
         return None
     try:
-        content = json.loads(path.read_bytes())
-    except OSError as error:
-        raise InputError(f"cannot read {path}: {error.strerror}") from None
+        content = json.loads(text)
     except ValueError:
         raise Damaged(path) from None
     if not isinstance(content, dict) or not isinstance(content.get("simstudy_format"), int):
@@ -83,11 +101,6 @@ def read_manifest_json(folder: Path) -> dict[str, Any] | None:
     if content["simstudy_format"] > FORMAT:
         raise InputError(f"{path} was written by a later release of simstudy. Upgrade to read it.")
     return content
-
-
-def _relative(home: str, folder: Path) -> str | None:
-    """So that a project can be moved or published whole. None stands for the bundled studies' folder."""
-    return None if Path(home) == BUNDLED else os.path.relpath(home, folder.resolve())
 
 
 def study_json(study: Study) -> dict[str, Any]:

@@ -46,7 +46,7 @@ class StoredFitMeasurer(Drawer):
                 else:
                     fits = [self._stored.get(row) for row in rows[: len(job.fits)]]
                     values = _measure(job, measures[place], context, replication, fits)
-                values["basis"] = basis
+                values["inputs_digest"] = basis
                 yield Step(replication, place, context, [CellRow(job.cells[0], False, values)])
             first_place = 0
 
@@ -89,7 +89,7 @@ class FreshFitMeasurer:
                 fits = [self._fingerprints[fit] for fit in self._jobs[each.cell].fits]
                 replications = each.batch.numbers("replication").tolist()
                 fingerprints = [[fit[replication] for fit in fits] for replication in replications]
-                each.batch.columns["basis"] = inputs_digest(np.array(fingerprints, np.int64))
+                each.batch.columns["inputs_digest"] = inputs_digest(np.array(fingerprints, np.int64))
 
 
 def _as_stored(values: Values) -> Values | None:

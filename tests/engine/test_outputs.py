@@ -63,15 +63,18 @@ def test_an_older_run_does_not_overwrite_a_corrected_ones_tables(project):
 
 def test_old_numbers_are_said_to_be_out_of_date(project):
     project.run()
+    project.cli("report", "out")
     assert "out of date" not in project.cli("table", "out").out.lower()
     Path("own.py").write_text(Path("own.py").read_text().replace("shrink *", "2 *"))
     assert "since these fits were made, own.py changed" in " ".join(project.cli("table", "out").out.split())
     project.cli_run("--shard", "1/2")
-    for name in ("table.md", "table.tex", "macros.tex", "OUT-OF-DATE.txt"):
-        assert "Out of date" in Path("out", name).read_text()
-    assert not Path("out/summary.csv").exists()
+    for name in ("table.md", "table.tex", "macros.tex", "summary.csv", "report.html"):
+        assert not Path("out", name).exists()
+        assert Path("out/out-of-date", name).exists()
+    assert not list(Path("out/figures").iterdir())
     project.run()
     assert project.equals_fresh()
+    project.cli("report", "afresh")
     assert {path.name for path in Path("out").iterdir()} == {path.name for path in Path("afresh").iterdir()}
 
 

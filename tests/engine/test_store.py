@@ -50,7 +50,7 @@ def test_a_cell_behaves_as_a_dict_however_its_files_overlap(tmp_path_factory, hi
         else:
             compact(store, plan_compaction(store))
     store = store_in(folder, count)
-    stored = [row["coef"].tolist() for row in store.values(store.slots.counted)]
+    stored = [row["coef"].tolist() for row in store.values(store.current.counted)]
     assert stored == [[r, model[r]] for r in range(1, count + 1) if r in model]
 
 

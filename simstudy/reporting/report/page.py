@@ -50,7 +50,7 @@ def _render(summary: Summary, figures: list[DrawnFigure]) -> str:
         outdated=summary.outdated,
         measures={each.family: each for each in summary.expand(study.measures)}.values(),
         troubles=find_troubles(summary),
-        versions=summary.store.versions(summary.store.slots.counted) or library_versions(),
+        versions=summary.store.versions(summary.store.current.counted) or library_versions(),
     )
 
 

@@ -137,3 +137,30 @@ def test_further_rows_leave_the_training_rows_alone_and_only_validation_is_spoil
 def test_a_design_that_cannot_be_is_refused(draw, more, complaint):
     with pytest.raises(InputError, match=complaint):
         draw({"n": 9, "beta": [1, 2]} | more)
+
+
+@pytest.mark.parametrize("fixed", [[], "x", ["beta"], ["x", "beta"]])
+def test_what_is_fixed_is_drawn_once_for_each_scenario(contexts, fixed):
+    design = {"n": "$n", "d": 9, "beta": {"random": 3, "value": "normal"}, "fixed": fixed, "test": 20}
+    source, other = contexts(design, grid={"n": [20, 21]})
+    in_another_worker = contexts(design, grid={"n": [20, 21]})[0]
+    first, second = source(1).training(), in_another_worker(2).training()
+    assert np.array_equal(first.X, second.X) == ("x" in fixed)
+    assert np.array_equal(first.beta, second.beta) == ("beta" in fixed)
+    assert not np.isin(first.y - first.X @ first.beta, second.y - second.X @ second.beta).any()
+    assert not np.isin(first.X, source(1).supply("test").X).any()
+    assert not np.isin(first.X, other(1).training().X).any()
+    assert np.array_equal(source(2).record()["beta"], second.beta)
+
+
+def test_outliers_spoil_a_fixed_x_anew_in_each_replication(contexts):
+    [source] = contexts(NOISELESS | {"fixed": "x", "outliers": {"count": 5, "x": {"constant": 99}}})
+    first, second = source(1).training(), source(2).training()
+    assert [(data.X == 99).sum() for data in (first, second)] == [15, 15]
+    assert not np.array_equal(first.clean, second.clean)
+    both = first.clean & second.clean
+    assert np.array_equal(first.X[both], second.X[both])
+
+
+def test_fixing_slopes_that_never_vary_changes_no_draw(draw):
+    assert np.array_equal(draw(NOISELESS | {"fixed": ["beta"]}).X, draw(NOISELESS).X)

@@ -18,7 +18,9 @@ def _option(panel: str, metavar: str | None, text: str) -> Any:
 
 
 def fit(
-    file: Annotated[Path, typer.Argument(help="A CSV, TSV or .xlsx file with a header.")],
+    file: Annotated[
+        Path, typer.Argument(help="CSV or other text, a workbook, Parquet, Stata, SPSS, SAS or RDS.")
+    ],
     response: Annotated[str, _option("Columns", "COLUMN", "The column to explain.")],
     predictors: Annotated[
         list[str] | None, _option("Columns", "A,B", "Use only these. Default: all others.")

@@ -16,7 +16,7 @@ from simstudy.records import Floats, Mask
 
 MOST_POINTS = 5000
 MOST_LABELS = 10
-_LINEAR_SCALES = 5
+_LINEAR_SCALES = 5  # Where some residuals are wild, the axis is linear only within so many scales.
 _INLIERS: dict[str, Any] = {
     "marker": "o",
     "markerfacecolor": "none",
@@ -24,13 +24,18 @@ _INLIERS: dict[str, Any] = {
     "label": "other rows",
 }
 _OUTLIERS: dict[str, Any] = {"marker": "x", "color": "#D55E00", "label": "outliers"}
+_FEW_DOTS: dict[str, Any] = {"markersize": 4.5, "alpha": 1.0}
+_MANY_DOTS: dict[str, Any] = {"markersize": 2.5, "alpha": 0.5}
 _GUIDE: dict[str, Any] = {"color": "0.6", "linewidth": 0.8, "zorder": 0}
 
 
 def save_diagnostics(analysis: Analysis, path: Path) -> None:
-    fit, rows = analysis.summary.estimate, analysis.data.rows
-    flagged, scale = np.asarray(fit.outliers), fit.extras["scale"]
-    z = analysis.residuals / (scale or 1.0)
+    """Draw the residuals against the fitted values, the rows and normal quantiles, and the rows' weights."""
+    fit = analysis.summary.estimate
+    rows = analysis.data.rows
+    flagged = np.asarray(fit.outliers)
+    scale = fit.extras["scale"]
+    z = analysis.residuals / (scale or 1.0)  # An exact fit has the scale 0.
     z_label = "residual / scale" if scale else "residual"
     shown = _thin(z)
 
@@ -69,20 +74,21 @@ def _thin(z: Floats) -> np.ndarray:
 
 def _quantile_plot(axes: Axes, z: Floats) -> None:
     ranks = np.linspace(0, z.size - 1, min(z.size, MOST_POINTS)).round().astype(int)
-    _scatter(axes, ndtri((ranks + 0.5) / z.size), np.sort(z)[ranks], np.zeros(ranks.size, dtype=bool))
+    normal_quantiles = ndtri((ranks + 0.5) / z.size)
+    _scatter(axes, normal_quantiles, np.sort(z)[ranks], flagged=np.zeros(ranks.size, dtype=bool))
     axes.axline((0, 0), (1, 1), **_GUIDE)
 
 
 def _scatter(axes: Axes, x: Floats, y: Floats, flagged: Mask) -> None:
-    size, alpha = (4.5, 1.0) if x.size < 500 else (2.5, 0.5)
+    dots = _FEW_DOTS if x.size < 500 else _MANY_DOTS
     for part, style in ((~flagged, _INLIERS), (flagged, _OUTLIERS)):
-        axes.plot(x[part], y[part], linestyle="none", markersize=size, alpha=alpha, **style)
+        axes.plot(x[part], y[part], linestyle="none", **dots, **style)
     axes.spines[["top", "right"]].set_visible(False)
 
 
 def _residual_axis(axes: Axes, z: Floats) -> None:
     axes.axhline(0, **_GUIDE)
-    if np.abs(z).max() > 6 * _LINEAR_SCALES:  # one wild row would flatten all the others
+    if np.abs(z).max() > 6 * _LINEAR_SCALES:  # One wild row would flatten all the others.
         axes.set_yscale("symlog", linthresh=_LINEAR_SCALES)
         axes.set_ylabel(f"{axes.get_ylabel()} (log beyond {_LINEAR_SCALES})")
         axes.yaxis.set_major_formatter("{x:g}")
@@ -95,7 +101,8 @@ def _label_worst(axes: Axes, rows: np.ndarray, z: Floats) -> None:
     taken: list[Bbox] = []
     for i in np.argsort(-np.abs(z))[:MOST_LABELS]:
         label = axes.annotate(str(rows[i]), (rows[i], z[i]), (3, 3), textcoords="offset points", fontsize=8)
-        if (box := label.get_window_extent()).count_overlaps(taken):
+        box = label.get_window_extent()
+        if box.count_overlaps(taken):
             label.remove()
         else:
             taken.append(box)

@@ -2,6 +2,8 @@
 
 import json
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -22,9 +24,7 @@ def check_destinations(source: Path, **destinations: Path | None) -> None:
         if path is None:
             continue
         for other in taken:
-            if path.resolve() == other.resolve() or (
-                path.exists() and other.exists() and path.samefile(other)
-            ):
+            if _is_same_file(path, other):
                 raise InputError(f"Writing {path} would overwrite {other}. Choose another name.")
         if path.suffix.lower() not in _SUFFIXES[kind]:
             raise InputError(
@@ -35,24 +35,41 @@ def check_destinations(source: Path, **destinations: Path | None) -> None:
         taken.append(path)
 
 
-def save(analysis: Analysis, *, figure: Path | None, weights: Path | None) -> None:
-    try:
-        if path := weights:
-            _write_weights(analysis, path)
-        if path := figure:
-            from simstudy.datafile.diagnostics import save_diagnostics  # matplotlib is slow to import
+def _is_same_file(path: Path, other: Path) -> bool:
+    if path.exists() and other.exists():
+        return path.samefile(other)
+    return path.resolve() == other.resolve()
 
-            save_diagnostics(analysis, path)
+
+def save(analysis: Analysis, *, figure: Path | None, weights: Path | None) -> None:
+    """Write the diagnostic figure, and the CSV file of each row's residual and weight, where asked to."""
+    if weights:
+        with _writing(weights):
+            _write_weights(analysis, weights)
+    if figure:
+        from simstudy.datafile.diagnostics import save_diagnostics  # matplotlib is slow to import.
+
+        with _writing(figure):
+            save_diagnostics(analysis, figure)
+
+
+@contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
     except OSError as error:
-        raise InputError(
-            f"Cannot write {path}: {os.strerror(error.errno) if error.errno else error}."
-        ) from None
+        cause = os.strerror(error.errno) if error.errno else error
+        raise InputError(f"Cannot write {path}: {cause}.") from None
 
 
 def as_json(analysis: Analysis) -> str:
-    summary, fit = analysis.summary, analysis.summary.estimate
+    """The fit as JSON, in which a number that is not finite is null."""
+    summary = analysis.summary
+    fit = summary.estimate
     assert fit.stderr is not None
     table = summary.to_frame()
+    intervals = {row.Index: [_finite(row.lower), _finite(row.upper)] for row in table.itertuples()}
+    tuning = {name: _finite(fit.extras[name]) for name in ("scale", "t", "lam") if name in fit.extras}
     record: dict[str, object] = {
         "method": summary.method,
         "response": summary.response,
@@ -60,14 +77,11 @@ def as_json(analysis: Analysis) -> str:
         "coefficients": dict(zip(summary.names, fit.coef.tolist(), strict=True)),
         "intercept_stderr": _finite(fit.intercept_stderr),
         "stderr": dict(zip(summary.names, map(_finite, fit.stderr), strict=True)),
-        "intervals": {
-            term: [_finite(lower), _finite(upper)]
-            for term, lower, upper in table[["lower", "upper"]].itertuples()
-        },
+        "intervals": intervals,
         "p": {term: _finite(p) for term, p in table["p"].items()},
         "kind": summary.kind(),
         "established": summary.established(),
-        **{name: _finite(fit.extras[name]) for name in ("scale", "t", "lam") if name in fit.extras},
+        **tuning,
         "converged": bool(fit.converged),
         "rows_used": analysis.data.rows.size,
         "outliers": summary.outliers(),
@@ -86,9 +100,11 @@ def _finite(value: float) -> float | None:
 
 def _write_weights(analysis: Analysis, path: Path) -> None:
     """Dropped rows keep their line, with empty cells, so that the columns can be pasted beside the data."""
-    data, fit = analysis.data, analysis.summary.estimate
+    data = analysis.data
+    fit = analysis.summary.estimate
     rows = np.arange(1, data.rows.size + data.dropped.size + 1)
-    used = pa.array(np.searchsorted(data.rows, rows), mask=np.isin(rows, data.dropped))
+    # For each row of the file, its place among the fitted rows, or null.
+    places = pa.array(np.searchsorted(data.rows, rows), mask=np.isin(rows, data.dropped))
     lower, upper = prediction_intervals(fit, analysis.X, analysis.summary.alpha).T
     values = {
         "fitted": analysis.fitted,
@@ -98,4 +114,4 @@ def _write_weights(analysis: Analysis, path: Path) -> None:
         "lower": lower,
         "upper": upper,
     }
-    arrow_csv.write_csv(pa.table(values).take(used).add_column(0, "row", pa.array(rows)), path)
+    arrow_csv.write_csv(pa.table(values).take(places).add_column(0, "row", pa.array(rows)), path)

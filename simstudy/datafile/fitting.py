@@ -7,7 +7,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import pandas as pd
+
 from simstudy.datafile.reading import FileData
+from simstudy.datafile.sheet import split_names
 from simstudy.errors import InputError
 from simstudy.estimators.catalog import method_function
 from simstudy.estimators.dummies import Encoding
@@ -18,6 +21,14 @@ from simstudy.records import Floats
 
 @dataclass(frozen=True)
 class Analysis:
+    """A file's data with the fit to them.
+
+    Attributes:
+        data: The file's complete rows.
+        summary: The fit.
+        X: The predictors as they were fitted, with dummies for labels.
+    """
+
     data: FileData
     summary: FitSummary
     X: Floats
@@ -41,30 +52,37 @@ def analyse(
     group_dummies: bool = False,
     frequency: str | None = None,
 ) -> Analysis:
-    """`force` and `frequency` name columns, in any letter case. `frequency` is then no predictor."""
+    """Fit a built-in estimator to a file's data.
+
+    Args:
+        data: The file's complete rows.
+        method: The estimator's name.
+        parameters: Its parameters.
+        fit_intercept: Whether to fit an intercept.
+        force: Columns that are never penalised, in any letter case. An entry may list several, with commas.
+        group_dummies: Whether a column's dummies are selected together.
+        frequency: The column that says how many times each row was seen. It is then no predictor.
+    """
     estimator = method_function(method)
-    for name in parameters.keys() - inspect.signature(estimator).parameters.keys():
-        raise InputError(f"{method} has no parameter {name}.")
-    predictors, counts = data.predictors, None
-    spelled = {name.casefold(): name for name in predictors} | {name: name for name in predictors}
+    for name in parameters:
+        if name not in inspect.signature(estimator).parameters:
+            raise InputError(f"{method} has no parameter {name}.")
+    predictors = data.predictors
+    counts = None
     if frequency is not None:
-        column = spelled.get(frequency, spelled.get(frequency.casefold()))
-        if column is None or predictors[column].dtype.kind not in "iuf":
-            raise InputError(
-                f"--frequency needs a column of counts, and {frequency!r} is not one of those read."
-            )
-        predictors, counts = predictors.drop(columns=column), predictors[column]
-    listed = [part.strip() for entry in force for part in ([entry] if entry in spelled else entry.split(","))]
+        counts = _counts(predictors, frequency)
+        predictors = predictors.drop(columns=counts.name)
+    forced = [_as_spelt_in(predictors, name.strip()) for name in split_names(force, list(predictors))]
     try:
         encoding = Encoding.learn(predictors, fit_intercept=fit_intercept)
         X = encoding.matrix(predictors)
-        forced = [spelled.get(name, spelled.get(name.casefold(), name)) for name in listed]
         options = parameters | encoding.options(forced or None, group_dummies)
         estimate = fit_weighted(partial(estimator, fit_intercept=fit_intercept, **options), X, data.y, counts)
     except ValueError as error:
         raise InputError("\n".join([str(error), *data.notes])) from None
-    if clashes := [name for name, count in Counter(encoding.names()).items() if count > 1]:
-        raise InputError(f"a column and a dummy are both named {clashes[0]!r}. Rename the column.")
+    for name, count in Counter(encoding.names()).items():
+        if count > 1:
+            raise InputError(f"a column and a dummy are both named {name!r}. Rename the column.")
     summary = FitSummary(
         method=method,
         estimate=estimate,
@@ -78,3 +96,17 @@ def analyse(
         notes=data.notes,
     )
     return Analysis(data, summary, X)
+
+
+def _counts(predictors: pd.DataFrame, frequency: str) -> pd.Series:
+    name = _as_spelt_in(predictors, frequency)
+    if name not in predictors or predictors[name].dtype.kind not in "iuf":
+        raise InputError(f"--frequency needs a column of counts, and {frequency!r} is not one of those read.")
+    return predictors[name]
+
+
+def _as_spelt_in(predictors: pd.DataFrame, name: str) -> str:
+    """The column that has this name in any letter case. A name that none has is returned as it is."""
+    if name in predictors:
+        return name
+    return {own.casefold(): own for own in predictors}.get(name.casefold(), name)

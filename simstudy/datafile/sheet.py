@@ -75,11 +75,16 @@ class Sheet:
         return matches[0]
 
     def positions(self, entries: Sequence[str]) -> list[int]:
-        """Each entry is one column's name, or several with commas between them."""
-        names = []
-        for entry in entries:
-            names += [entry] if entry in self.names else entry.split(",")
-        return [self.position(name) for name in names]
+        """Find the columns that these entries of an option name."""
+        return [self.position(name) for name in split_names(entries, self.names)]
+
+
+def split_names(entries: Sequence[str], known: Sequence[str]) -> list[str]:
+    """Each entry is one of the known names, which may hold a comma, or several with commas between them."""
+    names = []
+    for entry in entries:
+        names += [entry] if entry in known else entry.split(",")
+    return names
 
 
 def clean_text(text: str) -> str:

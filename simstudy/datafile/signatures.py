@@ -47,6 +47,8 @@ def wrong_format(path: Path) -> str | None:
         return 'it is an R workspace. In R, load it and save the data frame with saveRDS(data, "data.rds").'
     with path.open("rb") as file:
         opening = file.read(_BYTES_READ)
+    if not opening:
+        return "it is empty."
     is_utf16 = opening.startswith((b"\xff\xfe", b"\xfe\xff"))
     if is_utf16:
         opening = opening.decode("utf-16", errors="ignore").encode()
@@ -54,6 +56,6 @@ def wrong_format(path: Path) -> str | None:
     for format in _FORMATS:
         if re.match(format.opening, opening, re.DOTALL):
             return None if suffix in format.suffixes else f"it is {format.name}. {format.advice}"
-    if suffix in workbook.SUFFIXES and opening and b"\0" not in opening:
+    if suffix in workbook.SUFFIXES and b"\0" not in opening:
         return "it is plain text, and no workbook. End its name in .csv or .txt."
     return None

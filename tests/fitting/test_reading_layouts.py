@@ -207,6 +207,7 @@ WEB_PAGE = "<html><body><table><tr><td>x</td><td>y</td></tr></table></body></htm
         (gzip.compress(CLEAN.encode()), "data.csv", r"gzip.*\.gz"),
         (gzip.compress(b"RDX3"), "data.RData", "R workspace.*saveRDS"),
         ('[{"x": 1, "y": 2}]', "data.json", "JSON"),
+        ("", "data.xlsx", "it is empty"),
         ("ID;Price\n1;2\n", "data.csv", "no column 'y'"),
         ("PAR1,PAR2\n1,2\n", "data.csv", "no column 'y'"),
     ],

@@ -139,7 +139,7 @@ def test_what_is_refused_from_r(rds, code, message):
 def test_the_extra_for_rds_is_named(save, monkeypatch):
     monkeypatch.setitem(sys.modules, "rdata", None)
     with pytest.raises(InputError, match=r'pip install "simstudy\[rds\]"'):
-        read(save(b"", "data.rds"))
+        read(save(b"X\n", "data.rds"))
 
 
 def test_sas_keeps_zeros_and_dates(tmp_path):

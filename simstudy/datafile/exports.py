@@ -69,7 +69,9 @@ def as_json(analysis: Analysis) -> str:
     assert fit.stderr is not None
     table = summary.to_frame()
     intervals = {row.Index: [_finite(row.lower), _finite(row.upper)] for row in table.itertuples()}
-    tuning = {name: _finite(fit.extras[name]) for name in ("scale", "t", "lam") if name in fit.extras}
+    tuning: dict[str, object] = {
+        name: _finite(fit.extras[name]) for name in ("scale", "t", "lam") if name in fit.extras
+    }
     record: dict[str, object] = {
         "method": summary.method,
         "response": summary.response,

@@ -4,8 +4,9 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.txt
 STUDIES ?= $(basename $(notdir $(wildcard configs/*.yaml)))
+WINDOWS_TESTS ?= tests/engine tests/stores
 
-.PHONY: help reproduce studies bench test lint test-install pins
+.PHONY: help reproduce studies bench test lint test-install test-windows pins
 
 help:  ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-13s %s\n", $$1, $$2}' Makefile
@@ -33,6 +34,10 @@ lint: $(VENV)/.dev  ## Check style and types
 
 test-install: $(VENV)/.dev  ## Install a wheel and a git URL into clean environments, and use each
 	$(BIN)/python -m pytest -m install --verbose tests/project/test_install.py
+
+test-windows: $(VENV)/.dev  ## Run the engine's tests with a Python for Windows, under Wine on Debian
+	PYTHON=$(BIN)/python tools/windows-python install --constraint requirements.txt . pytest hypothesis
+	PYTHONPATH='Z:$(CURDIR)' tools/windows-python -m pytest -rs -p no:cacheprovider $(WINDOWS_TESTS)
 
 pins: $(VENV)/.dev  ## Move requirements.txt to the newest versions
 	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --upgrade \

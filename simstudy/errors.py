@@ -1,5 +1,8 @@
 """The one error that stands for bad input, and wording that many messages share."""
 
+import re
+import shlex
+import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
 
@@ -24,6 +27,21 @@ def unknown(kind: str, name: str, known: Iterable[str]) -> str:
     known = list(known)
     choices = f" Choose from: {', '.join(known)}." if known else ""
     return f"there is no {kind} '{name}'.{suggestion(name, known)}{choices}"
+
+
+def shell_command(words: Iterable[object], platform: str = sys.platform) -> str:
+    """A command that can be pasted into this platform's shell."""
+    quote = _quoted_for_windows if platform == "win32" else shlex.quote
+    return " ".join(quote(str(word)) for word in words)
+
+
+def _quoted_for_windows(word: str) -> str:
+    """For both PowerShell and cmd. Where no spelling suits both, it is PowerShell's."""
+    if re.fullmatch(r"[\w.:/\\=+-]+", word):
+        return word
+    if re.search(r'[$`"]', word):
+        return "'" + word.replace("'", "''") + "'"
+    return f'"{word}"'
 
 
 def counted(number: int, noun: str) -> str:

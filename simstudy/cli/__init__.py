@@ -3,6 +3,7 @@
 import gc
 import io
 import logging
+import os
 import sys
 from typing import Annotated
 
@@ -51,20 +52,23 @@ def _options(
 
 
 def main() -> None:
+    """Run the command in `sys.argv`. Bad input ends with a message and status 2."""
     if sys.stderr is None:  # or the next file to be opened would take its place
         silence(2)
         sys.stderr = open(2, "w", closefd=False)  # noqa: SIM115
     if sys.stdout is None:
-        tell("Error: standard output is closed. To discard it, add > /dev/null.")
+        tell(f"Error: standard output is closed. To discard it, add > {os.devnull}.")
         sys.exit(2)
     if isinstance(sys.stdout, io.TextIOWrapper):  # as in the output files, whatever the locale
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     gc.set_threshold(100_000)  # a large grid makes millions of objects, and next to no cycles
     log = logging.getLogger("simstudy")
-    log.handlers, log.propagate = [Notices()], False
+    log.handlers = [Notices()]
+    log.propagate = False
     log.setLevel(logging.INFO)
     try:
-        app(prog_name="simstudy")
+        # Given no arguments, Typer would expand * and ~ in them on Windows, though a level may hold either.
+        app(sys.argv[1:], prog_name="simstudy")
     except InputError as error:
         tell(f"Error: {error}")
         sys.exit(2)

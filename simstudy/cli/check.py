@@ -41,10 +41,12 @@ def check(
 def _list_scenarios(plan: "Plan", wanted: list[range], missing: "Wanted") -> None:
     from tabulate import tabulate
 
-    study, rows = plan.study, []
+    study = plan.study
+    rows = []
     for scenario, share, cells in zip(study.scenarios, wanted, plan.store.cells.of_fits, strict=True):
         total = len(share) * len(cells)
-        stored = total - sum(int((missing[cell] < share.stop).sum()) for cell in cells if cell in missing)
+        to_compute = sum(int((missing[cell] < share.stop).sum()) for cell in cells if cell in missing)
+        stored = total - to_compute
         rows.append([*scenario.levels.values(), f"{len(share):,}", f"{stored:,} of {total:,}"])
     methods = f"{counted(len(study.method_labels), 'method')} ({', '.join(study.method_labels)})"
     print(f"{study.name}: {counted(len(rows), 'scenario')}, {methods}")

@@ -1,13 +1,12 @@
 """`simstudy init`."""
 
-import shlex
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from simstudy.cli.printing import tell
-from simstudy.errors import InputError
+from simstudy.errors import InputError, shell_command
 
 
 def init(file: Annotated[Path, typer.Argument(metavar="FILE", help="The study file to create.")]) -> None:
@@ -21,4 +20,4 @@ def init(file: Annotated[Path, typer.Argument(metavar="FILE", help="The study fi
         file.write_text(TEMPLATE, encoding="utf-8")
     except OSError as error:
         raise InputError(f"cannot write {file}: {error.strerror}") from None
-    tell(f"Wrote {file}. Next: simstudy run {shlex.quote(str(file))}")
+    tell(f"Wrote {file}. Next: {shell_command(['simstudy', 'run', file])}")

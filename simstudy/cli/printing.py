@@ -1,21 +1,36 @@
-"""Messages for people, which go to standard error."""
+"""Messages for people, which go to standard error, and results, which go to standard output."""
 
+import errno
 import logging
 import os
 import re
-import shlex
 import sys
 from pathlib import Path
 
+from simstudy.errors import shell_command
+
+_CLOSED_PIPE = (errno.EPIPE, errno.EINVAL)  # the second is how Windows says it
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def tell(text: str) -> None:
-    """A plug-in's message may hold anything, and must not drive the terminal. A closed pipe stops no run."""
+    """Print a message. A closed pipe stops no run."""
+    # A plug-in's message may hold anything, and must not drive the terminal.
+    harmless = _CONTROL.sub(lambda match: ascii(match[0]).strip("'"), text)
     try:
-        print(_CONTROL.sub(lambda match: ascii(match[0])[1:-1], text), file=sys.stderr, flush=True)
-    except BrokenPipeError:
+        print(harmless, file=sys.stderr, flush=True)
+    except OSError:
         silence(2)
+
+
+def show(text: str) -> None:
+    """Print a result on standard output, whose reader may have stopped reading, as `head` does."""
+    try:
+        print(text, end="", flush=True)
+    except OSError as error:
+        if error.errno not in _CLOSED_PIPE:
+            raise
+        silence(1)
 
 
 def silence(descriptor: int) -> None:
@@ -24,12 +39,17 @@ def silence(descriptor: int) -> None:
 
 
 class Notices(logging.Handler):
+    """Shows the package's log as plain messages."""
+
     def emit(self, record: logging.LogRecord) -> None:
         tell(record.getMessage())
 
 
+def where_options(levels: dict[str, str]) -> list[str]:
+    """The words of a command that name the scenario with these levels."""
+    return [word for factor, level in levels.items() for word in ("--where", f"{factor}={level}")]
+
+
 def replay_command(folder: Path, levels: dict[str, str], method: str, replication: int) -> str:
-    where = [word for factor, level in levels.items() for word in ("--where", f"{factor}={level}")]
-    return shlex.join(
-        ["simstudy", "replay", str(folder), "--method", method, *where, "--replication", str(replication)]
-    )
+    options = ["--method", method, *where_options(levels), "--replication", replication]
+    return shell_command(["simstudy", "replay", folder, *options])

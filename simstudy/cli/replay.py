@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from simstudy.cli.options import FolderArgument, PluginsOption, stored_plan
-from simstudy.cli.printing import tell
-from simstudy.errors import InputError, unknown
+from simstudy.cli.printing import tell, where_options
+from simstudy.errors import InputError, shell_command, unknown
 
 if TYPE_CHECKING:
     from simstudy.run.replay import Replay
@@ -34,9 +34,8 @@ def replay(
     if save and save.suffix.lower() not in (".csv", ".npz"):
         raise InputError(f"--save takes a file that ends in .csv or .npz, not '{save}'.")
     plan = stored_plan(folder, plugins)
-    again = Replay(
-        plan, _find_scenario(plan.study, where or []), _find_method(plan.study, method), replication
-    )
+    scenario = _find_scenario(plan.study, where or [])
+    again = Replay(plan, scenario, _find_method(plan.study, method), replication)
     faulthandler.enable(2)
     try:
         _show(again, save)
@@ -61,8 +60,9 @@ def _show(again: "Replay", save: Path | None) -> None:
     if "warnings" in values:
         tell(values["warnings"])
     shown = dict(fit if isinstance(fit, dict) else vars(fit))
-    for name, value in (shown | shown.pop("extras", {})).items():
-        if value is not None and name != "extras":
+    extras = shown.pop("extras", {})
+    for name, value in (shown | extras).items():
+        if value is not None:
             print(f"{name}: {value}")
     print(again.compare(values))
 
@@ -71,8 +71,8 @@ def _find_scenario(study: "Study", where: list[str]) -> "Scenario":
     from simstudy.study.grid import find_label
 
     scenarios = list(study.scenarios)
-    for factor, _, level in (option.partition("=") for option in where):
-        factor, level = factor.strip(), level.strip()
+    for option in where:
+        factor, _, level = (part.strip() for part in option.partition("="))
         if factor not in study.factors:
             raise InputError(unknown("factor", factor, study.factors))
         labels = study.factors[factor]
@@ -83,7 +83,7 @@ def _find_scenario(study: "Study", where: list[str]) -> "Scenario":
     if not scenarios:
         raise InputError("the study has no scenario with those levels.")
     if len(scenarios) > 1:
-        example = " ".join(f"--where '{factor}={level}'" for factor, level in scenarios[0].levels.items())
+        example = shell_command(where_options(scenarios[0].levels))
         raise InputError(f"{len(scenarios)} scenarios match. Name one, as in {example}")
     return scenarios[0]
 

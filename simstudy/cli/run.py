@@ -7,7 +7,7 @@ from typing import Annotated, Any
 import typer
 
 from simstudy.cli.options import JobsOption, OutOption, ReplicationsOption, StudyArgument
-from simstudy.cli.printing import silence, tell
+from simstudy.cli.printing import show, tell
 from simstudy.cli.table import terminal_width
 from simstudy.errors import InputError
 
@@ -61,10 +61,7 @@ def _run_whole(study: str, out: Path | None, **options: Any) -> None:
     from simstudy.study.schema import MAIN_TABLE
 
     results = run_study(study, out, **options)
-    try:
-        print(results.table("text", width=terminal_width()), end="", flush=True)
-    except BrokenPipeError:
-        silence(1)
+    show(results.table("text", width=terminal_width()))
     if results.study.published:
         verdict = agreement(compare_published(results.analysis))
         tell(f"Beside the published figures, {verdict} See comparison.md.")

@@ -13,26 +13,36 @@ _KINDS_PER_METHOD = 4
 
 def report_troubles(summary: Summary) -> bool:
     """Returns False if the machine prevented a fit, or if a method always failed in some scenario."""
-    troubles, usable = find_troubles(summary), not any(tally.machine for tally in summary.tallies)
+    troubles = find_troubles(summary)
+    is_usable = not any(tally.machine for tally in summary.tallies)
     for label in summary.study.method_labels:
         own = [trouble for trouble in troubles if trouble.method == label]
         _report_method(summary, label, own)
-        if hopeless := [trouble.scenario for trouble in own if not trouble.tally.used]:
-            more = f" and {counted(len(hopeless) - 1, 'other scenario')}" if hopeless[1:] else ""
-            tell(f"{label} has no successful fit in {hopeless[0].title}{more}.")
-            usable = False
-    return usable
+        hopeless = [trouble.scenario for trouble in own if not trouble.tally.used]
+        if hopeless:
+            first, *others = hopeless
+            more = f" and {counted(len(others), 'other scenario')}" if others else ""
+            tell(f"{label} has no successful fit in {first.title}{more}.")
+            is_usable = False
+    return is_usable
 
 
 def _report_method(summary: Summary, label: str, troubles: list[Trouble]) -> None:
-    kinds: dict[tuple[str, str], tuple[Scenario, Incident]] = {}
+    totals: dict[tuple[str, str], Incident] = {}
+    first_scenario: dict[tuple[str, str], Scenario] = {}
     for trouble in troubles:
-        for each in trouble.incidents:
-            _, total = kinds.setdefault((each.verb, each.kind), (trouble.scenario, replace(each, count=0)))
-            total.count += each.count
-    gravest = sorted(kinds.values(), key=lambda kind: gravity(kind[1]))
-    for scenario, incident in gravest[:_KINDS_PER_METHOD]:
-        tell(f"{label}: {counted(incident.count, 'fit')} {incident.verb}. The first: {incident.message}")
-        tell(f"  {replay_command(summary.store.folder, scenario.levels, label, incident.replication)}")
-    if others := len(gravest[_KINDS_PER_METHOD:]):
-        tell(f"{label}: {counted(others, 'more kind')} of trouble; see load_results(DIR).replications().")
+        for incident in trouble.incidents:
+            kind = (incident.verb, incident.kind)
+            first_scenario.setdefault(kind, trouble.scenario)
+            total = totals.setdefault(kind, replace(incident, count=0))
+            total.count += incident.count
+
+    kinds = sorted(totals, key=lambda kind: gravity(totals[kind]))
+    for kind in kinds[:_KINDS_PER_METHOD]:
+        total = totals[kind]
+        command = replay_command(summary.store.folder, first_scenario[kind].levels, label, total.replication)
+        tell(f"{label}: {counted(total.count, 'fit')} {total.verb}. The first: {total.message}")
+        tell(f"  {command}")
+    untold = len(kinds) - _KINDS_PER_METHOD
+    if untold > 0:
+        tell(f"{label}: {counted(untold, 'more kind')} of trouble; see load_results(DIR).replications().")

@@ -113,7 +113,7 @@ def digest_now(name: str, folder: str, snapshot: Mapping[str, bytes]) -> str:
             case "folder":
                 return digest_bytes(repr(sorted(path.name for path in Path(folder, what).iterdir())).encode())
             case "variable":  # short, so that a secret cannot be confirmed from it
-                return digest_bytes(os.environb[os.fsencode(what)])[:4]
+                return digest_bytes(os.fsencode(os.environ[what]))[:4]
     except (OSError, KeyError, metadata.PackageNotFoundError):
         pass
     return ABSENT

@@ -4,6 +4,7 @@ The code that runs is then the code that is recorded: on a machine that lacks th
 middle of a run, and whatever `__pycache__` holds.
 """
 
+import os
 import site
 import sys
 import sysconfig
@@ -19,9 +20,10 @@ from typing import ClassVar
 from simstudy.plugins.syntax import ANY_MODULE, read_source
 
 _INSTALLED = tuple(
-    f"{form}/"
+    os.path.normcase(f"{form}{os.sep}")
     for root in {
-        *site.getsitepackages(),
+        *(folder for folder in site.getsitepackages() if folder != sys.prefix),
+        str(Path(sys.base_prefix, "DLLs")),  # Windows keeps the standard library's compiled modules there
         sysconfig.get_path("stdlib"),
         str(Path(__file__).parents[1]),
         *(entry for entry in sys.path if entry.endswith(("site-packages", "dist-packages"))),
@@ -60,10 +62,12 @@ def search(name: str, folders: Sequence[str] | None = None) -> ModuleSpec | None
 
 def is_installed(path: str) -> bool:
     """Whether a file is part of Python or of an installed package, rather than the user's to edit."""
-    return path.startswith(_INSTALLED)
+    return os.path.normcase(path).startswith(_INSTALLED)
 
 
 def is_local(spec: ModuleSpec) -> bool:
+    if spec.origin in ("built-in", "frozen"):
+        return False
     place = spec.origin if spec.has_location else next(iter(spec.submodule_search_locations or ()), None)
     return place is not None and not is_installed(f"{place}/")
 

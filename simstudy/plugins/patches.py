@@ -20,8 +20,11 @@ _CHANGES_A_CONTAINER = {"update", "setdefault", "pop", "clear", "append", "inser
 _FINDS_A_MODULE = {"import_module", "__import__"}
 _LOOKS_INSIDE = {"getattr", "vars"}
 _SETS_AN_ATTRIBUTE = {"setattr", "delattr"}
-# Each call starts with these as they should be.
-_RESET_FOR_EACH_CALL = re.compile(r"(warnings|random|numpy\.random|numpy\.seterr|sys\.path)(\.|$)")
+# Each call of a plug-in starts with these settings as they should be.
+_HARMLESS = re.compile(
+    r"warnings\.(resetwarnings|showwarning|formatwarning|filters.*)|numpy\.(seterr|random\.set_state)"
+    r"|sys\.path(\..*)?"
+)
 
 
 def source_changes_libraries(text: bytes) -> bool:
@@ -33,7 +36,7 @@ def source_changes_libraries(text: bytes) -> bool:
     imported = _imported_names(nodes)
     for target in _changed_objects(nodes):
         name = _library_name(target, imported)
-        if name and not _RESET_FOR_EACH_CALL.match(name):
+        if name and not _HARMLESS.fullmatch(name):
             return True
     return False
 
@@ -47,11 +50,10 @@ def _changed_objects(nodes: list[ast.AST]) -> Iterator[ast.expr]:
                 yield target
             case ast.Expr(value=ast.Call(func=function)):  # a call that is made only for its effect
                 name = _last_name(function)
-                is_start = name == "start" and "patch" in ast.unparse(function)
                 if _SETTER.fullmatch(name) or name in _CHANGES_A_CONTAINER:
                     yield function
-                elif is_start:
-                    yield from (inner.func for inner in ast.walk(function) if isinstance(inner, ast.Call))
+            case ast.Call(func=function) if "patch" in ast.unparse(function).split("."):
+                yield function  # unittest.mock's, which lasts once it is started
 
 
 def _last_name(node: ast.expr) -> str:
@@ -61,6 +63,7 @@ def _last_name(node: ast.expr) -> str:
 def _imported_names(nodes: list[ast.AST]) -> dict[str, str]:
     """The full name behind each variable that stands for a library or for a part of one."""
     imported: dict[str, str] = {}
+    parameters: dict[str, list[str]] = {}
     for node in nodes:
         if isinstance(node, ast.Import):
             for alias in node.names:
@@ -69,15 +72,23 @@ def _imported_names(nodes: list[ast.AST]) -> dict[str, str]:
         elif isinstance(node, ast.ImportFrom):
             for alias in node.names:
                 imported[alias.asname or alias.name] = f"{node.module}.{alias.name}"
+        elif isinstance(node, ast.FunctionDef):
+            parameters[node.name] = [parameter.arg for parameter in node.args.args]
+
+    bindings: list[tuple[str, ast.expr]] = []
     for node in nodes:
         match node:
             case (
                 ast.Assign(targets=[ast.Name(id=variable)], value=value)
                 | ast.For(target=ast.Name(id=variable), iter=ast.Tuple([value, *_]) | ast.List([value, *_]))
             ):
-                name = _library_name(value, imported)
-                if name:
-                    imported.setdefault(variable, name)
+                bindings.append((variable, value))
+            case ast.Call(func=ast.Name(id=function), args=arguments) if function in parameters:
+                bindings += zip(parameters[function], arguments, strict=False)
+    for variable, value in bindings:
+        name = _library_name(value, imported)
+        if name:
+            imported.setdefault(variable, name)
     return imported
 
 

@@ -14,7 +14,7 @@ _SECONDS_BETWEEN_LINES = 30
 @contextmanager
 def progress(total: int) -> Iterator[Callable[[int], None]]:
     """Gives a function to call with each number of fits that has been stored."""
-    if not sys.stderr.isatty():
+    if sys.stderr is None or not sys.stderr.isatty():
         yield _Lines(total).advance
         return
     from rich.console import Console
@@ -28,10 +28,12 @@ def progress(total: int) -> Iterator[Callable[[int], None]]:
 
 class _Lines:
     def __init__(self, total: int) -> None:
-        self._total, self._done, self._last = total, 0, monotonic()
+        self._total = total
+        self._done = 0
+        self._last_line = monotonic()
 
     def advance(self, fits: int) -> None:
         self._done += fits
-        if monotonic() - self._last >= _SECONDS_BETWEEN_LINES:
-            self._last = monotonic()
+        if monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
+            self._last_line = monotonic()
             log.info(f"{self._done:,} of {self._total:,} fits done.")

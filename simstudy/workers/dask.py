@@ -23,6 +23,7 @@ _pool = Pool()  # on a Dask worker, shared by its threads
 
 @cache
 def _release() -> str:
+    """A digest of simstudy's own source."""
     return digest_package("simstudy")
 
 
@@ -38,6 +39,7 @@ def _close_idle() -> None:
 
 @contextmanager
 def dask_executor(address: str) -> Iterator[Executor]:
+    """Runs tasks through the scheduler at this address, with one job for each thread of its workers."""
     try:
         from distributed import Client, KilledWorker
     except ImportError:

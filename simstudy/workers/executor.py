@@ -1,6 +1,5 @@
 """Fans tasks out with joblib. Its threads only wait, on child processes or on a cluster."""
 
-import math
 import os
 import warnings
 from collections.abc import Callable, Iterable, Iterator
@@ -15,13 +14,20 @@ from simstudy.workers.pool import Pool
 
 _FEW_FITS = 4000
 _PATIENCE_SECONDS = 0.2
-_BYTES_PER_WORKER = 250e6
+_BYTES_PER_WORKER = 250_000_000
+_BYTES_PER_NUMBER = 8
 _COPIES_OF_DATA = 6
 
 
 @dataclass(frozen=True)
 class Executor:
-    """`run` does one task, which is anything with a method `run(pool)`, and waits for it."""
+    """Where tasks run. A task is anything with a method `run(pool)`.
+
+    Attributes:
+        count_jobs: Says how many tasks can run at once, which on a cluster may change.
+        run: Does one task, and waits for its result.
+        is_remote: True if the tasks run on other machines.
+    """
 
     count_jobs: Callable[[], int]
     run: Callable[[Any], Any]
@@ -33,7 +39,7 @@ class Executor:
 
         parallel = Parallel(
             self.count_jobs(),
-            "threading",
+            backend="threading",
             return_as="generator_unordered",
             batch_size=1,
             pre_dispatch="n_jobs",
@@ -50,13 +56,23 @@ class Executor:
 
 @contextmanager
 def local_executor(study: Study, jobs: int | None) -> Iterator[Executor]:
-    """Even one job runs in a child process, and so survives a crash or a hang."""
-    if jobs is not None and (not isinstance(jobs, int) or (jobs < 1 and jobs != -1)):
+    """Runs tasks on this machine. Even one job runs in a child process, and so survives a crash or a hang.
+
+    Args:
+        study: What is to be run, whose size decides the default number of jobs.
+        jobs: The number of workers. None and -1 stand for the default.
+    """
+    patience = 0.0
+    if jobs is None or jobs == -1:
+        count = default_jobs(study)
+        fits = len(study.scenarios) * len(study.method_labels) * study.replications.min
+        if fits < _FEW_FITS:  # one worker may well finish before a second has started
+            patience = _PATIENCE_SECONDS
+    elif isinstance(jobs, int) and jobs >= 1:
+        count = jobs
+    else:
         raise InputError(f"jobs must be 1 or more, or -1 for every core, not {jobs!r}.")
-    count = default_jobs(study) if jobs is None or jobs == -1 else jobs
-    fits = len(study.scenarios) * len(study.method_labels) * study.replications.min
-    # One worker may well finish a small study before a second has started.
-    with closing(Pool(_PATIENCE_SECONDS if count != jobs and fits < _FEW_FITS else 0.0)) as pool:
+    with closing(Pool(patience)) as pool:
         yield Executor(lambda: count, lambda task: task.run(pool))
 
 
@@ -64,32 +80,34 @@ def default_jobs(study: Study) -> int:
     """One for each core, as far as the memory goes."""
     from joblib import cpu_count
 
-    largest = 8 * max(section.size for section in study.sections)
-    return max(
-        1, min(cpu_count(), math.floor(usable_memory() / (_BYTES_PER_WORKER + _COPIES_OF_DATA * largest)))
-    )
+    largest_data_set = _BYTES_PER_NUMBER * max(section.size for section in study.sections)
+    bytes_per_job = _BYTES_PER_WORKER + _COPIES_OF_DATA * largest_data_set
+    return max(1, min(cpu_count(), usable_memory() // bytes_per_job))
 
 
 def usable_memory(root: Path = Path("/")) -> int:
-    """The machine's, or the limit of a cgroup or of Slurm."""
-    limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
-    for name, count in (
-        ("SLURM_MEM_PER_NODE", "1"),
-        (
-            "SLURM_MEM_PER_CPU",
-            os.environ.get("SLURM_CPUS_ON_NODE") or os.environ.get("SLURM_CPUS_PER_TASK", "1"),
-        ),
-    ):
+    """In bytes: the machine's, or the limit of Slurm or of a cgroup, whose files lie under `root`."""
+    import psutil
+
+    limits = [psutil.virtual_memory().total, *_slurm_limits(), *_cgroup_limits(root)]
+    return min(limit for limit in limits if limit > 0)
+
+
+def _slurm_limits() -> Iterator[int]:
+    cores = os.environ.get("SLURM_CPUS_ON_NODE") or os.environ.get("SLURM_CPUS_PER_TASK", "1")
+    for variable, count in (("SLURM_MEM_PER_NODE", "1"), ("SLURM_MEM_PER_CPU", cores)):
         with suppress(KeyError, ValueError):
-            limits.append(int(os.environ[name]) * int(count) * 2**20)
-    groups = [Path()]
+            yield int(os.environ[variable]) * int(count) * 2**20
+
+
+def _cgroup_limits(root: Path) -> Iterator[int]:
+    """Those of this process's groups and of all above them, in either version of cgroups."""
+    groups = {Path()}
     with suppress(OSError):
-        groups += [
-            Path(line.split(":", 2)[2].lstrip("/"))
-            for line in (root / "proc/self/cgroup").read_text().splitlines()
-        ]
-    for group in {parent for own in groups for parent in (own, *own.parents)}:
+        for line in (root / "proc/self/cgroup").read_text().splitlines():
+            own = Path(line.split(":", 2)[2].lstrip("/"))
+            groups.update([own, *own.parents])
+    for group in groups:
         for file in (group / "memory.max", "memory" / group / "memory.limit_in_bytes"):
-            with suppress(OSError, ValueError):
-                limits.append(int((root / "sys/fs/cgroup" / file).read_text()))
-    return min(filter(None, limits))
+            with suppress(OSError, ValueError):  # there is no such file, or it says "max"
+                yield int((root / "sys/fs/cgroup" / file).read_text())

@@ -28,6 +28,23 @@ def note(text="fit"):
     with open(os.environ["CALLS"], "a") as file:
         print(text, file=file)
 
+def hang():
+    # In C, and holding the GIL.
+    if sys.platform == "win32":
+        ctypes.PyDLL("kernel32").Sleep(600_000)
+    ctypes.PyDLL(None).sleep(600)
+
+def segfault():
+    import faulthandler
+    faulthandler._sigsegv()
+
+def kill_self():
+    os.kill(os.getpid(), getattr(signal, "SIGKILL", signal.SIGTERM))
+
+def start_program():
+    import subprocess
+    return subprocess.Popen([sys.executable, "-c", "import time; time.sleep(600)"]).pid
+
 def ols(X, y, shrink=1.0):
     note()
     return shrink * np.linalg.lstsq(X, y)[0]
@@ -55,7 +72,7 @@ class Project:
     def write(self, name, text):
         path = self.folder / name
         path.parent.mkdir(parents=True, exist_ok=True)
-        path.write_text(textwrap.dedent(text))
+        path.write_text(textwrap.dedent(text), "utf-8")
 
     def code(self, text):
         self.write("own.py", PREAMBLE + textwrap.dedent(text))
@@ -90,7 +107,8 @@ class Project:
         )
 
     def start(self, *words, module="simstudy", **options):
-        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True} | options
+        options = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"} | options
+        options.setdefault("errors", "replace")
         self.processes.append(psutil.Popen([sys.executable, "-m", module, *map(str, words)], **options))
         return self.processes[-1]
 

@@ -92,6 +92,7 @@ def test_bad_input_exits_with_2(project, words, complaint):
     assert complaint in refused.err
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="only POSIX starts a process without it")
 def test_a_closed_standard_output_is_named(project):
     process = project.start("run", "study.yaml", preexec_fn=lambda: os.close(1))
     assert "standard output is closed" in process.communicate()[1]

@@ -47,7 +47,11 @@ def test_errors_are_counted_never_redrawn_and_can_be_replayed(project):
     assert "\x1b" not in done.err
     assert load_results("out").summary()[["used", "failed"]].drop_duplicates().values.tolist() == [[7, 3]]
 
-    [command] = [shlex.split(line)[1:] for line in done.err.splitlines() if "simstudy replay" in line]
+    [command] = [
+        shlex.split(line, posix=os.name == "posix")[1:]
+        for line in done.err.splitlines()
+        if "simstudy replay" in line
+    ]
     replayed = project.cli(*command, "--save", "data.csv")
     assert replayed.status == 1
     assert project.calls() == ["2"]
@@ -63,18 +67,17 @@ def test_hangs_and_crashes_are_recorded_and_the_rest_finish(project, jobs):
         def wild(X, y):
             match which(y):
                 case 2:
-                    import subprocess
-                    note(subprocess.Popen(["sleep", "600"]).pid)
-                    ctypes.PyDLL(None).sleep(600)
+                    note(start_program())
+                    hang()
                 case 4: os._exit(0)
-                case 6: ctypes.string_at(0)
+                case 6: segfault()
                 case 7: sys.exit(1)
                 case 8: return [1, np.nan, 0]
                 case 9: return [1, 2]
             return ols(X, y)
         """
     )
-    project.methods("wild", timeout=1)
+    project.methods("wild", timeout=5)
     statuses = project.run(jobs=jobs).replications()["status"]
     assert " ".join(statuses) == "ok timeout ok crash ok crash error error error ok"
     [orphan] = set(project.calls()) - {"fit"}
@@ -88,7 +91,7 @@ def test_a_worker_killed_from_outside_is_no_failure_unless_it_happens_again(proj
         def victim(X, y):
             if which(y) == 7 or (which(y) == 3 and not os.path.exists("once")):
                 open("once", "w").close()
-                os.kill(os.getpid(), signal.SIGKILL)
+                kill_self()
             return ols(X, y)
         """
     )
@@ -100,15 +103,18 @@ def test_a_worker_killed_from_outside_is_no_failure_unless_it_happens_again(proj
 def test_a_longer_timeout_retries_timeouts_and_a_missing_file_is_looked_for_again(project):
     project.code("""
         def needy(X, y):
-            time.sleep(0.6)
+            if os.path.exists("stuck"):
+                hang()
             return np.loadtxt("coefficients.txt")
     """)
     project.methods("needy", replications=1, timeout=0.1)
+    project.write("stuck", "")
     done = project.cli_run()
     assert done.status == 1
     assert "needy has no successful fit" in done.err
     assert "0 to compute" in project.cli_run().err
     project.methods("needy", replications=1, timeout=60)
+    Path("stuck").unlink()
     assert "of which 1 timed out before" in project.cli_run().err
     project.write("coefficients.txt", "1 2 0")
     assert project.cli_run().status == 0
@@ -153,6 +159,7 @@ def test_a_closed_pipe_fails_no_method_that_prints(project):
 
 def test_a_file_with_a_hyphen_may_use_process_pools(project):
     project.write("my-method.py", """
+        import sys
         from concurrent.futures import ProcessPoolExecutor
         from multiprocessing import get_context
         from joblib import Parallel, delayed
@@ -161,7 +168,8 @@ def test_a_file_with_a_hyphen_may_use_process_pools(project):
             return 2 * x
 
         def fit(X, y):
-            with ProcessPoolExecutor(1, get_context("forkserver")) as pool:
+            method = "spawn" if sys.platform == "win32" else "forkserver"
+            with ProcessPoolExecutor(1, get_context(method)) as pool:
                 first = pool.submit(double, 1).result()
             return [first, *Parallel(2)(delayed(double)(x) for x in (2, 3))]
     """)  # fmt: skip

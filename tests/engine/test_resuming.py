@@ -1,6 +1,4 @@
-import resource
 import shutil
-import signal
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -8,37 +6,6 @@ import pytest
 
 from simstudy import load_results
 from simstudy.errors import InputError
-
-
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
-def test_a_signal_leaves_no_worker_and_the_same_command_resumes(project, number):
-    project.code("""
-        def stalls(X, y):
-            if os.path.exists("stall") and len(y) == 30:
-                open("stalled", "w").close()
-                ctypes.PyDLL(None).sleep(600)  # in C, and holding the GIL
-            return ols(X, y)
-    """)
-    project.methods("stalls", grid={"n": [20, 30]}, data={"n": "$n", "beta": [1, 2, 0]})
-    project.write("stall", "")
-    reset = lambda: signal.signal(signal.SIGINT, signal.SIG_DFL)  # noqa: E731 (a shell may have ignored it)
-    process = project.start("run", "study.yaml", "--out", "out", "--jobs", 2, preexec_fn=reset)
-    project.wait_until(lambda: (project.folder / "stalled").exists() and project.files())
-    workers = process.children(recursive=True)
-    process.send_signal(number)
-    project.wait_until(lambda: not any(project.is_running(worker.pid) for worker in workers), seconds=10)
-    _, err = process.communicate()
-    assert workers
-    assert process.returncode != 0
-    assert "Traceback" not in err
-
-    assert "unfinished" in project.cli("table", "out").out.lower()
-    kept = len(load_results("out").replications())
-    (project.folder / "stall").unlink()
-    project.calls()
-    project.run()
-    assert len(project.calls()) == 20 - kept < 20
-    assert project.equals_fresh()
 
 
 def test_finished_fits_are_stored_within_five_seconds(project):
@@ -194,6 +161,7 @@ def test_truncated_files_are_named_and_only_their_fits_redone(project):
 
 
 def test_a_full_disk_is_named_and_what_was_complete_is_kept(project):
+    resource = pytest.importorskip("resource", reason="only POSIX limits the size of files")
     project.run(replications=4)
     kept = project.files()
     size = kept[0].stat().st_size - 300  # room for the outputs' notices, and not for more fits

@@ -2,22 +2,17 @@
 
 import math
 import os
-from collections.abc import Iterator
-from itertools import product
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
-
+from simstudy.analysis.replications import replication_columns
+from simstudy.analysis.selection import Selection
 from simstudy.analysis.summary import SUMMARY_COLUMNS, Summary
 from simstudy.errors import InputError, unknown
-from simstudy.records.batch import OK, STATUSES, decode_extras
-from simstudy.records.measure import Measure
 from simstudy.reporting.formats import Table, render, save
 from simstudy.reporting.published import PUBLISHED, comparison_table
-from simstudy.reporting.tables import build_table, select
+from simstudy.reporting.tables import build_table
 from simstudy.store.folder import Folder, outdated
-from simstudy.study.kinds import find_kind
 from simstudy.study.problems import Problem
 from simstudy.study.schema import MAIN_TABLE
 from simstudy.study.tables import changed_spec, table_specs
@@ -25,16 +20,22 @@ from simstudy.study.tables import changed_spec, table_specs
 if TYPE_CHECKING:
     import pandas as pd
 
-_FIT_COLUMNS = ("replication", "status", "message", "warnings", "converged", "seconds")
-
 
 class Results:
-    """A study and its stored fits. Nothing here fits anything, or needs the study's plug-ins."""
+    """A study and its stored fits. Nothing here fits anything, or needs the study's plug-ins.
+
+    `run_study` and `load_results` return one.
+
+    Attributes:
+        folder: The results folder.
+        study: The study, as it was run.
+    """
 
     def __init__(self, analysis: Summary, main_table: Table | None = None) -> None:
-        self.analysis, self._main_table = analysis, main_table
+        self.analysis = analysis
         self.study = analysis.study
         self.folder = analysis.store.folder
+        self._main_table = main_table
 
     def __repr__(self) -> str:
         return f"<Results of {self.study.name!r} in {str(self.folder)!r}>"
@@ -43,41 +44,23 @@ class Results:
         return self.table("html")
 
     def summary(self) -> "pd.DataFrame":
-        """One row per scenario, method and measure, as in summary.csv."""
+        """One row for each scenario, method and measure, as in summary.csv but with every digit."""
         import pandas as pd
 
         frame = pd.DataFrame(self.analysis.rows(), columns=[*self.study.factors, *SUMMARY_COLUMNS])
         return self._with_numeric_factors(frame)
 
     def replications(self, *, coefficients: bool = False) -> "pd.DataFrame":
-        """One row per stored fit: what happened, its estimates, and its value of each measure.
+        """One row for each stored fit: what happened, its estimates, and its value of each measure.
 
-        With `coefficients`, `coef` and `stderr` hold each fit's slopes and their standard errors. Where a
-        factor has the name of one of the fit's columns, the latter ends in `_fit`.
+        Where a factor has the name of one of the fit's columns, the latter ends in `_fit`.
+
+        Args:
+            coefficients: Whether to add `coef` and `stderr`, which hold each fit's slopes and their errors.
         """
         import pandas as pd
 
-        study, summary = self.study, self.analysis
-        places = list(product(study.scenarios, study.method_labels))
-        rows = [summary.fit_rows(*place) for place in places]
-        if not sum(counts := list(map(len, rows))):
-            return pd.DataFrame(columns=[*study.factors, "method", *_FIT_COLUMNS])
-        columns = self._fit_columns(np.concatenate(rows), coefficients)
-        kept = [summary.store.index["replication"][own] - 1 for own in rows]
-        for name, measure in self._per_fit():
-            values = [summary.values(*place, measure)[own] for place, own in zip(places, kept, strict=True)]
-            columns[f"{name}_measure" if name in columns else name] = np.concatenate(values)
-        levels = {
-            factor: [study.level_value(factor, each.levels[factor]) for each, _ in places]
-            for factor in study.factors
-        }
-        leading = {
-            name: np.repeat(np.array(own, object), counts)
-            for name, own in (levels | {"method": [label for _, label in places]}).items()
-        }
-        frame = pd.DataFrame(
-            leading | {f"{name}_fit" if name in leading else name: own for name, own in columns.items()}
-        )
+        frame = pd.DataFrame(replication_columns(self.analysis, coefficients))
         return self._with_numeric_factors(frame.infer_objects())
 
     def table(
@@ -89,74 +72,52 @@ class Results:
         width: float = math.inf,
         **keys: Any,
     ) -> str:
-        """A table as `text`, `markdown`, `latex`, `typst`, `html` or `csv`; or, written to `output`, `docx`.
+        """A table from the stored fits.
 
-        `name` picks one of the study file's tables, and `keys`, which are those of a table there, change it.
+        Args:
+            format: `text`, `markdown`, `latex`, `typst`, `html`, `csv` or `docx`. By default the name of
+                `output` decides, and without one it is text.
+            name: Which of the study file's tables to start from.
+            output: A file to write the table to. A Word table needs one.
+            width: For text, the number of characters beyond which the table is cut into panels.
+            **keys: Any keys of a table in the study file, such as `rows` or `bold`. They replace its own.
+
+        Returns:
+            The table's text, or the name of the file that was written.
         """
         table = self.build_table(name, **keys)
-        return render(table, format or "text", width) if output is None else save(table, format, output)
+        if output is None:
+            return render(table, format or "text", width)
+        return save(table, format, output)
 
     def build_table(self, name: str = MAIN_TABLE, **keys: Any) -> Table:
+        """The table that `table` would write, in no format yet."""
         if self._main_table and name == MAIN_TABLE and not keys:
             return self._main_table
         specs = table_specs(self.study)
-        if name == PUBLISHED and name not in specs and self.study.published:
-            if keys:
-                raise InputError(f"the comparison with published figures takes no {next(iter(keys))}.")
-            return comparison_table(self.analysis)
         if name not in specs:
-            raise InputError(unknown("table", name, [*specs, *[PUBLISHED] * bool(self.study.published)]))
+            return self._comparison(name, list(specs), keys)
         try:
             spec = changed_spec(specs[name], keys)
         except Problem as problem:
             raise InputError(f"{problem.place[0]}: {problem.message}") from None
-        return build_table(select(self.analysis, spec), name)
+        return build_table(Selection(self.analysis, spec), name)
 
-    def _fit_columns(self, rows: Any, with_vectors: bool) -> dict[str, Any]:
-        store, kind = self.analysis.store, find_kind(self.study.kind)
-        index, columns = store.index[rows], dict[str, Any]()
-
-        def put(places: Any, name: str, values: Any) -> None:
-            kept = values.dtype if isinstance(values, np.ndarray) else object
-            columns.setdefault(name, np.empty(len(rows), kept))[places] = np.fromiter(values, kept)
-
-        for places, batch in store.batches(rows):
-            put(places, "message", batch.texts("message"))
-            put(places, "warnings", batch.texts("warnings"))
-            put(places, "converged", (batch.numbers("converged") > 0) & (batch.numbers("status") == OK))
-            put(places, "seconds", batch.numbers("seconds"))
-            put(places, "extras", map(decode_extras, batch.texts("extras")))
-            for own, alike in batch.by_width():
-                for name, values in kind.fit_columns(alike, with_vectors).items():
-                    put(places[own], name, values)
-        status = np.array(STATUSES, object)[index["status"]]
-        return {"replication": index["replication"].astype(np.int64), "status": status} | columns
-
-    def _per_fit(self) -> Iterator[tuple[str, Measure]]:
-        """Measures that differ only in their statistic share a column, named for their quantity."""
-        summary = self.analysis
-        estimates = [
-            each
-            for each in map(summary.builtin, find_kind(self.study.kind).per_fit)
-            if not each.quantity.refuses(self.study.sections[0])
-        ]
-        named: dict[tuple[str, bool], Measure] = {}
-        for measure in [
-            *(each for each in summary.expand(estimates) if each.component),
-            *summary.expand(self.study.measures),
-        ]:
-            is_plain = not measure.is_own and measure.family.startswith(measure.of)
-            name = measure.of + measure.name.removeprefix(measure.family) if is_plain else measure.name
-            if measure.of != "seconds" or not is_plain:
-                named.setdefault((name, is_plain), measure)
-        return ((name, measure) for (name, _), measure in named.items())
+    def _comparison(self, name: str, tables: list[str], keys: dict[str, Any]) -> Table:
+        """The only table that the study file does not list is that of the published figures."""
+        if self.study.published:
+            tables.append(PUBLISHED)
+        if name not in tables:
+            raise InputError(unknown("table", name, tables))
+        if keys:
+            raise InputError(f"the comparison with published figures takes no {next(iter(keys))}.")
+        return comparison_table(self.analysis)
 
     def _with_numeric_factors(self, frame: "pd.DataFrame") -> "pd.DataFrame":
         """Levels that are typed as numbers become numbers, so that `n == 100` finds them."""
         for factor, levels in self.study.factors.items():
-            if factor not in self.study.spaced and all(
-                _is_own_label(label, value) for label, value in levels.items()
-            ):
+            is_typed_as_numbers = all(_is_own_label(label, value) for label, value in levels.items())
+            if is_typed_as_numbers and factor not in self.study.spaced:
                 frame[factor] = frame[factor].map(levels)
         return frame
 
@@ -169,6 +130,10 @@ def _is_own_label(label: str, value: Any) -> bool:
 
 
 def load_results(folder: str | os.PathLike[str]) -> Results:
-    """Open the folder that `simstudy run` or `run_study` wrote."""
+    """Open the results of a study. This runs none of the study's code.
+
+    Args:
+        folder: The folder that `simstudy run` or `run_study` wrote.
+    """
     store = Folder(Path(folder).expanduser()).store()
     return Results(Summary(store, outdated(store)))

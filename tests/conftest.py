@@ -13,7 +13,7 @@ from simstudy.results import load_results
 from simstudy.store.manifest import Manifest
 from simstudy.store.store import Block, Store
 from simstudy.study.load import load_study
-from simstudy.study.measures import with_measures
+from simstudy.study.measure_entries import with_measures
 from simstudy.study.model import Call, DataSection, Method, Replications, Scenario
 
 ROWS = 4

@@ -1,27 +1,49 @@
 """What changed between two versions of a study: each number, its paired Monte Carlo error, and the cause."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from enum import IntEnum
+from typing import NamedTuple
 
-import numpy as np
-
-from simstudy.analysis.paired import change_error
+from simstudy.analysis.causes import Side, explain_change
+from simstudy.analysis.paired import change
+from simstudy.analysis.selection import Group, Selection, study_selections
 from simstudy.analysis.statistics import Z
 from simstudy.analysis.summary import Summary
-from simstudy.records.digests import differ
 from simstudy.records.measure import Measure
-from simstudy.study.grid import find_label
 from simstudy.study.model import Scenario, Study
 
-ADDED, REMOVED = "added", "removed"
+ADDED = "added"
+REMOVED = "removed"
 
-_SAME = 1e-9
+_ROUNDING = 1e-9
+_KEYS_THAT_CHANGE_NUMBERS = {"over", "solve", "baseline", "compare", "common", "where"}
+
+
+class Gravity(IntEnum):
+    BEYOND_ERROR = 0
+    NO_ERROR_KNOWN = 1
+    WITHIN_ERROR = 2
+    ADDED_OR_REMOVED = 3
 
 
 @dataclass(frozen=True)
 class Change:
-    """`old` or `new` is NaN where there was no number."""
+    """One number that is not as it was.
+
+    Attributes:
+        levels: Its scenario's level of each factor.
+        method: Its method's label.
+        measure: Its measure's name.
+        old: What it was, or NaN.
+        new: What it is, or NaN.
+        mcse: The Monte Carlo error of the change.
+        cause: Why it changed.
+        is_shown: Whether some table shows it.
+        table: The table that makes it from several numbers of summary.csv, if one does.
+    """
 
     levels: dict[str, object]
     method: str
@@ -30,147 +52,227 @@ class Change:
     new: float
     mcse: float
     cause: str
+    is_shown: bool
+    table: str = ""
 
     @property
     def z(self) -> float:
-        """The change over its Monte Carlo error, and infinite where chance cannot be shown to explain it."""
-        return (
-            abs(self.new - self.old) / self.mcse
-            if self.mcse > 0 and math.isfinite(self.new - self.old)
-            else math.inf
-        )
+        """The size of the change over its Monte Carlo error."""
+        return abs(self.new - self.old) / self.mcse if self.mcse else math.inf
 
     @property
-    def rank(self) -> int:
-        """0 for a change beyond Monte Carlo error, 1 for one within it, 2 for an added or removed number."""
-        return 2 if self.cause in (ADDED, REMOVED) else int(self.z <= Z)
+    def gravity(self) -> Gravity:
+        if self.cause in (ADDED, REMOVED):
+            return Gravity.ADDED_OR_REMOVED
+        if math.isnan(self.z):
+            return Gravity.NO_ERROR_KNOWN
+        return Gravity.BEYOND_ERROR if self.z > Z else Gravity.WITHIN_ERROR
 
 
-def matched_scenarios(old: Study, new: Study) -> Iterator[tuple[Scenario | None, Scenario | None]]:
+class NewLeaders(NamedTuple):
+    """In this table, at these levels, none of the methods that were best in the measure still is."""
+
+    table: str
+    levels: dict[str, str]
+    measure: str
+    old: list[str]
+    new: list[str]
+
+
+class _Version:
+    """One version of the study. `measures` has those of summary.csv and of every table, by name."""
+
+    def __init__(self, summary: Summary) -> None:
+        self.summary = summary
+        self.study = summary.study
+        self.tables = study_selections(summary)
+        self.measures = {measure.name: measure for measure in summary.expand(self.study.measures)}
+        self._shown: set[tuple[Scenario, str, str]] = set()
+        for table in self.tables.values():
+            self.measures |= table.layout.measures
+            if table.is_plain:
+                self._shown |= {
+                    (entry.group.scenarios[0], entry.method, name)
+                    for name, entries in table.entries.items()
+                    for entry in entries
+                }
+
+    def side(self, scenario: Scenario | None, method: str, measure: str) -> Side | None:
+        """None where this version has no such number."""
+        if scenario is None or method not in self.study.method_labels or measure not in self.measures:
+            return None
+        return Side(self.summary, scenario, method, self.measures[measure])
+
+    def shows(self, scenario: Scenario | None, method: str, measure: str) -> bool:
+        return (scenario, method, measure) in self._shown
+
+    def level_values(self, levels: dict[str, str]) -> dict[str, object]:
+        return {factor: self.study.level_value(factor, label) for factor, label in levels.items()}
+
+
+class Revision:
+    """Two versions of a study, side by side."""
+
+    def __init__(self, old: Summary, new: Summary) -> None:
+        self._old = _Version(old)
+        self._new = _Version(new)
+        self._pairs = list(_matched_scenarios(old.study, new.study))
+        self._earlier = {now: was for was, now in self._pairs if was and now}
+
+    def changes(self) -> list[Change]:
+        """The numbers that tables show come first, and among them the largest changes."""
+        changes = list(self._of_summary())
+        for name in self._new.tables | self._old.tables:
+            changes += self._of_table(name)
+
+        def order(each: Change) -> tuple[bool, Gravity, float]:
+            return not each.is_shown, each.gravity, -each.z if each.gravity == Gravity.BEYOND_ERROR else 0
+
+        return sorted(changes, key=order)
+
+    def new_leaders(self) -> Iterator[NewLeaders]:
+        for name, new in self._new.tables.items():
+            old = self._old.tables.get(name)
+            if old is None or old.layout.solve or new.layout.solve:
+                continue
+            for was, now in self._matched_groups(old, new):
+                for measure in new.measures:
+                    before = old.layout.measures.get(measure.name)
+                    if was and now and before and measure.better is not None:
+                        led = old.leaders(was, before)
+                        leads = new.leaders(now, measure)
+                        if led and leads and not set(led) & set(leads):
+                            yield NewLeaders(name, now.levels, measure.name, led, leads)
+
+    def _of_summary(self) -> Iterator[Change]:
+        old, new = self._old, self._new
+        methods = dict.fromkeys([*new.study.method_labels, *old.study.method_labels])
+        for was, now in self._pairs:
+            levels = old.level_values(was.levels if was else {}) | new.level_values(now.levels if now else {})
+            for method in methods:
+                for name in new.measures | old.measures:
+                    before = old.side(was, method, name)
+                    after = new.side(now, method, name)
+                    values = [side.value if side else math.nan for side in (before, after)]
+                    if _is_same(*values):
+                        continue
+                    mcse, cause = math.nan, REMOVED if before else ADDED
+                    if before and after:
+                        mcse, cause = explain_change(before, after)
+                    is_shown = old.shows(was, method, name) or new.shows(now, method, name)
+                    yield Change(levels, method, name, values[0], values[1], mcse, cause, is_shown)
+
+    def _of_table(self, name: str) -> Iterator[Change]:
+        """The numbers of a table that reduces or compares. Those of a plain one are in summary.csv."""
+        old = self._old.tables.get(name)
+        new = self._new.tables.get(name)
+        if all(table is None or table.is_plain for table in (old, new)):
+            return
+        old_numbers = _numbers_by_group(old)
+        new_numbers = _numbers_by_group(new)
+        for was, now in self._matched_groups(old, new):
+            before = old_numbers[was.scenarios[0]] if was else {}
+            after = new_numbers[now.scenarios[0]] if now else {}
+            levels = self._old.level_values(was.levels if was else {})
+            levels |= self._new.level_values(now.levels if now else {})
+            for method, measure in after | before:
+                key = method, measure
+                values = [side.get(key, math.nan) for side in (before, after)]
+                if _is_same(*values):
+                    continue
+                mcse, cause = math.nan, REMOVED if key in before else ADDED
+                if old and new and was and now and key in before and key in after:
+                    mcse, cause = self._explain_reduced((old, was), (new, now), method, measure)
+                yield Change(levels, method, measure, values[0], values[1], mcse, cause, True, name)
+
+    def _explain_reduced(
+        self, before: tuple[Selection, Group], after: tuple[Selection, Group], method: str, name: str
+    ) -> tuple[float, str]:
+        """The Monte Carlo error of a change in a table's own number, and its causes."""
+        (old, was), (new, now) = before, after
+        specs = [table.spec.model_dump(include=_KEYS_THAT_CHANGE_NUMBERS) for table in (old, new)]
+        causes = dict.fromkeys(["table"] if specs[0] != specs[1] else [])
+        for scenario in now.scenarios:
+            for involved in filter(None, [method, new.layout.baseline]):
+                earlier = self._old.side(self._earlier.get(scenario), involved, name)
+                later = self._new.side(scenario, involved, name)
+                if earlier and later and not _is_same(earlier.value, later.value):
+                    causes |= dict.fromkeys(explain_change(earlier, later)[1].split(" and "))
+        cause = " and ".join(causes) or "table"
+        if "table" in cause or new.comparison or new.layout.solve:
+            return math.nan, cause
+        measures: list[Measure] = [table.layout.measures[name] for table in (old, new)]
+        reduced = (
+            old.reduced(was.scenarios, method, measures[0]),
+            new.reduced(now.scenarios, method, measures[1]),
+        )
+        return change(*reduced, fits_differ=cause != "replications").mcse, cause
+
+    def _matched_groups(
+        self, old: Selection | None, new: Selection | None
+    ) -> Iterator[tuple[Group | None, Group | None]]:
+        """Two groups match if they share a scenario, and reduce the same factors."""
+        old_groups = old.groups if old else []
+        waiting = {id(group): group for group in old_groups}
+        group_of = {scenario: group for group in old_groups for scenario in group.scenarios}
+        is_alike = old and new and set(old.layout.reduced) == set(new.layout.reduced)
+        for now in new.groups if new else []:
+            earlier = (self._earlier.get(scenario) for scenario in now.scenarios if is_alike)
+            was = next((group_of[scenario] for scenario in earlier if scenario in group_of), None)
+            waiting.pop(id(was), None)
+            yield was, now
+        for was in waiting.values():
+            yield was, None
+
+
+def _numbers_by_group(table: Selection | None) -> dict[Scenario, dict[tuple[str, str], float]]:
+    """Under each group's first scenario, its numbers by method and measure."""
+    numbers: dict[Scenario, dict[tuple[str, str], float]] = defaultdict(dict)
+    for measure, entries in table.entries.items() if table else ():
+        for entry in entries:
+            numbers[entry.group.scenarios[0]][entry.method, measure] = entry.found.value
+    return numbers
+
+
+def _is_same(old: float, new: float) -> bool:
+    return math.isclose(old, new, rel_tol=_ROUNDING, abs_tol=1e-14) or (math.isnan(old) and math.isnan(new))
+
+
+def _matched_scenarios(old: Study, new: Study) -> Iterator[tuple[Scenario | None, Scenario | None]]:
     """By their levels. Where a factor was added or removed, their data and methods must match too."""
     shared = [factor for factor in new.factors if factor in old.factors]
     same_factors = old.factors.keys() == new.factors.keys()
-    labels = {
-        factor: {label: find_label(old.factors[factor], label) for label in new.factors[factor]}
-        for factor in shared
-    }
-    waiting: dict[tuple[str | None, ...], list[Scenario]] = {}
+    old_labels = {factor: _old_labels(old.factors[factor], new.factors[factor]) for factor in shared}
+
+    def key(labels: Iterable[str | None], scenario: Scenario) -> tuple[str | None, ...]:
+        return tuple(labels) if same_factors else (*labels, scenario.data.key)
+
+    waiting: dict[tuple[str | None, ...], list[Scenario]] = defaultdict(list)
     for scenario in old.scenarios:
-        waiting.setdefault(tuple(scenario.levels[factor] for factor in shared), []).append(scenario)
+        waiting[key((scenario.levels[factor] for factor in shared), scenario)].append(scenario)
     for scenario in new.scenarios:
-        candidates = waiting.get(tuple(labels[factor][scenario.levels[factor]] for factor in shared), [])
-        match = next((each for each in candidates if same_factors or _is_alike(each, scenario)), None)
+        candidates = waiting[key((old_labels[each].get(scenario.levels[each]) for each in shared), scenario)]
+        match = next((each for each in candidates if same_factors or _has_same_calls(each, scenario)), None)
         if match:
             candidates.remove(match)
         yield match, scenario
-    yield from ((scenario, None) for rest in waiting.values() for scenario in rest)
+    for rest in waiting.values():
+        for scenario in rest:
+            yield scenario, None
 
 
-def _is_alike(one: Scenario, other: Scenario) -> bool:
+def _old_labels(old: dict[str, object], new: dict[str, object]) -> dict[str, str]:
+    """For each new label, the old one that is the same text or the same number, as 0.2 is for 0.20."""
+    by_number = {value: label for label, value in old.items() if type(value) in (int, float)}
+    found = {}
+    for label, value in new.items():
+        if label in old:
+            found[label] = label
+        elif type(value) in (int, float) and value in by_number:
+            found[label] = by_number[value]
+    return found
+
+
+def _has_same_calls(one: Scenario, other: Scenario) -> bool:
     keys = {method.label: method.call.key for method in one.methods}
-    return one.data.key == other.data.key and all(
-        keys.get(each.label, each.call.key) == each.call.key for each in other.methods
-    )
-
-
-def find_changes(
-    old: Summary, new: Summary, measures: tuple[Sequence[Measure], Sequence[Measure]]
-) -> list[Change]:
-    """Those beyond Monte Carlo error come first, the largest of them at the top."""
-    before, after = ({measure.name: measure for measure in own} for own in measures)
-    changes = []
-    for was, now in matched_scenarios(old.study, new.study):
-        levels = {
-            factor: summary.study.level_value(factor, label)
-            for summary, each in ((old, was), (new, now))
-            if each
-            for factor, label in each.levels.items()
-        }
-        for method in dict.fromkeys([*new.study.method_labels, *old.study.method_labels]):
-            for name in after | before:
-                sides = [
-                    summary.measurement(each, method, own[name]).value
-                    if each and name in own and method in summary.study.method_labels
-                    else None
-                    for summary, each, own in ((old, was, before), (new, now, after))
-                ]
-                one, other = (math.nan if side is None else side for side in sides)
-                if math.isclose(one, other, rel_tol=_SAME, abs_tol=1e-14) or (
-                    math.isnan(one) and math.isnan(other)
-                ):
-                    continue
-                if was and now and None not in sides:
-                    mcse, cause = _explained((old, was, before[name]), (new, now, after[name]), method)
-                else:
-                    mcse, cause = math.nan, ADDED if sides[0] is None else REMOVED
-                changes.append(Change(levels, method, name, one, other, mcse, cause))
-    return sorted(changes, key=lambda change: (change.rank, -change.z if change.rank == 0 else 0))
-
-
-Side = tuple[Summary, Scenario, Measure]
-
-
-def _explained(old: Side, new: Side, method: str) -> tuple[float, str]:
-    sides = old, new
-    before, after = (summary.scores(scenario, method, measure) for summary, scenario, measure in sides)
-    labels = [
-        label
-        for label in {method, new[2].relative_to}
-        if all(label in side[0].study.method_labels for side in sides)
-    ]
-    calls = [[scenario.method(str(label)).call for _, scenario, _ in sides] for label in labels]
-    definitions = [
-        (measure.statistic, measure.parameters, measure.relative_to, measure.times, measure.quantity.part)
-        for *_, measure in sides
-    ]
-    common = min(before.values.shape[1], after.values.shape[1])
-    one, other = before.values[0, :common], after.values[0, :common]
-    is_stored = np.logical_and.reduce(
-        [
-            np.isin(
-                np.arange(1, common + 1),
-                summary.store.index["replication"][summary.fit_rows(scenario, method)],
-            )
-            for summary, scenario, _ in sides
-        ]
-    )
-    fits_differ = not np.allclose(one[is_stored], other[is_stored], rtol=_SAME, atol=1e-14, equal_nan=True)
-    causes = {
-        "data": fits_differ and _data_differ(old, new, method),
-        "parameters": definitions[0] != definitions[1]
-        or (fits_differ and any(a.use == b.use and a.key != b.key for a, b in calls)),
-    }
-    causes["code"] = fits_differ and (
-        not any(causes.values()) or any(a.use != b.use for a, b in calls) or _code_differs(old, new, method)
-    )
-    causes["replications"] = before.values.shape != after.values.shape or not is_stored.all()
-    mcse = change_error((old[2].statistic, before), (new[2].statistic, after), fits_differ)
-    return mcse, " and ".join(cause for cause, holds in causes.items() if holds) or "code"
-
-
-def _data_differ(old: Side, new: Side, method: str) -> bool:
-    (_, was, _), (_, now, _) = old, new
-    if was.data.key != now.data.key or any(
-        now.data.parts.get(part, key) != key for part, key in was.data.parts.items()
-    ):
-        return True
-    one, other = (
-        summary.store.index[summary.fit_rows(scenario, method)] for summary, scenario, _ in (old, new)
-    )
-    _, here, there = np.intersect1d(one["replication"], other["replication"], return_indices=True)
-    return any(differ(one[name][here], other[name][there]).any() for name in ("digest_x", "digest_y"))
-
-
-def _code_differs(old: Side, new: Side, method: str) -> bool:
-    """The method's own, since a generator's shows in the data."""
-    use = new[1].method(method).call.use
-    one, other = (
-        {
-            name: digest
-            for origin in summary.store.dependencies(summary.fit_rows(scenario, method))
-            for name, digest in origin.items()
-            if name.endswith(f" {use}")
-        }
-        for summary, scenario, _ in (old, new)
-    )
-    return any(other.get(name, digest) != digest for name, digest in one.items())
+    return all(keys.get(method.label, method.call.key) == method.call.key for method in other.methods)

@@ -20,11 +20,10 @@ def cautious_error(found: Measurement, is_rate: bool) -> float:
         return 0.0  # The method fails, or the measure does not apply to it: more runs would not help.
     if math.isnan(found.mcse):
         return math.inf
-    return (
-        max(found.mcse, (found.high - found.value) / Z, (found.value - found.low) / Z)
-        if is_rate
-        else found.mcse
-    )
+    if not is_rate:
+        return found.mcse
+    longer_arm = max(found.high - found.value, found.value - found.low)
+    return max(found.mcse, longer_arm / Z)
 
 
 def planned_replications(replications: Replications, complete: int, ratio_at: Callable[[int], float]) -> int:
@@ -33,7 +32,10 @@ def planned_replications(replications: Replications, complete: int, ratio_at: Ca
     Each round's size follows from the rounds before it alone, so it is the same however the study was run.
     """
     count = replications.min
-    while count < replications.max and count <= complete and (ratio := ratio_at(count)) > 1:
+    while count < replications.max and count <= complete:
+        ratio = ratio_at(count)
+        if ratio <= 1:
+            break
         growth = min(max(ratio * ratio, LEAST_GROWTH), MOST_GROWTH)
         count = min(math.ceil(count * growth), replications.max)
     return count

@@ -2,20 +2,31 @@
 
 import math
 from dataclasses import dataclass
-
-import numpy as np
+from typing import Any
 
 from simstudy.analysis.statistics import Measurement
 from simstudy.analysis.summary import Summary
-from simstudy.records.measure import Measure
+from simstudy.records.measure import Measure, Sort
 from simstudy.study.model import Scenario
 
-BORDERLINE, DIFFERS = 2, 3
+BORDERLINE = 2
+DIFFERS = 3
 
 
 @dataclass(frozen=True)
 class Comparison:
-    """`text` is the published figure as it was printed, and `error` the standard error of the gap."""
+    """One published figure beside ours.
+
+    Attributes:
+        scenario: The scenario.
+        method: The method's label.
+        measure: The measure.
+        computed: Our figure.
+        text: The published one, as it was printed.
+        published: The same as a number.
+        rounding: Half a unit of its last digit.
+        error: The standard error of the gap between the two.
+    """
 
     scenario: Scenario
     method: str
@@ -31,49 +42,45 @@ class Comparison:
         gap = self.computed.value - self.published
         if abs(gap) <= self.rounding * (1 + 1e-9):
             return 0.0
-        return math.copysign((abs(gap) - self.rounding) / self.error if self.error else math.inf, gap)
+        size = (abs(gap) - self.rounding) / self.error if self.error else abs(gap) * math.inf
+        return math.copysign(size, gap)
 
     @property
     def verdict(self) -> str:
-        if math.isnan(size := abs(self.z)):
+        size = abs(self.z)
+        if math.isnan(size):
             return "unknown"
-        if size > BORDERLINE:
-            return "differs" if size > DIFFERS else "borderline"
-        return "agrees"
+        if size > DIFFERS:
+            return "differs"
+        return "borderline" if size > BORDERLINE else "agrees"
 
 
 def compare_published(summary: Summary) -> list[Comparison]:
-    published, found = summary.study.published, []
-    for cell in published["cells"]:
-        scenario, method = summary.study.scenarios[cell["scenario"]], cell["method"]
-        named = summary.measure(cell["measure"])
-        measure, *others = summary.expand([named])
-        measure = named if others else measure
-        ours = summary.measurement(scenario, method, measure)
-        if cell["mcse"] is not None:
-            error = math.hypot(ours.mcse, cell["mcse"])
-        else:
-            is_binary = (
-                measure.statistic == "rate"
-                and np.isin(np.nan_to_num(summary.values(scenario, method, measure)), (0, 1)).all()
-            )
-            is_binary = is_binary and not measure.quantity.trials and 0 <= cell["value"] <= 1
-            error = (_pooled_error if is_binary else _scaled_error)(
-                measure, ours, cell["value"], published["replications"]
-            )
-        found.append(
-            Comparison(scenario, method, measure, ours, cell["text"], cell["value"], cell["rounding"], error)
-        )
-    return found
+    return [_compare(summary, cell) for cell in summary.study.published["cells"]]
 
 
-def _pooled_error(_: Measure, ours: Measurement, theirs: float, replications: int) -> float:
+def _compare(summary: Summary, cell: dict[str, Any]) -> Comparison:
+    scenario = summary.study.scenarios[cell["scenario"]]
+    measure = summary.measure(cell["measure"])
+    components = summary.expand([measure])
+    if len(components) == 1:  # a lone estimand need not be named
+        measure = components[0]
+    ours = summary.measurement(scenario, cell["method"], measure)
+    replications = summary.study.published["replications"]
+    if cell["mcse"] is not None:
+        error = math.hypot(ours.mcse, cell["mcse"])
+    elif measure.is_rate and measure.quantity.sort is Sort.OUTCOME and scenario.data.pass_length == 1:
+        error = _error_of_two_rates(ours, cell["value"], replications, measure.at(scenario.number).times)
+    else:  # if the two studies agree, their replications are as noisy as ours
+        error = ours.mcse * math.sqrt(1 + ours.used / replications)
+    return Comparison(
+        scenario, cell["method"], measure, ours, cell["text"], cell["value"], cell["rounding"], error
+    )
+
+
+def _error_of_two_rates(ours: Measurement, theirs: float, replications: int, times: float) -> float:
+    """From the pooled rate, as in the test of two proportions."""
+    if not ours.used:
+        return math.nan
     pooled = (ours.value * ours.used + theirs * replications) / (ours.used + replications)
-    return math.sqrt(pooled * (1 - pooled) * (1 / ours.used + 1 / replications)) if ours.used else math.nan
-
-
-def _scaled_error(measure: Measure, ours: Measurement, theirs: float, replications: int) -> float:
-    """Takes their replications to be as noisy as ours. The noise of an error grows with its size."""
-    is_size = measure.better == "low" and measure.statistic != "rate" and min(ours.value, theirs) > 0
-    noise = ours.mcse * (theirs / ours.value if is_size else 1) * math.sqrt(ours.used / replications)
-    return math.hypot(ours.mcse, noise)
+    return math.sqrt(max(pooled * (times - pooled), 0) * (1 / ours.used + 1 / replications))

@@ -1,168 +1,228 @@
-"""Each measure's number for every stored fit, laid out like the store's slots."""
+"""Each quantity's value for every line of the table of fits. What is read once is remembered."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from simstudy.analysis.fits import MISSING, FitTable
 from simstudy.records import Floats, Integers, Mask
 from simstudy.records.batch import MACHINE, OK, Batch
-from simstudy.records.measure import Measure
-from simstudy.store.store import Mark, Store
-from simstudy.study.model import DataSection
+from simstudy.records.measure import Derived, Measure, Quantity, Sort
+from simstudy.study.discard import discard_condition
+from simstudy.study.measures import stored_measures
+from simstudy.study.model import Scenario, Study
 
-Columns = dict[str | None, Any]
-"""An array by component, or under None for a quantity with one value."""
+Columns = dict[str | None, Floats]
+"""A column for each component, or under None for a quantity with one value. NaN stands for no value."""
+
+
+def _flag(name: str, compute: Callable[..., Any]) -> Measure:
+    quantity = Quantity(sort=Sort.OUTCOME, compute=compute, heading="", each="")
+    return Measure(name=name, of=name, quantity=quantity, statistic="rate")
+
+
+WARNED = _flag("fits that warned", lambda batch, _: batch.has("warnings"))
+UNCONVERGED = _flag("fits that did not converge", lambda batch, _: batch.numbers("converged") == 0)
+
+
+def with_quantity(measure: Measure, quantity: Quantity, role: str) -> Measure:
+    """A stand-in that reads another quantity of the same fits, with those of the parameters that it takes."""
+    parameters = {name: measure.parameters[name] for name in quantity.parameters}
+    variants = tuple(with_quantity(variant, quantity, role) for variant in measure.variants)
+    of = f"{role} of {measure.of}"
+    return replace(measure, of=of, quantity=quantity, parameters=parameters, variants=variants)
 
 
 def trials_of(measure: Measure) -> Measure | None:
-    """A stand-in whose values are the counts that the measure's shares are of."""
-    if measure.statistic != "rate" or not (trials := measure.quantity.trials):
+    """A stand-in whose values count what the measure's shares are of."""
+    quantity = measure.quantity
+    if measure.statistic != "rate" or quantity.trials is None:
         return None
-    return replace(measure, of=f"trials of {measure.of}", quantity=replace(measure.quantity, compute=trials))
+    return with_quantity(measure, replace(quantity, compute=quantity.trials), "trials")
+
+
+def divisor_of(measure: Measure) -> Measure | None:
+    """A stand-in for the measure of the same fits that this one is divided by."""
+    divisor = measure.quantity.divisor
+    if divisor is None:
+        return None
+    return replace(with_quantity(measure, divisor, "divisor"), statistic=divisor.statistic)
 
 
 def caution_of(measure: Measure) -> Measure | None:
-    """A stand-in whose values flag the fits that may mislead."""
-    if not (caution := measure.quantity.caution):
-        return None
-    return Measure(caution.what, caution.what, caution, "rate", None, "", caution.what)
+    """A stand-in that flags the fits whose values may mislead. Its name is the remark to make."""
+    caution = measure.quantity.caution
+    return None if caution is None else _flag(caution.remark, caution.compute)
+
+
+def inputs_of(measure: Measure) -> list[Measure]:
+    """The measures whose columns hold what this one's values are computed from."""
+    compute = measure.quantity.compute
+    if not isinstance(compute, Derived):
+        return [measure]
+    return [with_quantity(measure, quantity, quantity.heading) for quantity in compute.inputs]
 
 
 class Quantities:
-    """NaN stands for a fit that failed, is missing or has no value. What is read is remembered."""
+    """The columns of the measures' quantities. Fits that are discarded still have their values here."""
 
-    def __init__(self, store: Store) -> None:
-        self.store, self.slots = store, store.current
-        rows, index = self.slots.fit_rows, store.index
-        self.status = np.full(len(rows), -1, np.int8)
-        self.status[rows >= 0] = index["status"][rows[rows >= 0]]
-        self._cells = np.repeat(
-            np.arange(store.cells.fit_count, dtype=np.int32), self.slots.lengths[: store.cells.fit_count]
-        )
+    def __init__(self, study: Study, fits: FitTable) -> None:
+        self._study = study
+        self._fits = fits
         self._columns: dict[str, Columns] = {}
-        self._flags: dict[str, Mask] = {}
 
     def read(self, measures: Iterable[Measure]) -> None:
-        """One pass over the store serves all of these."""
-        wanted = {
-            each.source: each
-            for measure in measures
-            for each in (measure, trials_of(measure), caution_of(measure))
-            if each
-        }
-        wanted = {source: measure for source, measure in wanted.items() if source not in self._columns}
-        self._columns |= {source: {} for source in wanted}
-        computed = [measure for measure in wanted.values() if callable(measure.quantity.compute)]
-        if computed or not self._flags:
-            self._compute(computed)
-        for measure in wanted.values():
-            if not callable(measure.quantity.compute):
-                self._fetch(measure)
+        """Read all that these measures need in one pass over the store."""
+        needed = [WARNED, UNCONVERGED]
+        for measure in measures:
+            helpers = [trials_of(measure), divisor_of(measure), caution_of(measure)]
+            needed += [*inputs_of(measure), *filter(None, helpers)]
+        self._read(needed)
 
     def columns(self, measure: Measure) -> Columns:
-        if measure.source not in self._columns:
-            self.read([measure])
-        columns, part = self._columns[measure.source], measure.quantity.part
-        return columns if part is None else {None: columns[part]} if part in columns else {}
+        """The quantity's columns. For one that is derived from others, those of the first."""
+        measure = inputs_of(measure)[0]
+        if _key(measure) not in self._columns:
+            self._read([measure])
+        return self._columns[_key(measure)]
 
-    def flags(self, name: str) -> Mask:
-        """Which fits `warned`, or are `unconverged`, `unmeasured` or `unrepeatable`."""
-        if not self._flags:
-            self.read([])
-        if name not in self._flags:
-            self._flags |= self._measure_flags()
-        return self._flags[name]
+    def column(self, measure: Measure) -> Floats:
+        """The column of the measure's own component."""
+        return self.columns(measure).get(measure.component, self._no_values)
 
-    def gather(self, column: Any, cells: Integers, count: int, blank: Any = np.nan) -> Any:
-        """The first `count` entries of each cell, one to a row."""
-        found = np.full((len(cells), count), blank)
-        if column is not None:
-            places = np.arange(min(count, self.slots.lengths[cells].max(initial=0)))
-            inside = places < self.slots.lengths[cells, None]
-            found[:, : len(places)][inside] = column[(self.slots.starts[cells, None] + places)[inside]]
-        return found
+    def flags(self, flag: Measure) -> Mask:
+        return self.column(flag) == 1
 
-    def count(self, flags: Mask, cells: Integers, counts: Integers) -> Integers:
-        """How many of each cell's first so many fits are flagged."""
-        places, starts = np.flatnonzero(flags), self.slots.starts[cells]
-        return places.searchsorted(
-            starts + np.minimum(counts, self.slots.lengths[cells])
-        ) - places.searchsorted(starts)
+    @cached_property
+    def discarded(self) -> Mask:
+        """Which fits the study's `discard` holds for, with any estimand."""
+        discarded = self._fits.column(False)
+        if not self._study.discard:
+            return discarded
+        condition = discard_condition(self._study)
+        columns = {name: self.columns(measure) for name, measure in condition.measures.items()}
+        components = {component for own in columns.values() for component in own} - {None}
+        for component in components or [None]:
+            values = {
+                name: own.get(component, own.get(None, self._no_values)) for name, own in columns.items()
+            }
+            discarded |= condition.holds(values)
+        return discarded & (self._fits.status == OK)
+
+    @cached_property
+    def unmeasured(self) -> Mask:
+        """Which fits lack a value that a run has yet to compute."""
+        unmeasured = self._fits.column(False)
+        for measure in stored_measures(self._study):
+            stored = self._fits.stored_values(measure.source)
+            unmeasured[stored.lines[np.isin(stored.status, (MISSING, MACHINE))]] = True
+        return unmeasured
+
+    @cached_property
+    def _no_values(self) -> Floats:
+        return self._fits.column(np.nan, np.float16)
+
+    def _read(self, measures: Iterable[Measure]) -> None:
+        new = {_key(measure): measure for measure in measures if _key(measure) not in self._columns}
+        for key in new:
+            self._columns[key] = {}
+        self._compute([measure for measure in new.values() if not measure.stored])
+        for measure in new.values():
+            if measure.stored:
+                self._fetch(measure)
 
     def _compute(self, measures: list[Measure]) -> None:
-        flags = {name: np.zeros(len(self.status), bool) for name in ("warned", "unconverged")}
-        for data, slots in self._alike(any(measure.quantity.by_section for measure in measures)):
-            applying = [measure for measure in measures if not measure.quantity.refuses(data)]
-            for places, whole in self.store.batches(self.slots.rows[slots]):
-                flags["warned"][slots[places]] = whole.has("warnings")
-                flags["unconverged"][slots[places]] = whole.numbers("converged") == 0
+        for scenario, lines in self._groups(measures):
+            applying = [measure for measure in measures if not measure.quantity.refuses(scenario.data)]
+            for places, whole in self._fits.batches(lines):
                 for rows, batch in whole.by_width():
                     for measure in applying:
-                        with np.errstate(all="ignore"):
-                            values = measure.quantity.compute(batch, data, **measure.parameters)  # type: ignore[operator]
-                        self._put(
-                            measure,
-                            slots[places[rows]],
-                            values if isinstance(values, Mapping) else {None: values},
-                        )
-        self._flags |= flags
+                        values = _computed(measure.at(scenario.number), batch, scenario)
+                        self._put(measure, lines[places[rows]], values)
 
-    def _alike(self, by_section: bool) -> Iterator[tuple[DataSection, Integers]]:
-        """The slots of the successful fits, in groups that one data section can stand for."""
-        groups: dict[object, int] = {}
-        sections = [cell.scenario.data for cell in self.store.cells.all[: self.store.cells.fit_count]]
-        keys = (data.key if by_section else (data.names, data.features) for data in sections)
-        group = np.array([groups.setdefault(key, place) for place, key in enumerate(keys)])
-        slots = np.flatnonzero(self.status == OK)
-        slots = slots[np.argsort(group[self._cells[slots]], kind="stable")] if len(groups) > 1 else slots
-        for own in (
-            np.split(slots, np.flatnonzero(np.diff(group[self._cells[slots]])) + 1) if len(slots) else ()
-        ):
-            yield sections[group[self._cells[own[0]]]], own
+    def _groups(self, measures: list[Measure]) -> Iterator[tuple[Scenario, Integers]]:
+        """The lines of the successful fits, in groups that one scenario can stand for."""
+        if not measures:
+            return
+        by_section = any(measure.quantity.by_section for measure in measures)
+        varying = [measure for measure in measures if measure.variants]
+        first_alike: dict[object, int] = {}
+        representatives = []
+        for scenario in self._study.scenarios:
+            data = scenario.data
+            section = data.key if by_section else (data.names, data.features)
+            settings = tuple(measure.variants[scenario.number].source for measure in varying)
+            representatives.append(first_alike.setdefault((section, settings), scenario.number))
+        lines = np.flatnonzero(self._fits.status == OK)
+        group = np.array(representatives)[self._fits.scenario[lines]]
+        order = np.argsort(group, kind="stable")
+        numbers, starts = np.unique(group[order], return_index=True)
+        for number, own in zip(numbers, np.split(lines[order], starts[1:]), strict=False):
+            yield self._study.scenarios[number], own
 
-    def _put(self, measure: Measure, slots: Integers, values: Mapping[Any, Floats]) -> None:
-        columns = self._columns[measure.source]
+    def _put(self, measure: Measure, lines: Any, values: Mapping[Any, Floats]) -> None:
+        columns = self._columns[_key(measure)]
         for component, own in values.items():
             if component not in columns:
                 # Flags are kept small, since there may be a column of them for each variable.
-                kind = np.float16 if own.dtype == bool else np.float64
-                columns[component] = np.full(len(self.status), np.nan, kind)
-            columns[component][slots] = own
-
-    def stored_rows(self, source: str) -> tuple[Integers, Integers]:
-        """The slots of the fits to which a stored measure applies, and the rows of its values or -1."""
-        cells = self.store.cells
-        measured = np.full(cells.fit_count, -1)
-        measured[np.ravel(cells.of_fits)] = np.ravel(cells.of_measures[source])
-        slots = np.flatnonzero((self.status == OK) & (measured[self._cells] >= 0))
-        return slots, self.slots.at(
-            measured[self._cells[slots]], slots - self.slots.starts[self._cells[slots]] + 1
-        )
+                columns[component] = self._fits.column(
+                    np.nan, np.float16 if own.dtype == bool else np.float64
+                )
+            columns[component][lines] = own
 
     def _fetch(self, measure: Measure) -> None:
-        slots, rows = self.stored_rows(measure.source)
-        for places, batch in self.store.batches(rows[rows >= 0]):
-            self._put(measure, slots[rows >= 0][places], _stored_values(batch, measure.is_own))
+        """Read the values that a run has stored."""
+        stored = self._fits.stored_values(measure.source)
+        is_pooled = np.array([bool(measure.at(each.number).quantity.pool) for each in self._study.scenarios])
+        by_pass = is_pooled[self._fits.scenario[stored.lines]]
+        has_value = stored.status == OK
+        for lines, batch in self._fits.stored_batches(stored, has_value & ~by_pass):
+            self._put(measure, lines, _stored_numbers(measure, batch))
+        self._pool(measure, self._fits.stored_batches(stored, has_value & by_pass))
 
-    def _measure_flags(self) -> dict[str, Mask]:
-        index, rows = self.store.index, self.slots.fit_rows
-        unmeasured, unrepeatable = np.zeros((2, len(rows)), bool)
-        unrepeatable[rows >= 0] = index["marks"][rows[rows >= 0]] & Mark.UNREPEATABLE != 0
-        for source in self.store.cells.of_measures:
-            slots, own = self.stored_rows(source)
-            unmeasured[slots[(own < 0) | (index["status"][own] == MACHINE)]] = True
-        return {"unmeasured": unmeasured, "unrepeatable": unrepeatable}
+    def _pool(self, measure: Measure, batches: Iterable[tuple[Integers, Batch]]) -> None:
+        """Give every fit of a whole pass over the folds the value of that pass."""
+        fits = self._fits
+        passes: dict[int, list[Floats]] = defaultdict(list)
+        for lines, batch in batches:
+            for line, values in zip(lines.tolist(), batch.rows(), strict=True):
+                pass_length = self._study.scenarios[fits.scenario[line]].data.pass_length
+                first_line = line - (int(fits.replication[line]) - 1) % pass_length
+                passes[first_line].append(values["residuals"])
+        for first_line, folds in passes.items():
+            scenario = self._study.scenarios[fits.scenario[first_line]]
+            variant = measure.at(scenario.number)
+            if len(folds) == scenario.data.pass_length and variant.quantity.pool:
+                pooled = variant.quantity.pool(folds, **variant.parameters)
+                self._put(measure, slice(first_line, first_line + len(folds)), {None: np.array(pooled)})
 
 
-def _stored_values(batch: Batch, only_finite: bool) -> dict[str | None, Floats]:
-    names = {
-        None if name == "value" else name[6:-1]: name for name in batch.columns if name.startswith("value")
-    }
-    values = {component: batch.numbers(name) for component, name in names.items()}
-    return (
-        {component: np.where(np.isinf(own), np.nan, own) for component, own in values.items()}
-        if only_finite
-        else values
-    )
+def _key(measure: Measure) -> str:
+    """Several quantities may share a stored computation, and so a source."""
+    return f"{measure.of} {measure.source}"
+
+
+def _computed(measure: Measure, batch: Batch, scenario: Scenario) -> Mapping[Any, Floats]:
+    compute = measure.quantity.compute
+    assert callable(compute)
+    with np.errstate(all="ignore"):
+        values = compute(batch, scenario.data, **measure.parameters)
+    return values if isinstance(values, Mapping) else {None: values}
+
+
+def _stored_numbers(measure: Measure, batch: Batch) -> Columns:
+    """A stored measure's columns are called `value`, or `value[COMPONENT]`."""
+    assert measure.stored is not None
+    if measure.stored.part is not None:
+        return {None: batch.numbers(f"value[{measure.stored.part}]")}
+    columns: Columns = {}
+    for name in batch.columns:
+        if name.startswith("value"):
+            component = name.removeprefix("value[").removesuffix("]") if name != "value" else None
+            values = batch.numbers(name)
+            columns[component] = np.where(np.isinf(values), np.nan, values)
+    return columns

@@ -37,7 +37,10 @@ def table(
         list[str] | None, _option("FACTOR=A,B", "Only these levels or methods, in this order. Repeatable.")
     ] = None,
     over: Annotated[
-        list[str] | None, _option("FACTOR=HOW", "The max, min or mean over its levels. Repeatable.")
+        list[str] | None, _option("FACTOR=HOW", "The max, min, mean or worst over its levels. Repeatable.")
+    ] = None,
+    solve: Annotated[
+        str | None, _option("FACTOR=VALUE", "Show the level at which the one measure reaches this value.")
     ] = None,
     sort: Annotated[str | None, _option("MEASURE", "Order the methods, the best first.")] = None,
     brackets: Annotated[Brackets | None, _option(None, "Monte Carlo errors, 95% intervals or SDs.")] = None,
@@ -48,6 +51,7 @@ def table(
     common: Annotated[bool | None, _option(None, "Only replications that every method finished.")] = None,
     environment: Annotated[Environment | None, _option(None, "For LaTeX. Default: auto.")] = None,
     caption: Annotated[str | None, _option("TEXT", "Replaces the caption's first sentence.")] = None,
+    notes: Annotated[bool | None, _option(None, "Define the measures under the table. Default: yes.")] = None,
 ) -> None:
     """Print a table from stored results, with no fitting."""
     from simstudy.reporting.formats import format_of, layout_remark, render, save
@@ -60,9 +64,8 @@ def table(
         "columns": _split(columns),
         "measures": _split(measures),
         "where": _filters(where or [], levels) or None,
-        "over": {factor.strip(): how.strip() for factor, _, how in (each.partition("=") for each in over)}
-        if over
-        else None,
+        "over": _settings("--over", over or []) or None,
+        "solve": _settings("--solve", [solve] if solve else []) or None,
         "sort": sort,
         "brackets": brackets and brackets.value,
         "digits": digits,
@@ -72,6 +75,7 @@ def table(
         "common": common,
         "environment": environment and environment.value,
         "caption": caption,
+        "notes": notes,
     }
     built = results.build_table(name, **{key: value for key, value in keys.items() if value is not None})
     chosen = format.value if format else format_of(output)
@@ -93,6 +97,17 @@ def terminal_width() -> float:
 
 def _split(options: list[str] | None) -> list[str] | None:
     return options and [name.strip() for option in options for name in option.split(",") if name.strip()]
+
+
+def _settings(name: str, options: list[str]) -> dict[str, str]:
+    settings = {}
+    for option in options:
+        factor, equals, value = option.partition("=")
+        if not equals:
+            example = "n=0.8" if name == "--solve" else "k=worst"
+            raise InputError(f"{name} takes a factor, = and a value, as in {name} {example}, not '{option}'.")
+        settings[factor.strip()] = value.strip()
+    return settings
 
 
 def _filters(options: list[str], levels: dict[str, Any]) -> dict[str, list[str]]:

@@ -1,142 +1,243 @@
-"""The measures of Morris, White and Crowther (2019), with one value for each estimand."""
+"""The measures of an estimand, after Morris, White and Crowther (2019). Both kinds of study have them."""
 
-import math
 from collections.abc import Callable
-from statistics import NormalDist
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 
+from simstudy.kinds.estimates import Estimates
 from simstudy.records import Floats
 from simstudy.records.batch import Batch
-from simstudy.records.measure import INTERVAL_LEVEL, Better, Quantity, Statistic
+from simstudy.records.measure import INTERVAL_LEVEL, Derived, Quantity, Sort
 from simstudy.study.model import DataSection
 
-PER_FIT = ("estimate", "stderr", "lower", "upper", "p", "truth")
+ReadEstimates = Callable[[Batch, DataSection], dict[str, Estimates]]
+
+_LEVEL = {"level": INTERVAL_LEVEL}
+_ERROR = "the estimate less the true value"
+
+# Below, each `compute` is a function of one estimand's `Estimates`. `estimand_quantities` adapts them.
+
+_EMP_SE = Quantity(
+    sort=Sort.OVERALL,
+    compute=Estimates.deviation,
+    heading="Empirical SE",
+    each=_ERROR,
+    meaning="standard deviation of the estimates",
+    each_heading="Error",
+    statistic="emp_se",
+    better="low",
+    instead={"median": "bias_median", "mean": "bias", "mad": "estimate_mad"},
+)
+_MODEL_SE = Quantity(
+    sort=Sort.OVERALL,
+    compute=lambda estimates: estimates.stderr,
+    heading="Model SE",
+    each="the reported standard error",
+    meaning="root mean square of the reported standard errors",
+    each_heading="SE",
+    statistic="rms",
+    instead={"mean": "stderr"} | {name: f"stderr_{name}" for name in ("median", "mad", "sd", "max")},
+)
 
 
-def normal_quantile(level: float) -> float:
-    return NormalDist().inv_cdf((1 + level) / 2)
+def _of_interval(heading: str, each: str, compute: Callable[..., Floats]) -> Quantity:
+    return Quantity(sort=Sort.NUMBER, compute=compute, heading=heading, each=each, parameters=_LEVEL)
 
 
-class Estimates(NamedTuple):
-    """Many fits' results for one estimand, with NaN for what is not given. `level` is the interval's."""
+def _instead(per_fit: str, **more: str) -> dict[str, str]:
+    return {name: f"{per_fit}_{name}" for name in ("median", "mad", "sd", "max")} | more
 
-    value: Floats
-    stderr: Floats
-    lower: Floats
-    upper: Floats
-    p: Floats
-    level: Floats
-    truth: Floats
 
-    def interval(self, level: float) -> tuple[Floats, Floats]:
-        """The method's own where it has this level, and else from the normal law."""
-        reach, is_own = normal_quantile(level) * self.stderr, np.isclose(self.level, level)
-        return np.where(is_own, self.lower, self.value - reach), np.where(
-            is_own, self.upper, self.value + reach
-        )
+def covers_mean(error: Floats, lower_error: Floats, upper_error: Floats) -> Floats:
+    """Whether each interval holds the true value plus the bias. Replications run along the last axis."""
+    is_given = ~np.isnan(error)
+    bias = np.where(is_given, error, 0).sum(axis=-1, keepdims=True) / is_given.sum(axis=-1, keepdims=True)
+    covers = (lower_error <= bias) & (bias <= upper_error)
+    return np.where(np.isnan(lower_error) | np.isnan(bias), np.nan, covers)
 
-    def covers(self, value: Any, level: float) -> Floats:
-        lower, upper = self.interval(level)
-        return np.where(np.isnan(lower) | np.isnan(value), np.nan, (lower <= value) & (value <= upper))
 
-    def rejects(self, alpha: float) -> Floats:
-        return np.where(np.isnan(self.p), 1 - self.covers(0.0, 1 - alpha), self.p <= alpha)
+_WITHOUT_TRUTH = {
+    "emp_se": _EMP_SE,
+    "model_se": _MODEL_SE,
+    "relative_error_se": replace(
+        _MODEL_SE,
+        heading="Error in SE (%)",
+        meaning="percentage by which the model SE exceeds the empirical SE",
+        better=0.0,
+        instead={},
+        divisor=_EMP_SE,
+        percent_change=True,
+    ),
+    "relative_precision": replace(
+        _EMP_SE,
+        heading="Gain in precision (%)",
+        meaning="percentage by which the precision, or 1 over the variance of the estimates, exceeds that",
+        statistic="variance",
+        better="high",
+        instead={},
+        needs_reference=True,
+        percent_change=True,
+    ),
+    "bias_eliminated_coverage": Quantity(
+        sort=Sort.OUTCOME,
+        compute=Derived(
+            inputs=(
+                _EMP_SE,
+                _of_interval("lower", "", lambda each, level: each.interval(level).lower - each.origin),
+                _of_interval("upper", "", lambda each, level: each.interval(level).upper - each.origin),
+            ),
+            function=covers_mean,
+        ),
+        heading="Bias-eliminated coverage",
+        each="whether the interval holds the mean estimate",
+        meaning="share of the {level} intervals that hold the mean estimate",
+        statistic="rate",
+        ideal_parameter="level",
+        parameters=_LEVEL,
+    ),
+    "ci_length": Quantity(
+        sort=Sort.LOSS,
+        compute=Estimates.length,
+        heading="Length",
+        each="the length of the {level} interval",
+        better="low",
+        parameters=_LEVEL,
+    ),
+    "reject": Quantity(
+        sort=Sort.OUTCOME,
+        compute=Estimates.rejects,
+        heading="Rejection rate",
+        each="whether {null} is rejected",
+        meaning="share of fits that reject the value {null} at the {alpha} level",
+        statistic="rate",
+        parameters={"alpha": 0.05, "null": 0},
+    ),
+    "estimate": Quantity(
+        sort=Sort.NUMBER, compute=lambda estimates: estimates.value, heading="Estimate", each="the estimate"
+    ),
+    "stderr": Quantity(
+        sort=Sort.LOSS,
+        compute=lambda estimates: estimates.stderr,
+        heading="SE",
+        each="the reported standard error",
+    ),
+    "lower": _of_interval(
+        "Lower", "the lower end of the {level} interval", lambda each, level: each.interval(level).lower
+    ),
+    "upper": _of_interval(
+        "Upper", "the upper end of the {level} interval", lambda each, level: each.interval(level).upper
+    ),
+    "p": Quantity(
+        sort=Sort.NUMBER, compute=Estimates.p_value, heading="p", each="the p-value for the value 0"
+    ),
+    "df": Quantity(
+        sort=Sort.NUMBER,
+        compute=lambda estimates: estimates.df,
+        heading="df",
+        each="the reported degrees of freedom",
+    ),
+}
 
-    def p_value(self) -> Floats:
-        z = np.where(self.value == 0, 0 * self.stderr, np.abs(self.value) / self.stderr)
-        return np.where(np.isnan(self.p), list(map(math.erfc, (z / math.sqrt(2)).tolist())), self.p)
+_WITH_TRUTH = {
+    "bias": Quantity(
+        sort=Sort.SIGNED_ERROR,
+        compute=Estimates.error,
+        heading="Bias",
+        each=_ERROR,
+        each_heading="Error",
+        better=0.0,
+    ),
+    "relative_bias": Quantity(
+        sort=Sort.SIGNED_ERROR,
+        compute=lambda each: np.where(each.truth != 0, each.error() / each.truth, np.nan),
+        heading="Relative bias",
+        each="the estimate's error over the true value",
+        each_heading="Relative error",
+        better=0.0,
+    ),
+    "mse": Quantity(
+        sort=Sort.OVERALL,
+        compute=lambda estimates: np.square(estimates.error()),
+        heading="MSE",
+        each="the squared error",
+        each_heading="Squared error",
+        better="low",
+        instead=_instead("squared_error"),
+    ),
+    "rmse": Quantity(
+        sort=Sort.OVERALL,
+        compute=lambda estimates: np.abs(estimates.error()),
+        heading="RMSE",
+        each="the absolute error",
+        meaning="root mean square of the errors",
+        each_heading="Absolute error",
+        statistic="rms",
+        better="low",
+        instead=_instead("absolute_error", mean="mae"),
+    ),
+    "mae": Quantity(
+        sort=Sort.OVERALL,
+        compute=lambda estimates: np.abs(estimates.error()),
+        heading="MAE",
+        each="the absolute error",
+        each_heading="Absolute error",
+        better="low",
+        instead=_instead("absolute_error"),
+    ),
+    "squared_error": Quantity(
+        sort=Sort.LOSS,
+        compute=lambda estimates: np.square(estimates.error()),
+        heading="Squared error",
+        each="the squared error",
+        better="low",
+    ),
+    "absolute_error": Quantity(
+        sort=Sort.LOSS,
+        compute=lambda estimates: np.abs(estimates.error()),
+        heading="Absolute error",
+        each="the absolute error",
+        better="low",
+    ),
+    "coverage": Quantity(
+        sort=Sort.OUTCOME,
+        compute=lambda estimates, level: estimates.covers(estimates.truth, level),
+        heading="Coverage",
+        each="whether the interval holds the true value",
+        meaning="share of the {level} intervals that hold the true value",
+        statistic="rate",
+        ideal_parameter="level",
+        parameters=_LEVEL,
+    ),
+    "truth": Quantity(
+        sort=Sort.NUMBER, compute=lambda estimates: estimates.truth, heading="Truth", each="the true value"
+    ),
+}
 
 
 def estimand_quantities(
-    read: Callable[[Batch, DataSection], dict[str, Estimates]], without_truth: Callable[[DataSection], str]
+    read: ReadEstimates, without_truth: Callable[[DataSection], str]
 ) -> dict[str, Quantity]:
-    def each(
-        function: Callable[..., Any],
-        heading: str,
-        what: str,
-        statistic: Statistic = "mean",
-        better: Better = None,
-        definition: str = "",
-        needs_truth: bool = False,
-        **parameters: float,
-    ) -> Quantity:
-        def compute(batch: Batch, data: DataSection, **given: float) -> dict[str, Any]:
-            return {name: function(estimates, **given) for name, estimates in read(batch, data).items()}
+    """The quantities, each with a component for every estimand.
 
-        refuses = without_truth if needs_truth else lambda _: ""
-        return Quantity(
-            compute,
-            heading,
-            what,
-            statistic,
-            better,
-            definition,
-            refuses,
-            lambda data: data.estimands,
-            parameters=parameters,
-        )
+    Args:
+        read: Gives each estimand's estimates from a batch of stored fits.
+        without_truth: Gives the reason why a data section has no true values, or nothing.
+    """
+    with_truth = {name: replace(quantity, refuses=without_truth) for name, quantity in _WITH_TRUTH.items()}
+    return {name: _of_batches(quantity, read) for name, quantity in (with_truth | _WITHOUT_TRUTH).items()}
 
-    error, level = "the estimate less the true value", INTERVAL_LEVEL
-    return {
-        "bias": each(lambda e: e.value - e.truth, "Bias", error, better=0.0, needs_truth=True),
-        "relative_bias": each(
-            lambda e: np.where(e.truth != 0, e.value / e.truth - 1, np.nan),
-            "Relative bias",
-            "the estimate's error over the true value",
-            better=0.0,
-            needs_truth=True,
-        ),
-        "emp_se": each(
-            lambda e: e.value - np.nan_to_num(e.truth),
-            "Empirical SE",
-            error,
-            "emp_se",
-            "low",
-            "standard deviation of the estimates",
-        ),
-        "model_se": each(lambda e: e.stderr, "Model SE", "the reported standard errors", "rms"),
-        "mse": each(
-            lambda e: np.square(e.value - e.truth), "MSE", "the squared error", better="low", needs_truth=True
-        ),
-        "rmse": each(
-            lambda e: np.abs(e.value - e.truth), "RMSE", "the errors", "rms", "low", needs_truth=True
-        ),
-        "coverage": each(
-            lambda e, level: e.covers(e.truth, level),
-            "Coverage",
-            "whether the interval holds the true value",
-            "rate",
-            level,
-            "share of the 95% intervals that hold the true value",
-            True,
-            level=level,
-        ),
-        "ci_length": each(
-            lambda e, level: -np.subtract(*e.interval(level)),
-            "Length",
-            "the length of the 95% interval",
-            better="low",
-            level=level,
-        ),
-        "reject": each(
-            lambda e, alpha: e.rejects(alpha),
-            "Rejection rate",
-            "whether 0 is rejected",
-            "rate",
-            None,
-            "share of fits that reject the value 0 at the 5% level",
-            alpha=0.05,
-        ),
-        "estimate": each(lambda e: e.value, "Estimate", "the estimates"),
-        "stderr": each(lambda e: e.stderr, "SE", "the reported standard errors"),
-        "lower": each(
-            lambda e, level: e.interval(level)[0], "Lower", "the lower end of the 95% interval", level=level
-        ),
-        "upper": each(
-            lambda e, level: e.interval(level)[1], "Upper", "the upper end of the 95% interval", level=level
-        ),
-        "p": each(Estimates.p_value, "p", "the p-value for the value 0"),
-        "truth": each(lambda e: e.truth, "Truth", "the true value", needs_truth=True),
-    }
+
+def _of_batches(quantity: Quantity, read: ReadEstimates) -> Quantity:
+    """Turn a quantity of one estimand's estimates into one of stored fits."""
+    of_estimates: Any = quantity.compute
+
+    def of_batch(batch: Batch, data: DataSection, **parameters: Any) -> dict[str, Floats]:
+        return {name: of_estimates(estimates, **parameters) for name, estimates in read(batch, data).items()}
+
+    compute: Any = of_batch
+    if isinstance(of_estimates, Derived):
+        compute = of_estimates._replace(inputs=tuple(_of_batches(each, read) for each in of_estimates.inputs))
+    divisor = quantity.divisor and _of_batches(quantity.divisor, read)
+    return replace(quantity, compute=compute, divisor=divisor, components=lambda data: data.estimands)

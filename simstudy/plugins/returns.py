@@ -61,8 +61,30 @@ def mask(value: Any, n: int, what: str) -> Mask:
         return value.copy()
     flags = vector(value, n, f"flags as {what}")
     if ((flags != 0) & (flags != 1)).any():
-        raise BadReturn(f"returned numbers as {what}, not one True or False for each row")
+        raise BadReturn(f"returned numbers as {what}, not one True or False for each row or column")
     return flags.astype(bool)
+
+
+def flag(value: Any, what: str) -> bool:
+    """One true or false. A number is refused, since R's `convergence` is 0 where all is well."""
+    if type(value) is bool:
+        return value
+    array = np.asarray(value)
+    if array.dtype != bool or array.size != 1:
+        found = array.item() if array.size == 1 else sort_of(value)
+        raise BadReturn(f"returned {found} as {what}, not true or false. Write a comparison, as in code == 0")
+    return bool(array.item())
+
+
+def extras_of(value: Any) -> dict[str, Any]:
+    """A mapping, or a labelled vector, as a dict."""
+    if type(value) is dict:
+        return value
+    if value is None or (isinstance(value, list) and not value):  # the latter is R's empty list
+        return {}
+    if not hasattr(value, "items"):
+        raise BadReturn(f"returned {sort_of(value)} as extras, not a dict")
+    return dict(value.items())
 
 
 def sort_of(value: Any) -> str:

@@ -1,21 +1,28 @@
 """The changes between two versions of a study, as text, Markdown or CSV."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from itertools import groupby
+from typing import Any
 
 from tabulate import tabulate
 
-from simstudy.analysis.diff import Change, find_changes, matched_scenarios
+from simstudy.analysis.diff import Change, Gravity, NewLeaders, Revision
 from simstudy.analysis.summary import Summary
 from simstudy.errors import counted
-from simstudy.reporting.entries import Selection
 from simstudy.reporting.formats import csv_text, plain
 from simstudy.reporting.formats.markdown import escape_markdown
-from simstudy.reporting.tables import study_selections
 
 _COLUMNS = ("method", "measure", "old", "new", "mcse", "cause")
-_SECTIONS = ("changed by more than Monte Carlo error", "changed within Monte Carlo error", "added or removed")
+_HEADINGS = {
+    Gravity.BEYOND_ERROR: "changed by more than Monte Carlo error",
+    Gravity.NO_ERROR_KNOWN: "changed, with no Monte Carlo error to judge by",
+    Gravity.WITHIN_ERROR: "changed within Monte Carlo error",
+    Gravity.ADDED_OR_REMOVED: "added or removed",
+}
+_FEWEST_FIGURES = 4
+_MOST_FIGURES = 12
 
 
 @dataclass(frozen=True)
@@ -27,56 +34,55 @@ class Diff:
     notes: list[str]
 
     def render(self, format: str) -> str:
-        """CSV has no place for the notes."""
+        """As text, markdown or csv. CSV has no place for the notes."""
         if format == "csv":
             rows = [[*self._place(each), each.old, each.new, each.mcse, each.cause] for each in self.changes]
             return csv_text([[*self.factors, *_COLUMNS], *rows])
-        escape = escape_markdown if format == "markdown" else lambda text: plain(text).text
+        escape = escape_markdown if format == "markdown" else _as_text
         parts = [escape(note) for note in self.notes]
-        for rank, heading in enumerate(_SECTIONS):
-            if own := [each for each in self.changes if each.rank == rank]:
-                rows = [
-                    [*(escape(str(label)) for label in self._place(each)), *_numbers(each), each.cause]
-                    for each in own
-                ]
-                grid = tabulate(
-                    rows,
-                    [*map(escape, self.factors), *_COLUMNS],
-                    "pipe" if format == "markdown" else "simple",
-                    disable_numparse=True,
-                )
-                parts.append(f"{counted(len(own), 'number')} {heading}:\n\n{grid}")
-        return "\n\n".join(parts + ["No number changed."] * (not self.changes)) + "\n"
+        for (is_shown, gravity), section in groupby(self.changes, lambda each: (each.is_shown, each.gravity)):
+            changes = list(section)
+            where = "" if is_shown else " that no table shows"
+            grid = self._grid(changes, escape, "pipe" if format == "markdown" else "simple")
+            parts.append(f"{counted(len(changes), 'number')}{where} {_HEADINGS[gravity]}:\n\n{grid}")
+        if not self.changes:
+            parts.append("No number changed.")
+        return "\n\n".join(parts) + "\n"
 
-    def _place(self, change: Change) -> list[str | float]:
-        return [*(change.levels.get(factor, "") for factor in self.factors), change.method, change.measure]  # type: ignore[list-item]
+    def _grid(self, changes: list[Change], escape: Callable[[str], str], style: str) -> str:
+        rows = []
+        for change in changes:
+            place = [escape(str(label)) for label in self._place(change)]
+            rows.append([*place, *_numbers(change), change.cause])
+        return tabulate(rows, [*map(escape, self.factors), *_COLUMNS], style, disable_numparse=True)
+
+    def _place(self, change: Change) -> list[Any]:
+        measure = f"{change.measure} in table {change.table}" if change.table else change.measure
+        return [*(change.levels.get(factor, "") for factor in self.factors), change.method, measure]
+
+
+def _as_text(text: str) -> str:
+    return plain(text).text
 
 
 def _numbers(change: Change) -> list[str]:
-    """With enough figures to tell old from new."""
-    figures = next(
-        (count for count in range(4, 12) if f"{change.old:.{count}g}" != f"{change.new:.{count}g}"), 12
-    )
-    pairs = (change.old, figures), (change.new, figures), (change.mcse, 2)
-    return ["" if math.isnan(number) else f"{number:.{count}g}" for number, count in pairs]
+    """The old and the new number with enough figures to tell them apart, and the error."""
+    figures = _FEWEST_FIGURES
+    while figures < _MOST_FIGURES and _rounded(change.old, figures) == _rounded(change.new, figures):
+        figures += 1
+    return [_rounded(change.old, figures), _rounded(change.new, figures), _rounded(change.mcse, 2)]
+
+
+def _rounded(number: float, figures: int) -> str:
+    return "" if math.isnan(number) else f"{number:.{figures}g}"
 
 
 def compare_studies(old: Summary, new: Summary) -> Diff:
-    """Of the numbers in summary.csv, and those of any further measure that a table shows."""
-    before, after = study_selections(old), study_selections(new)
-    measures = [
-        [
-            *summary.expand(summary.study.measures),
-            *(measure for each in tables.values() for measure in each.measures),
-        ]
-        for summary, tables in ((old, before), (new, after))
-    ]
-    notes = [note for side, summary in (("old", old), ("new", new)) for note in _warnings(side, summary)]
-    notes += [
-        note for name in after if name in before for note in _new_leaders(name, before[name], after[name])
-    ]
+    """Compare the numbers of summary.csv and of every table."""
+    revision = Revision(old, new)
+    notes = [*_warnings("old", old), *_warnings("new", new), *map(_leaders_note, revision.new_leaders())]
     factors = list(dict.fromkeys([*new.study.factors, *old.study.factors]))
-    return Diff(factors, find_changes(old, new, (measures[0], measures[1])), notes)
+    return Diff(factors, revision.changes(), notes)
 
 
 def _warnings(side: str, summary: Summary) -> Iterator[str]:
@@ -86,18 +92,10 @@ def _warnings(side: str, summary: Summary) -> Iterator[str]:
         yield f"The {side} results are unfinished."
 
 
-def _new_leaders(name: str, old: Selection, new: Selection) -> Iterator[str]:
-    matches = {now: was for was, now in matched_scenarios(old.summary.study, new.summary.study)}
-    groups = {scenario: group for group in old.groups for scenario in group.scenarios}
-    for measure in new.measures:
-        if measure.better is None or measure.name not in old.layout.measures:
-            continue
-        for group in new.groups:
-            matched = (matches[each] for each in group.scenarios)
-            earlier = next((groups[each] for each in matched if each in groups), None)
-            was_best = old.leaders(earlier, old.layout.measures[measure.name]) if earlier else []
-            is_best = new.leaders(group, measure)
-            if was_best and is_best and not set(was_best) & set(is_best):
-                where = "".join(f", {factor} = {label}" for factor, label in group.levels.items())
-                was, now = " and ".join(was_best), " and ".join(is_best)
-                yield f"In table {name}{where}, the best method in {measure.name} was {was} and is now {now}."
+def _leaders_note(leaders: NewLeaders) -> str:
+    where = "".join(f", {factor} = {label}" for factor, label in leaders.levels.items())
+    was = " and ".join(leaders.old)
+    now = " and ".join(leaders.new)
+    return (
+        f"In table {leaders.table}{where}, the best method in {leaders.measure} was {was} and is now {now}."
+    )

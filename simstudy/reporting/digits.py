@@ -3,7 +3,6 @@
 import math
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 
@@ -14,45 +13,68 @@ RATE_DECIMALS = 3
 SMALLEST_FIXED = 1e-6
 LARGEST_FIXED = 1e6
 
+_FINEST_ERROR = 1e-5  # the error of a constant is rounding noise, and no reason for more than six figures
+_ROUNDS_UP = 0.95  # an error of 0.0096 is shown as 0.01
+
 
 def decimals_for(measurements: Sequence[Measurement], digits: int | None, *, rates: bool) -> list[int]:
-    """For one measure's values in a table: `digits`, or else as alike as their precision allows."""
+    """The decimals of one measure's values: `digits`, or else as alike as their precision allows."""
     if digits is not None:
         return [digits] * len(measurements)
-    value, mcse = np.array([each[:2] for each in measurements]).T
-    with np.errstate(all="ignore"):
-        size = np.abs(value)
-        # Two figures, unless the value cannot be told from zero.
-        two_figures = np.where(
-            (size >= SMALLEST_FIXED) & (size < 10) & ~(size < mcse), _first_figure(size) + 1, 0
-        )
-        # The error of a constant is rounding noise, and no reason to show more than six figures.
-        by_error = np.maximum(_first_figure(np.maximum(mcse, size * 1e-5) / 0.95), two_figures)
-        supported = np.where((mcse > 0) & (mcse < math.inf), by_error, two_figures + 1)
-    tells = (size >= SMALLEST_FIXED) & (size < LARGEST_FIXED) & ~((value == 1) & rates)
-    usual = np.sort(supported[tells])[(tells.sum() - 1) // 2] if tells.any() else RATE_DECIMALS
+    values = np.array([each.value for each in measurements])
+    errors = np.array([each.mcse for each in measurements])
+    sizes = np.abs(values)
+    needed = _for_two_figures(sizes, errors)
+    supported = _supported(sizes, errors, needed)
+    # Zeros, rates of 1 and numbers with an exponent look right with any decimals, so they get no say.
+    has_say = (sizes >= SMALLEST_FIXED) & (sizes < LARGEST_FIXED)
     if rates:
-        return [int(max(usual, RATE_DECIMALS))] * len(value)
+        has_say &= values != 1
+    if not has_say.any():
+        return [RATE_DECIMALS] * len(values)
+    usual = np.quantile(supported[has_say], 0.5, method="lower")
+    if rates:
+        return [int(max(usual, RATE_DECIMALS))] * len(values)
     # Each value may be shown with one decimal more, or one fewer, than its error supports.
-    fewest, most = np.maximum(supported - 1, two_figures), supported + 1
-    if tells.any() and fewest[tells].max() <= most[tells].min():
-        usual = np.clip(usual, fewest[tells].max(), most[tells].min())
-    return np.where(tells, np.clip(usual, fewest, most), usual).astype(int).tolist()
+    fewest = np.maximum(supported - 1, needed)
+    most = supported + 1
+    if fewest[has_say].max() <= most[has_say].min():
+        usual = np.clip(usual, fewest[has_say].max(), most[has_say].min())
+    return np.where(has_say, np.clip(usual, fewest, most), usual).astype(int).tolist()
 
 
-def _first_figure(sizes: Floats) -> Any:
+def _for_two_figures(sizes: Floats, errors: Floats) -> Floats:
+    """The decimals that show two figures of each value, unless it cannot be told from zero."""
+    needs_decimals = (sizes >= SMALLEST_FIXED) & (sizes < 10) & ~(sizes < errors)
+    return np.where(needs_decimals, _first_figure(sizes) + 1, 0)
+
+
+def _supported(sizes: Floats, errors: Floats, needed: Floats) -> Floats:
+    """The decimals down to the first figure of each value's error."""
+    by_error = _first_figure(np.maximum(errors, sizes * _FINEST_ERROR) / _ROUNDS_UP)
+    has_error = (errors > 0) & (errors < math.inf)
+    return np.where(has_error, np.maximum(by_error, needed), needed + 1)
+
+
+def _first_figure(sizes: Floats) -> Floats:
     """The decimal place of the first significant figure."""
-    return np.maximum(0, -np.floor(np.log10(sizes)))
+    with np.errstate(all="ignore"):
+        return np.maximum(0, -np.floor(np.log10(sizes)))
 
 
 @lru_cache(maxsize=2**16)
 def format_number(value: float, decimals: int, rate: bool = False) -> str:
     """Only 0 is shown as 0, and only a rate of 1 as 1: other values get further decimals as needed."""
+    if math.isnan(value):
+        return ""
+    if value == 0:
+        return f"{0:.{decimals}f}"
     if not SMALLEST_FIXED <= abs(value) < LARGEST_FIXED:
-        return f"{0:.{decimals}f}" if value == 0 else "" if math.isnan(value) else f"{value:.2e}"
-    while (shown := float(text := f"{value:.{decimals}f}")) == 0 or (rate and shown == 1 != value):
+        return f"{value:.2e}"
+    special = (0, 1) if rate and value != 1 else (0,)
+    while round(value, decimals) in special:
         decimals += 1
-    return text
+    return f"{value:.{decimals}f}"
 
 
 def shown_decimals(text: str, decimals: int) -> int:
@@ -61,5 +83,6 @@ def shown_decimals(text: str, decimals: int) -> int:
 
 
 def format_interval(found: Measurement, decimals: int, rate: bool) -> tuple[str, ...]:
+    """Both ends, or nothing if either is unknown."""
     ends = format_number(found.low, decimals, rate), format_number(found.high, decimals, rate)
     return ends if all(ends) else ()

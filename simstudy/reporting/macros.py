@@ -4,10 +4,10 @@ import re
 from collections.abc import Iterator
 from functools import lru_cache
 
-from simstudy.analysis.statistics import Measurement
-from simstudy.reporting.digits import format_interval, format_number, shown_decimals
-from simstudy.reporting.entries import Selection
+from simstudy.analysis.selection import Selection
+from simstudy.reporting.digits import format_interval, format_number
 from simstudy.reporting.formats import latex_bracket, latex_number
+from simstudy.reporting.tables import Rounded, rounded_entries
 from simstudy.study.schema import MAIN_TABLE, TableSpec
 
 _PREAMBLE = r"""% Written by simstudy. \input this file, and quote a number by its key below:
@@ -30,22 +30,21 @@ _AWKWARD = re.compile(r"[%#{}\\^/<]| (?= )|[^\S ]")
 def render_macros(selections: dict[str, Selection]) -> str:
     """`STUDY/LEVEL/.../METHOD/MEASURE` is a figure of the summary, and `STUDY:TABLE/...` of that table."""
     main = selections[MAIN_TABLE]
-    study, digits = main.summary.study, main.layout.digits
-    spec = TableSpec(
-        digits={
-            each.name: digits[each.name]
-            for each in main.summary.expand(study.measures)
-            if each.name in digits
-        }
-    )
-    whole = main if main.spec == TableSpec() else Selection(main.summary, spec)
-    sources = {study.name: whole} | {f"{study.name}:{name}": selections[name] for name in study.tables}
-    notice = "".join(rf"\PackageWarning{{simstudy}}{{{warning}}}%" + "\n" for warning in _warnings(whole))
-    return (
-        _PREAMBLE
-        + notice
-        + "".join(line for prefix, each in sources.items() for line in _definitions(prefix, each))
-    )
+    study = main.summary.study
+    everything = main if main.spec == TableSpec() else _whole_summary(main)
+    lines = [rf"\PackageWarning{{simstudy}}{{{warning}}}%" for warning in _warnings(everything)]
+    lines += _definitions(study.name, everything)
+    for name in study.tables:
+        lines += _definitions(f"{study.name}:{name}", selections[name])
+    return _PREAMBLE + "".join(f"{line}\n" for line in lines)
+
+
+def _whole_summary(main: Selection) -> Selection:
+    """Every number of summary.csv, with the decimals that the main table states."""
+    summary = main.summary
+    names = {measure.name for measure in summary.expand(summary.study.measures)}
+    digits = {name: own for name, own in main.layout.digits.items() if name in names}
+    return Selection(summary, TableSpec(digits=digits))
 
 
 def _warnings(selection: Selection) -> Iterator[str]:
@@ -61,21 +60,16 @@ def _part(label: str) -> str:
 
 
 def _definitions(prefix: str, selection: Selection) -> Iterator[str]:
-    stems = [
-        "/".join(map(_part, (prefix, *group.levels.values(), method)))
-        for group in selection.groups
-        for method in selection.methods
-    ]
-    for measure, entries in selection.entries:
-        name, rate = _part(measure.name), selection.shows_rates(measure)
-        for stem, entry in zip(stems, entries, strict=True):
-            yield rf"\simdefine{{{stem}/{name}}}{_arguments(entry.found, entry.decimals, rate)}%" + "\n"
+    for rounded in rounded_entries(selection):
+        entry = rounded.entry
+        key = "/".join(map(_part, (prefix, *entry.group.levels.values(), entry.method, rounded.measure)))
+        yield rf"\simdefine{{{key}}}{_arguments(rounded)}%"
 
 
-@lru_cache(maxsize=2**12)
-def _arguments(found: Measurement, decimals: int, rate: bool) -> str:
-    value = format_number(found.value, decimals, rate)
-    decimals = shown_decimals(value, decimals)
-    mcse, interval = format_number(found.mcse, decimals), format_interval(found, decimals, rate)
-    texts = latex_number(value), latex_number(mcse), latex_bracket(interval) or "--", found.used
-    return "{{{}}}{{{}}}{{{}}}{{{}}}".format(*texts)
+def _arguments(rounded: Rounded) -> str:
+    """The value, its error, its interval and the count of replications, each in braces."""
+    found = rounded.entry.found
+    mcse = format_number(found.mcse, rounded.decimals)
+    interval = format_interval(found, rounded.decimals, rounded.is_rate)
+    texts = [latex_number(rounded.text), latex_number(mcse), latex_bracket(interval) or "--", found.used]
+    return "".join(f"{{{text}}}" for text in texts)

@@ -1,239 +1,244 @@
-"""A table's caption and footnotes. They hold counts and conventions only, so every run writes the same."""
+"""A table's footnotes. They hold counts and conventions only, so every run writes the same."""
 
 import math
 from collections import Counter
-from collections.abc import Iterator, Sequence
-
-import numpy as np
+from collections.abc import Iterator, Mapping
 
 from simstudy.analysis.quantities import caution_of
-from simstudy.analysis.summary import Tally
+from simstudy.analysis.selection import Entry, Selection
 from simstudy.errors import counted
-from simstudy.records.measure import Measure
-from simstudy.reporting.entries import Selection
+from simstudy.records.measure import Measure, OwnStatistic
+from simstudy.reporting.captions import count_range, fits_to_do
 from simstudy.reporting.formats import BOLD, FEWER, Words, joined, plain
-from simstudy.reporting.words import Glossary, declared
-from simstudy.study.kinds import find_kind
-from simstudy.study.model import MEASURE, Scenario
+from simstudy.reporting.words import Glossary, definition
+from simstudy.study.model import Scenario
+from simstudy.study.quantities import offer_for
 
-SCENARIOS_LISTED = 4
-
-MAD_CONVENTION = " MAD is the unscaled median absolute deviation from the median."
-BRACKETS = {
+_MOST_SCENARIOS_LISTED = 4
+_MOST_MEASURES_LISTED = 8
+_BRACKETS = {
     "mcse": "In parentheses: Monte Carlo standard errors.",
     "interval": "In brackets: 95% Monte Carlo intervals.",
     "sd": "In parentheses: standard deviations over the replications.",
 }
-REDUCTIONS = {"max": "largest", "min": "smallest", "mean": "mean"}
-
-
-def title(selection: Selection) -> Words:
-    """The caption's first sentence."""
-    caption = selection.spec.caption
-    words = declared(caption.model_dump() if caption else {}, f"Study {selection.summary.study.name}")
-    return Words(
-        *(part if part.endswith((".", "?", "!")) else f"{part}." for part in (words.text, words.latex))
-    )
-
-
-def conventions(selection: Selection, glossary: Glossary) -> Words:
-    """The rest of the caption: what a reader must know to read any number."""
-    layout, words = selection.layout, Words()
-    if selection.summary.outdated:
-        words += " These results are out of date."
-    if _missing(selection):
-        words += " The run is unfinished."
-    if MEASURE not in layout.rows + layout.columns:
-        words += " " + glossary.measure(selection.measures[0]) + "."
-    if layout.fixed:
-        fixed = (glossary.axis(axis) + " = " + glossary.name(layout.levels[axis][0]) for axis in layout.fixed)
-        words += " For " + joined(", ", fixed) + "."
-    for place, (factor, how) in enumerate(layout.over.items()):
-        opening, count = "Then the" if place else "The", len(layout.levels[factor])
-        words += f" {opening} {REDUCTIONS[how]} value over the {count} levels of "
-        words += glossary.axis(factor) + "."
-    # A measure with a single component is headed by its own name, so the caption says what it is of.
-    if lone := {each.component for each in selection.measures if each.component not in (None, each.heading)}:
-        words += " Measured: " + joined(", ", map(glossary.name, sorted(map(str, lone)))) + "."
-    if layout.baseline is not None:
-        relation = " Ratios to " if selection.comparison == "ratio" else " Differences from "
-        words += relation + glossary.name(layout.baseline) + ", paired by replication."
-    counts = [selection.summary.planned[scenario.number] for scenario in selection.scenarios]
-    words += f" {_range(counts)} replication{'s' if max(counts) > 1 else ''}"
-    words += " per scenario." if len(counts) > 1 else "."
-    return words + (MAD_CONVENTION if any(m.statistic == "mad" for m in selection.measures) else "")
 
 
 def footnotes(selection: Selection, glossary: Glossary) -> Iterator[Words]:
-    summary, entries = selection.summary, [entry for _, own in selection.entries for entry in own]
-    if summary.outdated:
-        yield plain(
-            f"Out of date: since these fits were made, {'; '.join(summary.outdated)}. Run the study again."
-        )
-    if missing := _missing(selection):
-        yield plain(f"Unfinished: {_fits(missing)} still to do. Run the study again to finish it.")
-    if any(entry.fewer for entry in entries):
+    """What was left out or went wrong, which every table says; and then, with `notes`, the definitions."""
+    entries = [entry for own in selection.entries.values() for entry in own]
+    yield from _state(selection)
+    if any(entry.has_fewer for entry in entries):
         yield plain(f"{FEWER} From fewer replications than planned.")
-    yield from _common(selection)
+    yield from _data(selection, glossary)
     for method in selection.involved:
         yield from _troubles(selection, glossary, method)
     yield from _undefined(selection, glossary)
+    yield from _unsolved(selection, glossary, entries)
     yield from _cautions(selection, glossary)
     yield from _precision(selection, glossary)
-    sections = {scenario.data.features: scenario.data for scenario in selection.scenarios}.values()
-    yield from (plain(note) for data in sections for note in find_kind(summary.study.kind).footnotes(data))
-    if selection.brackets in BRACKETS:
-        yield plain(BRACKETS[selection.brackets])
-    if selection.brackets != "none" and {"max", "min"} & set(selection.layout.over.values()):
+    if selection.spec.notes:
+        yield from map(plain, offer_for(selection.summary.study).notes)
+        yield from _errors(selection, entries)
+        yield from _bold(selection, glossary)
+        yield _definitions(selection, glossary)
+
+
+def _state(selection: Selection) -> Iterator[Words]:
+    outdated = selection.summary.outdated
+    if outdated:
+        yield plain(f"Out of date: since these fits were made, {'; '.join(outdated)}. Run the study again.")
+    to_do = fits_to_do(selection)
+    if to_do:
+        yield plain(f"Unfinished: {counted(to_do, 'fit')} still to do. Run the study again to finish it.")
+
+
+def _data(selection: Selection, glossary: Glossary) -> Iterator[Words]:
+    summary, scenarios = selection.summary, selection.scenarios
+    if selection.spec.common:
+        counts = [int(summary.finished_by_all(each, selection.involved).sum()) for each in scenarios]
         yield plain(
-            "An extreme has the error of the level that attains it, and overshoots where several come close."
+            f"Limited to the replications that every method finished: {count_range(counts)} per scenario."
         )
-    if selection.comparison == "ratio" and any(math.isnan(entry.found.low) for entry in entries):
-        yield plain("A ratio to 0 has no value, and only a positive ratio has a Monte Carlo error.")
-    if selection.layout.bold:
-        yield _bold(selection, glossary)
-    yield _definitions(selection, glossary)
+    repeated = [each for each in scenarios if summary.tally(each, selection.involved[0]).has_one_data_set]
+    if repeated:
+        where = _by_scenario(glossary, dict.fromkeys(repeated, ""))
+        yield (
+            "Every replication drew the same data set"
+            + where
+            + ", so these numbers say nothing of new data. Check whether the generator sets its own seed."
+        )
+    for note in dict.fromkeys(note for scenario in scenarios for note in scenario.data.notes):
+        yield plain(note)
 
 
-def _tallies(selection: Selection, method: str) -> list[Tally]:
-    """For each scenario shown."""
-    labels = selection.summary.study.method_labels
-    own = selection.summary.tallies[labels.index(method) :: len(labels)]
-    return [own[scenario.number] for scenario in selection.scenarios]
-
-
-def _range(counts: Sequence[int]) -> str:
-    return f"{min(counts):,}" if min(counts) == max(counts) else f"{min(counts):,} to {max(counts):,}"
-
-
-def _fits(count: int) -> str:
-    return counted(count, "fit")
-
-
-def _missing(selection: Selection) -> int:
-    return sum(
-        each.planned - each.stored + each.unmeasured
-        for method in selection.involved
-        for each in _tallies(selection, method)
-    )
-
-
-def _by_scenario(glossary: Glossary, details: Sequence[tuple[Scenario, str]]) -> Words:
-    parts = [
-        glossary.scenario(scenario.levels) + (": " if scenario.levels and detail else "") + detail
-        for scenario, detail in details[:SCENARIOS_LISTED]
-    ]
-    if more := len(details) - len(parts):
-        parts.append(plain(f"and {more:,} more scenario{'s' if more > 1 else ''}"))
+def _by_scenario(glossary: Glossary, details: Mapping[Scenario, str]) -> Words:
+    """The first few scenarios, each with its detail, in parentheses."""
+    parts = []
+    for scenario, detail in list(details.items())[:_MOST_SCENARIOS_LISTED]:
+        colon = ": " if scenario.levels and detail else ""
+        parts.append(glossary.scenario(scenario.levels) + colon + detail)
+    if len(details) > len(parts):
+        parts.append(plain(f"and {counted(len(details) - len(parts), 'more scenario')}"))
     return " (" + joined("; ", parts) + ")" if parts[0].text else Words()
 
 
-def _common(selection: Selection) -> Iterator[Words]:
-    if selection.spec.common:
-        counts = [
-            int(selection.summary.finished_by_all(s, selection.involved).sum()) for s in selection.scenarios
-        ]
-        yield plain(f"Limited to the replications that every method finished: {_range(counts)} per scenario.")
-
-
 def _troubles(selection: Selection, glossary: Glossary, method: str) -> Iterator[Words]:
-    tallies = list(zip(selection.scenarios, _tallies(selection, method), strict=True))
-    total = _fits(sum(tally.stored for _, tally in tallies))
+    tallies = {scenario: selection.summary.tally(scenario, method) for scenario in selection.scenarios}
+    of_all = f"of {counted(sum(tally.stored for tally in tallies.values()), 'fit')}"
     name = glossary.name(method)
-    if any(tally.unrepeatable for _, tally in tallies):
+    if any(tally.unrepeatable for tally in tallies.values()):
         yield name + " is not reproducible: given the same data and seeds again, it gave another fit."
-    if prevented := sum(tally.machine for _, tally in tallies):
-        yield (
-            name
-            + f": the machine prevented {_fits(prevented)}, as for want of memory. The next run tries again."
-        )
-    if failed := [
-        (s, f"{tally.used:,} used, {tally.failed:,} failed") for s, tally in tallies if tally.failed
-    ]:
-        kinds = sum((Counter(tally.failures) for _, tally in tallies if tally.failed), Counter[str]())
-        causes = ", ".join(f"{kind} {count:,}" for kind, count in sorted(kinds.items()))
-        sentence = f": {kinds.total():,} of {total} failed and are left out"
-        yield name + sentence + _by_scenario(glossary, failed) + f". By cause: {causes}."
-    for field, verb in (("unconverged", "did not converge"), ("warned", "gave a warning")):
-        if counts := [(s, getattr(tally, field)) for s, tally in tallies if getattr(tally, field)]:
-            where = _by_scenario(glossary, [(s, f"{count:,}" if s.levels else "") for s, count in counts])
-            yield name + f": {sum(n for _, n in counts):,} of {total} {verb} and are included" + where + "."
-
-
-def _used(selection: Selection, measure: Measure, method: str) -> int:
-    labels = selection.summary.study.method_labels
-    own = selection.summary.measurements(measure)[labels.index(method) :: len(labels)]
-    return sum([own[scenario.number].used for scenario in selection.scenarios])
+    prevented = sum(tally.machine for tally in tallies.values())
+    if prevented:
+        reason = "as for want of memory. The next run tries again."
+        yield name + f": the machine prevented {counted(prevented, 'fit')}, {reason}"
+    failed = {scenario: tally for scenario, tally in tallies.items() if tally.failures}
+    if failed:
+        causes = sum((Counter(tally.failures) for tally in failed.values()), Counter[str]())
+        details = {each: f"{tally.used:,} used, {tally.failed:,} failed" for each, tally in failed.items()}
+        by_cause = ", ".join(f"{cause} {count:,}" for cause, count in sorted(causes.items()))
+        sentence = f": {causes.total():,} {of_all} failed and are left out"
+        yield name + sentence + _by_scenario(glossary, details) + f". By cause: {by_cause}."
+    fates = {
+        "discarded": f"are discarded, since {selection.summary.study.discard}",
+        "unconverged": "did not converge and are included",
+        "warned": "gave a warning and are included",
+    }
+    for field, fate in fates.items():
+        counts = {each: getattr(tally, field) for each, tally in tallies.items() if getattr(tally, field)}
+        if counts:
+            details = {each: f"{count:,}" if each.levels else "" for each, count in counts.items()}
+            yield name + f": {sum(counts.values()):,} {of_all} {fate}" + _by_scenario(glossary, details) + "."
 
 
 def _undefined(selection: Selection, glossary: Glossary) -> Iterator[Words]:
     """Successful fits that have no value of a measure, such as coverage without standard errors."""
+    summary = selection.summary
     finished = {
-        method: sum(tally.used for tally in _tallies(selection, method)) for method in selection.involved
+        method: sum(summary.tally(scenario, method).used for scenario in selection.scenarios)
+        for method in selection.involved
     }
-    measures: dict[Words, list[Measure]] = {}
+    by_counts: dict[Words, list[Measure]] = {}
     for measure in selection.measures:
-        lacking = {method: count - _used(selection, measure, method) for method, count in finished.items()}
-        parts = [
-            f"{count:,} of {_fits(finished[method])} of " + glossary.name(method)
-            for method, count in lacking.items()
-            if count
-        ]
+        parts = []
+        for method, count in finished.items():
+            used = sum(summary.measurement(each, method, measure).used for each in selection.scenarios)
+            if used < count:
+                parts.append(f"{count - used:,} of {counted(count, 'fit')} of " + glossary.name(method))
         if parts:
-            measures.setdefault(joined(", ", parts), []).append(measure)
-    for where, own in measures.items():
-        names = joined("; ", map(glossary.measure, own[: SCENARIOS_LISTED * 2]))
-        more = f" and {len(own) - SCENARIOS_LISTED * 2:,} more" if len(own) > SCENARIOS_LISTED * 2 else ""
-        yield names + more + f" {'are' if own[1:] else 'is'} undefined in " + where + "."
+            by_counts.setdefault(joined(", ", parts), []).append(measure)
+    for counts, measures in by_counts.items():
+        names = joined("; ", map(glossary.measure, measures[:_MOST_MEASURES_LISTED]))
+        if len(measures) > _MOST_MEASURES_LISTED:
+            names += f" and {len(measures) - _MOST_MEASURES_LISTED:,} more"
+        verb = "are" if len(measures) > 1 else "is"
+        yield names + f" {verb} undefined in " + counts + "."
+    for measure in selection.measures:
+        is_own = isinstance(measure.statistic, OwnStatistic)
+        if is_own and any(not entry.found.used for entry in selection.entries[measure.name]):
+            advice = " has a value only where a run computed it, for a table of the study file."
+            yield "The statistic of " + glossary.measure(measure) + advice
+
+
+def _unsolved(selection: Selection, glossary: Glossary, entries: list[Entry]) -> Iterator[Words]:
+    for reason in dict.fromkeys(entry.unsolved for entry in entries if entry.unsolved):
+        places = [
+            joined(
+                ", ",
+                [
+                    *(glossary.level(*level) for level in entry.group.levels.items()),
+                    glossary.name(entry.method),
+                ],
+            )
+            for entry in entries
+            if entry.unsolved is reason
+        ]
+        listed = joined("; ", places[:_MOST_SCENARIOS_LISTED])
+        if len(places) > _MOST_SCENARIOS_LISTED:
+            listed += f"; and {len(places) - _MOST_SCENARIOS_LISTED:,} more"
+        yield f"There is no number where {reason.value} (" + listed + ")."
 
 
 def _cautions(selection: Selection, glossary: Glossary) -> Iterator[Words]:
-    summary, numbers = selection.summary, [scenario.number for scenario in selection.scenarios]
-    for caution in {each.name: each for each in filter(None, map(caution_of, selection.measures))}.values():
-        flags = summary.quantities.columns(caution).get(None, np.zeros(1)) == 1
-        counts = summary.quantities.count(flags, summary.cells, np.array(summary.planned)[:, None])[
-            numbers
-        ].sum(axis=0)
+    summary = selection.summary
+    scenarios = [scenario.number for scenario in selection.scenarios]
+    cautions = {caution.name: caution for caution in map(caution_of, selection.measures) if caution}
+    for remark, caution in cautions.items():
+        counts = summary.count(summary.quantities.flags(caution))[scenarios].sum(axis=0)
         for method, count in zip(summary.study.method_labels, counts.tolist(), strict=True):
             if count and method in selection.involved:
-                yield glossary.name(method) + f": {_fits(count)} {caution.definition}."
+                yield glossary.name(method) + f": {counted(count, 'fit')} {remark}."
 
 
 def _precision(selection: Selection, glossary: Glossary) -> Iterator[Words]:
-    replications = selection.summary.study.replications
+    summary = selection.summary
+    replications = summary.study.replications
     if not replications.mcse:
         return
+    short = [scenario for scenario in selection.scenarios if summary.missed_target(scenario)]
+    if not short and not selection.spec.notes:
+        return
     targets = (
-        f"{target:g} for " + glossary.measure(selection.summary.measure(name))
+        f"{target:g} for " + glossary.measure(summary.measure(name))
         for name, target in replications.mcse.items()
     )
     words = "Target Monte Carlo standard error: " + joined("; ", targets) + "."
-    if short := [
-        (scenario, "") for scenario in selection.scenarios if selection.summary.missed_target(scenario)
-    ]:
+    if short:
         words += f" It was not reached within {replications.max:,} replications"
-        words += _by_scenario(glossary, short) + "."
+        words += _by_scenario(glossary, dict.fromkeys(short, "")) + "."
     yield words
 
 
-def _bold(selection: Selection, glossary: Glossary) -> Words:
+def _errors(selection: Selection, entries: list[Entry]) -> Iterator[Words]:
+    """What the brackets hold, and why some numbers have none."""
+    if any(scenario.data.pass_length > 1 for scenario in selection.scenarios):
+        yield plain(
+            "Each replication holds out one fold. Errors of prediction are pooled over each whole pass "
+            "through the folds, and Monte Carlo errors are those of whole passes."
+        )
+    if selection.brackets == "none":
+        return
+    yield plain(_BRACKETS[selection.brackets])
+    lacks_interval = any(
+        entry.found.used and math.isnan(entry.found.low + entry.found.high) for entry in entries
+    )
+    if set(selection.layout.over.values()) - {"mean"}:
+        note = (
+            "An extreme has the error of the level that attains it, and overshoots where several come close."
+        )
+        yield plain(f"{note} A comparison then has no error." if selection.comparison else note)
+    if lacks_interval and (
+        selection.comparison == "ratio" or any(each.is_ratio for each in selection.measures)
+    ):
+        yield plain("A ratio to 0 has no value, and only a positive ratio has a Monte Carlo error.")
+    if selection.layout.solve:
+        note = "The intervals allow for the interpolation between the grid's levels."
+        yield plain(f"{note} One that reaches beyond the grid is not shown." if lacks_interval else note)
+
+
+def _bold(selection: Selection, glossary: Glossary) -> Iterator[Words]:
+    if not selection.layout.bold:
+        return
     words = BOLD + (
         ": the best method in each scenario, and each that a paired comparison at the 5% level "
         "cannot separate from it."
     )
-    if oracles := selection.oracles(selection.scenarios):
-        names = (glossary.name(method) for method in selection.methods if method in oracles)
+    oracles = selection.oracles(selection.scenarios)
+    names = [glossary.name(method) for method in selection.methods if method in oracles]
+    if names:
         words += " Told the truth, and so not ranked: " + joined(", ", names) + "."
-    return words
+    yield words
 
 
 def _definitions(selection: Selection, glossary: Glossary) -> Words:
-    parts, formulas = {}, {}
+    definitions = {}
+    formulas = {}
     for measure in selection.measures:
-        quantity, is_component = measure.quantity, measure.heading == measure.component
+        quantity = measure.quantity
         if quantity.formula:
             formulas[quantity.heading] = f"{quantity.heading}: " + Words(*quantity.formula) + "."
-        if not (quantity.formula and measure.group == quantity.heading):
-            name = glossary.measure_parts(measure)[0] if is_component else glossary.measure(measure)
-            parts[measure.family] = name + f": {measure.definition}."
-    return joined(" ", [*parts.values(), *formulas.values()])
+        heading_says_all = quantity.formula and measure.names_statistic and not measure.has_own_name
+        if not heading_says_all:
+            name = glossary.family(measure) if measure.is_among_several else glossary.measure(measure)
+            definitions[measure.family] = name + f": {definition(measure)}."
+    return joined(" ", [*definitions.values(), *formulas.values()])

@@ -2,13 +2,14 @@
 
 from pathlib import Path
 
+from simstudy.analysis.selection import study_selections
 from simstudy.analysis.summary import SUMMARY_COLUMNS, Summary
 from simstudy.errors import InputError
 from simstudy.records.keys import content_key
 from simstudy.reporting.formats import Table, csv_text, render
 from simstudy.reporting.macros import render_macros
 from simstudy.reporting.published import comparison_csv, comparison_table
-from simstudy.reporting.tables import build_table, study_selections
+from simstudy.reporting.tables import build_table
 from simstudy.store.files import delete, delete_empty_folders, move
 from simstudy.store.folder import Folder
 from simstudy.store.ledger import LEDGER, OUT_OF_DATE, OUTPUT_NAME, Ledger, digest_output

@@ -1,120 +1,145 @@
-"""Arranges a summary's measurements into rows and columns."""
+"""Arranges the numbers of a table into rows and columns."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
-from operator import itemgetter
+from typing import NamedTuple
 
-from simstudy.analysis.summary import Summary
-from simstudy.errors import InputError
-from simstudy.reporting import notes
-from simstudy.reporting.digits import format_interval, format_number, shown_decimals
-from simstudy.reporting.entries import Entry, Selection
+from simstudy.analysis.selection import Entry, Selection
+from simstudy.reporting import captions
+from simstudy.reporting.digits import decimals_for, format_interval, format_number, shown_decimals
 from simstudy.reporting.formats import Cell, Column, Row, Table, Words, plain
+from simstudy.reporting.notes import footnotes
 from simstudy.reporting.words import Glossary
 from simstudy.study.model import MEASURE, METHOD
-from simstudy.study.problems import Problem
-from simstudy.study.schema import MAIN_TABLE, TableSpec
-from simstudy.study.tables import table_specs
+from simstudy.study.schema import MAIN_TABLE
 
 Key = tuple[str, ...]
+"""A row or a column, as its label of each of the axes that lie that way."""
 
 _CSV_NUMBERS = {"none": (), "mcse": ("mcse",), "interval": ("low", "high"), "sd": ("sd",)}
 
 
-def select(summary: Summary, spec: TableSpec) -> Selection:
-    try:
-        return Selection(summary, spec)
-    except Problem as problem:
-        raise InputError(f"{problem.place[0]}: {problem.message}") from None
+class Rounded(NamedTuple):
+    """An entry with its measure's name, its number as `text`, and the `decimals` for what is in brackets."""
+
+    entry: Entry
+    measure: str
+    text: str
+    decimals: int
+    is_rate: bool
 
 
-def study_selections(summary: Summary) -> dict[str, Selection]:
-    return {name: select(summary, spec) for name, spec in table_specs(summary.study).items()}
+def rounded_entries(selection: Selection) -> Iterator[Rounded]:
+    """Each measure's numbers are rounded alike, as far as their precision allows."""
+    for measure in selection.measures:
+        entries = selection.entries[measure.name]
+        is_rate = selection.shows_rates(measure)
+        digits = selection.layout.digits.get(measure.name)
+        all_decimals = decimals_for([entry.found for entry in entries], digits, rates=is_rate)
+        for entry, decimals in zip(entries, all_decimals, strict=True):
+            text = format_number(entry.found.value, decimals, is_rate)
+            yield Rounded(entry, measure.name, text, shown_decimals(text, decimals), is_rate)
 
 
 def build_table(selection: Selection, name: str = MAIN_TABLE) -> Table:
-    study, layout = selection.summary.study, selection.layout
-    glossary, axes = Glossary(study.labels), [*selection.groups[0].levels, METHOD, MEASURE]
-    row_of, column_of = _picker(axes, layout.rows), _picker(axes, layout.columns)
-    columns: dict[Key, dict[Key, tuple[Entry, bool]]] = {}
-    for measure, entries in selection.entries:
-        rates = selection.shows_rates(measure)
-        for entry in entries:
-            place = (*entry.group.levels.values(), entry.method, measure.name)
-            columns.setdefault(column_of(place), {})[row_of(place)] = entry, rates
-    row_keys = _ordered(selection, layout.rows, (row for column in columns.values() for row in column))
-    column_keys = _ordered(selection, layout.columns, columns)
-    cells = [_cells(list(map(columns[key].get, row_keys)), selection.brackets) for key in column_keys]
+    study = selection.summary.study
+    layout = selection.layout
+    glossary = Glossary(study)
+    by_column: dict[Key, dict[Key, Rounded]] = {}
+    for rounded in rounded_entries(selection):
+        labels = rounded.entry.group.levels | {METHOD: rounded.entry.method, MEASURE: rounded.measure}
+        row = tuple(labels[axis] for axis in layout.rows)
+        column = tuple(labels[axis] for axis in layout.columns)
+        by_column.setdefault(column, {})[row] = rounded
+    row_keys = _ordered(selection, layout.rows, (row for column in by_column.values() for row in column))
+    column_keys = _ordered(selection, layout.columns, by_column)
+    columns = [
+        _cells([by_column[key].get(row) for row in row_keys], selection.brackets) for key in column_keys
+    ]
 
     @cache
     def label(axis: str, level: str) -> Words:
         return glossary.measure(layout.measures[level]) if axis == MEASURE else glossary.name(level)
 
-    rows = (
-        Row(key, tuple(map(label, layout.rows, key)), own)
-        for key, own in zip(row_keys, zip(*cells, strict=True), strict=True)
-    )
+    rows = []
+    for key, cells in zip(row_keys, zip(*columns, strict=True), strict=True):
+        rows.append(Row(key, tuple(map(label, layout.rows, key)), cells))
     return Table(
         name=study.name if name == MAIN_TABLE else f"{study.name}:{name}",
-        title=notes.title(selection),
-        conventions=notes.conventions(selection, glossary),
+        title=captions.title(selection),
+        conventions=captions.conventions(selection, glossary),
         stub=tuple(Column(axis, (glossary.axis(axis),)) for axis in layout.rows),
-        columns=tuple(_column(selection, glossary, key, label) for key in column_keys),
+        columns=tuple(_column(selection, glossary, key) for key in column_keys),
         rows=tuple(rows),
-        notes=tuple(notes.footnotes(selection, glossary)),
+        notes=tuple(footnotes(selection, glossary)),
         csv_numbers=_CSV_NUMBERS[selection.brackets],
         environment=selection.spec.environment,
     )
 
 
-def _picker(axes: list[str], wanted: Sequence[str]) -> Callable[[Key], Key]:
-    places = [axes.index(axis) for axis in wanted]
-    return (
-        itemgetter(*places)
-        if len(places) > 1
-        else itemgetter(slice(places[0], places[0] + 1) if places else slice(0))
-    )
-
-
 def _ordered(selection: Selection, axes: Sequence[str], keys: Iterable[Key]) -> list[Key]:
     levels = selection.layout.levels | {METHOD: tuple(selection.methods)}
-    positions = [{label: index for index, label in enumerate(levels[axis])} for axis in axes]
-    return sorted(set(keys), key=lambda key: list(map(dict.__getitem__, positions, key)))
+    places = [{label: place for place, label in enumerate(levels[axis])} for axis in axes]
+
+    def order(key: Key) -> list[int]:
+        return [own[label] for own, label in zip(places, key, strict=True)]
+
+    return sorted(set(keys), key=order)
 
 
-def _column(selection: Selection, glossary: Glossary, key: Key, label: Callable[[str, str], Words]) -> Column:
-    axes = selection.layout.columns
-    if not axes:
+def _column(selection: Selection, glossary: Glossary, key: Key) -> Column:
+    layout = selection.layout
+    if layout.solve and layout.columns in ((), (MEASURE,)) and len(layout.measures) == 1:
+        return Column(layout.solve.factor, (glossary.axis(layout.solve.factor),))
+    if not layout.columns:
         return Column("value", (plain("Value"),))
-    names, headings = [], []
-    for axis, level in zip(axes, key, strict=True):
+    names = []
+    headings: list[Words] = []
+    for axis, level in zip(layout.columns, key, strict=True):
         names.append(level if axis in (METHOD, MEASURE) else f"{axis}={level}")
-        headings.append(label(axis, level) if axis in (METHOD, MEASURE) else glossary.level(axis, level))
-    if axes[-1] == MEASURE:
-        headings[-1:] = glossary.measure_parts(selection.layout.measures[key[-1]])
+        if axis == METHOD:
+            headings.append(glossary.name(level))
+        elif axis != MEASURE:
+            headings.append(glossary.level_heading(axis, level))
+        elif axis == layout.columns[-1]:
+            headings += glossary.measure_parts(layout.measures[level])
+        else:
+            headings.append(glossary.measure(layout.measures[level]))
     return Column(" ".join(names), tuple(headings))
 
 
-def _cells(column: list[tuple[Entry, bool] | None], brackets: str) -> list[Cell]:
+def _cells(column: list[Rounded | None], brackets: str) -> list[Cell]:
     """Bare numbers are padded so that their decimal points line up."""
-    numbers = [
-        format_number(each[0].found.value, each[0].decimals, each[1]) if each else "" for each in column
-    ]
-    tails = [len(number.lstrip("-0123456789")) for number in numbers]
-    is_bare = brackets == "none" and not any("e" in number for number in numbers)
-    longest = "." + "0" * (max(tails) - 1) if is_bare and max(tails) else ""
-    return [
-        _cell(*each, number, longest[tail:] if number else "", brackets) if each else Cell()
-        for each, number, tail in zip(column, numbers, tails, strict=True)
-    ]
+    texts = [rounded.text for rounded in column if rounded]
+    longest_tail = ""
+    if brackets == "none" and not any("e" in text for text in texts):
+        longest_tail = max(map(_tail, texts), key=len)
+    zeros = "." + "0" * (len(longest_tail) - 1) if longest_tail else ""
+    cells = []
+    for rounded in column:
+        if rounded is None:
+            cells.append(Cell())
+        else:
+            padding = zeros[len(_tail(rounded.text)) :] if rounded.text else ""
+            cells.append(_cell(rounded, padding, brackets))
+    return cells
 
 
-def _cell(entry: Entry, rate: bool, number: str, padding: str, brackets: str) -> Cell:
-    found, numbers, bracket = entry.found, {"value": entry.found.value}, tuple[str, ...]()
+def _tail(number: str) -> str:
+    """The decimal point, and what follows it."""
+    return number.lstrip("-0123456789")
+
+
+def _cell(rounded: Rounded, padding: str, brackets: str) -> Cell:
+    entry = rounded.entry
+    found = entry.found
+    numbers = {"value": found.value}
+    bracket: tuple[str, ...] = ()
     if brackets == "interval":
         numbers |= {"low": found.low, "high": found.high}
-        bracket = format_interval(found, shown_decimals(number, entry.decimals), rate)
+        bracket = format_interval(found, rounded.decimals, rounded.is_rate)
     elif brackets != "none":
-        numbers[brackets] = spread = entry.sd if brackets == "sd" else found.mcse
-        bracket = tuple(filter(None, [format_number(spread, shown_decimals(number, entry.decimals))]))
-    return Cell(numbers, number, bracket, entry.best, entry.fewer, padding)
+        numbers[brackets] = entry.sd if brackets == "sd" else found.mcse
+        spread = format_number(numbers[brackets], rounded.decimals)
+        bracket = (spread,) if spread else ()
+    return Cell(numbers, rounded.text, bracket, entry.is_best, entry.has_fewer, padding)

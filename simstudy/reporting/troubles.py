@@ -1,12 +1,19 @@
 """The fits that failed, warned or had no value of a user's measure, with what they said."""
 
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from simstudy.analysis.summary import Summary, Tally
+from simstudy.analysis.fits import MISSING
+from simstudy.analysis.quantities import WARNED
+from simstudy.analysis.summary import Summary
+from simstudy.analysis.tallies import Tally
 from simstudy.records import Integers
-from simstudy.records.batch import MACHINE, OK
+from simstudy.records.batch import MACHINE, OK, Batch
+from simstudy.study.measures import stored_measures
 from simstudy.study.model import Scenario
 
 FAILED = "failed"
@@ -25,7 +32,7 @@ class Incident:
 
 @dataclass(frozen=True)
 class Trouble:
-    """`incidents` has the gravest first."""
+    """One method's incidents in one scenario, the gravest first."""
 
     scenario: Scenario
     method: str
@@ -33,46 +40,59 @@ class Trouble:
     incidents: list[Incident]
 
 
+class _Event(NamedTuple):
+    """What happened in one line of the table of fits."""
+
+    line: int
+    verb: str
+    message: str
+
+
 def gravity(incident: Incident) -> tuple[bool, int]:
+    """Sorts failures first, and then the commonest."""
     return incident.verb != FAILED, -incident.count
 
 
 def find_troubles(summary: Summary) -> list[Trouble]:
-    store, quantities, study = summary.store, summary.quantities, summary.study
-    fits, by_cell = quantities.slots.fit_rows, dict[int, list[tuple[int, str, str]]]()
-
-    def note(verb: str, column: str, slots: Integers, rows: Integers) -> None:
-        for places, batch in store.batches(rows):
-            for fit, text in zip(store.index[fits[slots[places]]], batch.texts(column), strict=True):
-                by_cell.setdefault(int(fit["cell"]), []).append(
-                    (int(fit["replication"]), verb, text.partition("\n")[0])
-                )
-
-    status = quantities.status
-    for verb, column, flags in (
-        (FAILED, "message", (status > OK) & (status != MACHINE)),
-        ("could not be made on this machine", "message", status == MACHINE),
-        ("warned", "warnings", quantities.flags("warned")),
-    ):
-        note(verb, column, np.flatnonzero(flags), fits[flags])
-    for source, cells in store.cells.of_measures.items():
-        slots, rows = quantities.stored_rows(source)
-        failed = (rows >= 0) & ~quantities.slots.succeeded(rows)
-        measure = store.cells.all[np.max(cells)].measure
-        note(f"had no value of {measure and measure.name}", "message", slots[failed], rows[failed])
+    fits = summary.fits
+    incidents: dict[tuple[int, int], dict[tuple[str, str], Incident]] = defaultdict(dict)
+    for line, verb, message in sorted(_events(summary)):
+        replication = int(fits.replication[line])
+        if replication <= summary.planned[fits.scenario[line]]:
+            kind = message.partition(":")[0]
+            of_cell = incidents[int(fits.scenario[line]), int(fits.method[line])]
+            of_cell.setdefault((verb, kind), Incident(verb, kind, replication, message)).count += 1
     troubles = []
-    for scenario in study.scenarios:
-        for method, cell in zip(study.method_labels, store.cells.of_fits[scenario.number], strict=True):
+    for scenario in summary.study.scenarios:
+        for place, method in enumerate(summary.study.method_labels):
             tally = summary.tally(scenario, method)
-            if (incidents := _incidents(by_cell.get(cell, []), tally.planned)) or tally.unconverged:
-                troubles.append(Trouble(scenario, method, tally, incidents))
+            own = incidents.get((scenario.number, place), {})
+            if own or tally.unconverged:
+                troubles.append(Trouble(scenario, method, tally, sorted(own.values(), key=gravity)))
     return troubles
 
 
-def _incidents(events: list[tuple[int, str, str]], planned: int) -> list[Incident]:
-    found: dict[tuple[str, str], Incident] = {}
-    for replication, verb, message in sorted(events):
-        if replication <= planned:
-            kind = message.partition(":")[0]
-            found.setdefault((verb, kind), Incident(verb, kind, replication, message)).count += 1
-    return sorted(found.values(), key=gravity)
+def _events(summary: Summary) -> Iterator[_Event]:
+    fits = summary.fits
+    of_fits = [
+        (FAILED, "message", ~np.isin(fits.status, (MISSING, OK, MACHINE))),
+        ("could not be made on this machine", "message", fits.status == MACHINE),
+        ("warned", "warnings", summary.quantities.flags(WARNED)),
+    ]
+    for verb, column, flags in of_fits:
+        lines = np.flatnonzero(flags)
+        yield from _read_events(
+            verb, column, ((lines[places], batch) for places, batch in fits.batches(lines))
+        )
+    for measure in stored_measures(summary.study):
+        stored = fits.stored_values(measure.source)
+        has_failed = ~np.isin(stored.status, (MISSING, OK))
+        yield from _read_events(
+            f"had no value of {measure.name}", "message", fits.stored_batches(stored, has_failed)
+        )
+
+
+def _read_events(verb: str, column: str, batches: Iterable[tuple[Integers, Batch]]) -> Iterator[_Event]:
+    for lines, batch in batches:
+        for line, text in zip(lines.tolist(), batch.texts(column), strict=True):
+            yield _Event(line, verb, text.partition("\n")[0])

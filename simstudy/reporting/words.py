@@ -1,11 +1,25 @@
-"""The wording that a study gives to its names."""
+"""The words for a study's factors, levels, methods and measures."""
 
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
-from simstudy.records.measure import Measure
+from simstudy.records.measure import Measure, OwnStatistic, Quantile, Sort, Statistic
 from simstudy.reporting.formats import Words, joined, plain
-from simstudy.study.model import MEASURE, METHOD
+from simstudy.study.model import MEASURE, METHOD, Study
+
+_HEADINGS = {"mad": "MAD", "sd": "SD", "max": "Maximum"}
+_NOUNS = {
+    "mad": "unscaled median absolute deviation",
+    "sd": "standard deviation",
+    "max": "largest value",
+}
+_IN_PERCENT = ("level", "alpha", "keep")
+# Labels that say nothing without their factor's name.
+_VAGUE_LABELS = {
+    *("true", "false", "yes", "no", "on", "off", "null", "none"),
+    *("low", "medium", "high", "small", "large", "weak", "moderate", "strong"),
+}
 
 
 def declared(label: Mapping[str, Any], default: str) -> Words:
@@ -14,11 +28,82 @@ def declared(label: Mapping[str, Any], default: str) -> Words:
     return Words(words.text, label.get("latex") or words.latex)
 
 
+def statistic_heading(statistic: Statistic) -> str:
+    if isinstance(statistic, Quantile):
+        return f"{100 * statistic.share:g}%"
+    if isinstance(statistic, OwnStatistic):
+        return _function_name(statistic.use)
+    return _HEADINGS.get(statistic, statistic.capitalize())
+
+
+def _statistic_noun(statistic: Statistic) -> str:
+    if isinstance(statistic, Quantile):
+        return f"{100 * statistic.share:g}% quantile"
+    if isinstance(statistic, OwnStatistic):
+        return f"study's own statistic {_function_name(statistic.use)}"
+    return _NOUNS.get(statistic, statistic)
+
+
+def _function_name(use: str) -> str:
+    return use.rpartition(":")[2].partition("@")[0]
+
+
+def definition(measure: Measure) -> str:
+    """What a measure is, as words that can follow its name and a colon."""
+    quantity = measure.quantity
+    if measure.statistic == quantity.statistic and quantity.meaning:
+        text = _with_parameters(quantity.meaning, measure)
+    else:
+        text = f"{_statistic_noun(measure.statistic)} of {_with_parameters(quantity.each, measure)}"
+    if measure.is_own:
+        text += "".join(f", with {key} = {_setting(measure, key)}" for key in measure.parameters)
+    if quantity.needs_reference:
+        text += f" of {measure.relative_to}"
+    elif measure.relative_to is not None and quantity.divides_fit_by_fit:
+        text += f", each fit's over that of {measure.relative_to} on the same data"
+    elif measure.relative_to is not None:
+        text += f", divided by the same for {measure.relative_to}"
+    if measure.times != 1 or "times" in measure.typed:
+        text += f", times {measure.typed.get('times') or f'{measure.times:g}'}"
+    return text
+
+
+def _with_parameters(template: str, measure: Measure) -> str:
+    for key in measure.quantity.parameters:
+        template = template.replace(f"{{{key}}}", _setting(measure, key))
+    return template
+
+
+def _setting(measure: Measure, key: str) -> str:
+    """A parameter that differs between the scenarios goes by its factor or formula."""
+    if key in measure.typed:
+        return f"[{measure.typed[key]}]"
+    value = measure.parameters[key]
+    return f"{100 * value:g}%" if key in _IN_PERCENT and not measure.is_own else str(value)
+
+
+def _quantity_heading(measure: Measure) -> str:
+    """The mean or the median of an error is a bias, and no other statistic of it is."""
+    quantity = measure.quantity
+    if quantity.sort is Sort.SIGNED_ERROR and measure.statistic not in ("mean", "median"):
+        return quantity.each_heading
+    return quantity.heading
+
+
+def _in_sentence(heading: str) -> str:
+    return heading if heading.isupper() else heading.lower()
+
+
 class Glossary:
     """How a study's factors, levels, methods and measures are shown, given its `labels`."""
 
-    def __init__(self, labels: Mapping[str, Mapping[str, Any]]) -> None:
-        self._labels = labels
+    def __init__(self, study: Study) -> None:
+        self._labels = study.labels
+        self._uses = Counter(
+            [*study.method_labels, *(each for own in study.factors.values() for each in own)]
+        )
+        self._speaks: dict[str, bool] = {}
+        self._factors = study.factors
 
     def name(self, name: str, default: str | None = None) -> Words:
         return declared(self._labels.get(name, {}), default or name)
@@ -27,25 +112,60 @@ class Glossary:
         return self.name(axis, axis.capitalize() if axis in (METHOD, MEASURE) else axis)
 
     def level(self, factor: str, label: str) -> Words:
+        """A level with its factor, as in "n = 100"."""
         return self.name(factor) + " = " + self.name(label)
+
+    def level_heading(self, factor: str, label: str) -> Words:
+        """A level with its factor, unless the factor's labels speak for themselves, as "Cauchy" does."""
+        if factor not in self._speaks:
+            self._speaks[factor] = all(map(self._speaks_for_itself, self._factors[factor]))
+        return self.name(label) if self._speaks[factor] else self.level(factor, label)
 
     def scenario(self, levels: Mapping[str, str]) -> Words:
         return joined(", ", (self.level(factor, label) for factor, label in levels.items()))
 
     def measure_parts(self, measure: Measure) -> tuple[Words, Words]:
-        """The spanning header, which may be empty, and the heading under it."""
+        """The spanning heading, which may be empty, and the heading under it."""
         if measure.name in self._labels:
             return Words(), self.name(measure.name)
-        if measure.component is not None and measure.heading == measure.component:
-            return self.name(measure.family, measure.group), self.name(measure.component)
-        if measure.family in self._labels or not measure.group:
-            return Words(), self.name(measure.family, measure.heading)
-        return self.name(measure.group), plain(measure.heading)
+        if measure.is_among_several:
+            return self.family(measure), self.name(str(measure.component))
+        return self._family_parts(measure)
 
     def measure(self, measure: Measure) -> Words:
-        group, heading = self.measure_parts(measure)
-        if not group.text:
-            return heading
-        if measure.heading == measure.component:
-            return group + ", " + heading
-        return group + ", " + (heading.text if heading.text.isupper() else heading.text.lower())
+        """The measure in one phrase, with its component if it is among several."""
+        if measure.name in self._labels:
+            return self.name(measure.name)
+        if measure.is_among_several:
+            return self.family(measure) + ", " + self.name(str(measure.component))
+        return self.family(measure)
+
+    def family(self, measure: Measure) -> Words:
+        """The measure in one phrase, without its component."""
+        spanning, heading = self._family_parts(measure)
+        return spanning + ", " + _in_sentence(heading.text) if spanning.text else heading
+
+    def each_fit(self, measure: Measure) -> str:
+        """What one fit's value of the measure is called, such as "Error" for a bias."""
+        quantity = measure.quantity
+        text = quantity.each_heading or self.name(quantity.heading).text
+        if measure.relative_to is not None:
+            text += f" over that of {self.name(measure.relative_to).text}"
+        if measure.times != 1 or "times" in measure.typed:
+            text += f", times {measure.typed.get('times') or f'{measure.times:g}'}"
+        if measure.component is not None:
+            text += f", {self.name(measure.component).text}"
+        return text
+
+    def _family_parts(self, measure: Measure) -> tuple[Words, Words]:
+        if measure.has_own_name or measure.family in self._labels:
+            return Words(), self.name(measure.family)
+        heading = self.name(_quantity_heading(measure))
+        if measure.names_statistic:
+            return heading, plain(statistic_heading(measure.statistic))
+        return Words(), heading
+
+    def _speaks_for_itself(self, label: str) -> bool:
+        text = self.name(label).text
+        is_worded = label in self._labels or (len(text) > 1 and text[0].isalpha())
+        return is_worded and text.lower() not in _VAGUE_LABELS and self._uses[label] == 1

@@ -50,9 +50,10 @@ class Plan:
 
     def plugin(self, cell: int) -> Plugin:
         measure = self.cells[cell].measure
-        if measure and measure.quantity.function:
-            return builtin_plugin(str(measure.quantity.compute), measure.quantity.function, self.study.folder)
-        return self.plugins[str(measure.quantity.compute) if measure else self.cells[cell].method.call.use]
+        stored = measure and measure.stored
+        if stored and stored.function:
+            return builtin_plugin(stored.name, stored.function, self.study.folder)
+        return self.plugins[stored.name if stored else self.cells[cell].method.call.use]
 
     def look_at_dependencies(self, executor: Executor) -> None:
         """Bring the store's `state` up to date. Python source is taken as it was when the run began."""

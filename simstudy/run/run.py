@@ -4,14 +4,17 @@ import logging
 import os
 import threading
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from simstudy.analysis.own_statistics import OwnStatistics
 from simstudy.analysis.summary import Summary
 from simstudy.errors import InputError
 from simstudy.plugins.dependencies import changed, describe_change
+from simstudy.plugins.describe import Plugins
 from simstudy.plugins.observer import EDITED
 from simstudy.plugins.process import spare_children
 from simstudy.records import Integers
@@ -23,6 +26,7 @@ from simstudy.run.plan import Plan, Wanted
 from simstudy.run.progress import progress
 from simstudy.run.schedule import perform
 from simstudy.run.staleness import explain_stale
+from simstudy.run.statistics import evaluate_statistic
 from simstudy.store.folder import Folder, outdated
 from simstudy.store.store import Block, Mark
 from simstudy.study.load import StudySource, load_with_plugins
@@ -58,9 +62,11 @@ def run_study(
         run.outputs.check_ownership(run.study)
         run.begin(range(1, run.study.replications.max + 1), fresh, retry_failed, checks)
         summary = run.finish()
-    summary.outdated = outdated(run.store)
-    is_latest = run.folder.claim_outputs(run.store, run.plan.run)
-    return Results(summary, run.outputs.write(summary) if is_latest or run.outputs.are_set_aside else None)
+        summary.outdated = outdated(run.store)
+        is_latest = run.folder.claim_outputs(run.store, run.plan.run)
+        main_table = run.outputs.write(summary) if is_latest or run.outputs.are_set_aside else None
+        run.own_statistics.save()
+    return Results(summary, main_table)
 
 
 def run_shard(
@@ -99,9 +105,9 @@ def open_run(
         study, plugins = load_with_plugins(source, replications)
         folder = Folder(Path("results", study.name) if out is None else Path(out).expanduser())
         plan = Plan(folder.store_for(study), plugins)
-        with _executor(study, jobs, scheduler) as executor:
+        with _executor(study, jobs, scheduler) as executor, closing(plugins):
             plan.look_at_dependencies(executor)
-            yield Run(folder, plan, executor, plugins.objects)
+            yield Run(folder, plan, executor, plugins)
 
 
 def _executor(study: Study, jobs: int | None, scheduler: str | None) -> AbstractContextManager[Executor]:
@@ -113,8 +119,9 @@ def _executor(study: Study, jobs: int | None, scheduler: str | None) -> Abstract
 
 
 class Run:
-    def __init__(self, folder: Folder, plan: Plan, executor: Executor, objects: dict[str, bytes]) -> None:
-        self.folder, self.plan, self.executor, self._objects = folder, plan, executor, objects
+    def __init__(self, folder: Folder, plan: Plan, executor: Executor, plugins: Plugins) -> None:
+        self.folder, self.plan, self.executor, self._objects = folder, plan, executor, plugins.objects
+        self.own_statistics = OwnStatistics(folder.path, partial(evaluate_statistic, plugins))
         self.study, self.store, self.outputs = plan.study, plan.store, Outputs(folder)
         self._checks: Checks | None = None
         self._share = range(0)
@@ -157,7 +164,7 @@ class Run:
         while True:
             if self.study.replications.mcse:
                 is_checked &= not self._fill(self.plan.missing_measures())  # a target may be on a new measure
-            summary = Summary(self.store)
+            summary = Summary(self.store, own_statistics=self.own_statistics)
             wanted = (
                 [self._share] * len(self.study.scenarios)
                 if as_shard

@@ -53,7 +53,9 @@ class Cells:
         self.of_fits = [[self._of_fits(each, method) for method in each.methods] for each in study.scenarios]
         self.fit_count = len(self.all)
         self.of_measures = {
-            measure.source: [self._of_measure(study, each, measure) for each in study.scenarios]
+            measure.source: [
+                self._of_measure(study, each, measure.at(each.number)) for each in study.scenarios
+            ]
             for measure in stored_measures(study)
         }
 
@@ -73,14 +75,15 @@ class Cells:
 
     def _of_fits(self, scenario: Scenario, method: Method) -> int:
         parts = scenario.data.parts
-        key = _key(scenario.data.key, method.call.key, *(parts[name] for name in method.reads))
+        entry = [] if method.gives is None else [f"gives {method.gives}"]
+        key = _key(scenario.data.key, method.call.key, *(parts[name] for name in method.reads), *entry)
         return self._number(StoreCell(key, _key(key, parts.get(TEST, "")), scenario, method))
 
     def _of_measure(self, study: Study, scenario: Scenario, measure: Measure) -> list[int]:
         data, fits = scenario.data, self.of_fits[scenario.number]
         if measure.quantity.refuses(data):
             return [-1] * len(fits)
-        asks = [TEST] if measure.quantity.function else study.asks[str(measure.quantity.compute)]
+        asks = study.asks[measure.of] if measure.is_own else [TEST]
         parts = [key for name, key in data.parts.items() if name in asks]
         others = fits if "others" in asks else []
         if others:

@@ -12,7 +12,7 @@ from simstudy.errors import InputError
 from simstudy.plugins.dependencies import Dependencies, relative
 from simstudy.store.files import Damaged, Directory, write_atomically
 from simstudy.study.bundled import BUNDLED
-from simstudy.study.measures import with_measures
+from simstudy.study.measure_entries import with_measures
 from simstudy.study.model import Call, DataSection, Method, Replications, Scenario, Study, Tuning
 
 FORMAT = 3
@@ -23,7 +23,19 @@ _AS_THEY_ARE = (
     *("name", "kind", "file", "content", "seed", "factors", "timeout", "aims", "inputs", "defaults", "asks"),
     *("measure_entries", "tables", "labels", "figures", "published"),
 )
-_OF_DATA = ("spec", "key", "draw_key", "parts", "features", "names", "estimands", "files", "size")
+_OF_DATA = (
+    "spec",
+    "key",
+    "draw_key",
+    "parts",
+    "features",
+    "names",
+    "estimands",
+    "files",
+    "size",
+    "pass_length",
+    "notes",
+)
 
 
 @cache
@@ -111,6 +123,7 @@ def study_json(study: Study) -> dict[str, Any]:
     return {name: getattr(study, name) for name in _AS_THEY_ARE} | {
         "replications": vars(study.replications),
         "spaced": study.spaced,
+        "discard": study.discard,
         "data": [_section_json(section) for section in sections],
         "methods": [_method_json(method) for method in methods.values()],
         "scenarios": [
@@ -143,11 +156,12 @@ def study_of(content: dict[str, Any], folder: str) -> Study:
     study = Study(
         **{name: content[name] for name in _AS_THEY_ARE},
         replications=Replications(**content["replications"]),
+        discard=content.get("discard", ""),
         spaced=tuple(content["spaced"]),
         scenarios=scenarios,
         folder=folder,
     )
-    return with_measures(study)
+    return with_measures(study, skip_refused=True)
 
 
 def _section_of(content: dict[str, Any]) -> DataSection:
@@ -161,6 +175,7 @@ def _section_of(content: dict[str, Any]) -> DataSection:
 
 def _method_of(content: dict[str, Any]) -> Method:
     tuning = content["tuning"] and Tuning(**content["tuning"])
+    call = Call(**content["call"])
     return Method(
-        content["label"], Call(**content["call"]), tuple(content["asks"]), tuple(content["reads"]), tuning
+        content["label"], call, tuple(content["asks"]), tuple(content["reads"]), tuning, content.get("gives")
     )

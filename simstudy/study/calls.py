@@ -2,9 +2,12 @@
 
 import json
 import math
+from dataclasses import replace
 from itertools import chain
 from pathlib import PurePath
 from typing import Any
+
+from pydantic import RootModel
 
 from simstudy.errors import InputError, unknown
 from simstudy.estimators.catalog import METHODS, check_method
@@ -17,13 +20,14 @@ from simstudy.study.document import Document
 from simstudy.study.formulas import refuse_unfilled
 from simstudy.study.grid import spaced_values
 from simstudy.study.kinds import Kind, all_kinds
-from simstudy.study.model import TEST, VALIDATION, Call, DataSection, Method, Tuning
-from simstudy.study.problems import Place, Problem, UnknownKey
+from simstudy.study.model import TEST, TRUTH, VALIDATION, Call, DataSection, Method, Tuning
+from simstudy.study.problems import Place, Problem, UnknownKey, check_label
 from simstudy.study.scalars import SWITCHES
 from simstudy.study.schema import CrossValidation, Tune, Use, as_use
-from simstudy.study.validation import validate
+from simstudy.study.validation import Names, validate
 
-RNG, TRUTH = "rng", "truth"
+RNG = "rng"
+GIVES = "gives"
 
 _FOR_MEASURES = ("data", TEST, VALIDATION, "others")
 _DEFAULT_FOLDS = 10
@@ -32,14 +36,15 @@ _DEFAULT_FOLDS = 10
 def keyed_call(
     use: str, parameters: dict[str, Any], defaults: dict[str, Any], ordered: list[str] | None = None
 ) -> Call:
-    """`ordered` names the parameters whose order the plug-in can see."""
+    """A call with its two keys. `ordered` names the parameters whose order the plug-in can see."""
     stream_key = content_key(identity(use, parameters, defaults))
     if use in METHODS:
         return Call(use, parameters, stream_key, stream_key)
-    spelt = {name: json.dumps(value) for name, value in parameters.items()}
-    changed = sorted(
-        item for item in spelt.items() if item[0] not in defaults or item[1] != json.dumps(defaults[item[0]])
-    )
+    changed = []
+    for name, value in sorted(parameters.items()):
+        spelt = json.dumps(value)
+        if name not in defaults or spelt != json.dumps(defaults[name]):
+            changed.append((name, spelt))
     order = ordered if ordered and ordered != sorted(ordered) else []
     return Call(use, parameters, digest_bytes(repr((use, changed, order)).encode()), stream_key)
 
@@ -51,65 +56,73 @@ def identity(use: str, parameters: dict[str, Any], defaults: dict[str, Any]) -> 
         for name, value in parameters.items()
         if name not in defaults or canonical_text(value) != canonical_text(defaults[name])
     }
-    return {"use": match[1] if (match := OBJECT.fullmatch(use)) else use, **changed}
+    given_as_object = OBJECT.fullmatch(use)
+    return {"use": given_as_object[1] if given_as_object else use, **changed}
 
 
 def measure_asks(signature: Signature) -> tuple[bool, list[str]]:
     """Whether a measure takes the truth as its second argument, and what it asks for by name."""
-    second = signature.names[1] if signature.positional > 1 else None
-    takes_truth = (
-        signature.variadic
-        if second is None
-        else second == TRUTH or (second in signature.required and second not in _FOR_MEASURES)
-    )
+    takes_truth = signature.variadic
+    if signature.positional > 1:
+        second = signature.names[1]
+        takes_truth = second == TRUTH or (second in signature.required and second not in _FOR_MEASURES)
     rest = signature.after(1 + takes_truth) or Signature()
     return takes_truth, [name for name in rest.names if name in (TRUTH, *_FOR_MEASURES)]
 
 
 class Calls:
-    """`defaults` gathers those of all that is called, and `asks` what each measure asks for, by `use`."""
+    """Checks all that one study calls.
+
+    Attributes:
+        plugins: The study's plug-ins.
+        defaults: The default parameters of each method and generator, by `use`.
+        asks: What each of the user's measures asks for, by `use`.
+    """
 
     def __init__(self, document: Document, plugins: Plugins) -> None:
-        self._document, self.plugins = document, plugins
+        self._document = document
+        self.plugins = plugins
         self.defaults: dict[str, dict[str, Any]] = {}
         self.asks: dict[str, list[str]] = {}
 
-    def method(self, label: str, given: Any, kind: Kind) -> Method:
+    def methods(self, label: str, given: Any, kind: Kind) -> list[Method]:
+        """The method of one entry, or one for each label that it `gives`."""
         place = ("methods", label)
         plugin, typed = self._named(given, place)
         if plugin.is_builtin and not kind.has_builtin_methods:
             raise Problem(
-                place, f"{plugin.use} fits a regression, and this study's generator returns other data."
+                place, f"{plugin.use} fits a regression, and this study's generator gives other data."
             )
         signature = self._signature(plugin, () if plugin.estimator else kind.arguments, "method", place)
-        offered = [RNG, VALIDATION, *[TRUTH] * plugin.is_builtin]
-        asks = [
-            name
-            for name in offered
-            if name in signature.names and (name not in typed or name != VALIDATION or plugin.is_builtin)
-        ]
-        tunes = {name: self._tune(value, (*place, name)) for name, value in typed.items() if _is_tuned(value)}
-        candidates = {
-            name: [
-                self._value(plugin, signature, name, value, (*place, name, "tune", index))
-                for index, value in enumerate(values)
-            ]
-            for name, (values, _) in tunes.items()
-        }
-        parameters = self._parameters(plugin, signature, typed, asks, place, frozenset(tunes))
-        tuning = _tuning(candidates, [tune for _, tune in tunes.values()], place) if tunes else None
+        if GIVES not in typed or GIVES in signature.names:
+            return [self._method(label, plugin, signature, typed, place)]
+        labels = _given_labels(plugin, typed.pop(GIVES), (*place, GIVES))
+        method = self._method(label, plugin, signature, typed, place)
+        return [replace(method, label=each, gives=each) for each in labels]
+
+    def _method(
+        self, label: str, plugin: Plugin, signature: Signature, typed: dict[str, Any], place: Place
+    ) -> Method:
+        asks = _asked_of_replication(plugin, signature, typed)
+        tuning = self._tuning(plugin, signature, typed, place)
+        candidates = tuning.candidates if tuning else {}
+        parameters = self._parameters(plugin, signature, typed, asks, place, frozenset(candidates))
+        # A built-in method needs the validation rows only where a parameter says so, as in lam: validation.
         if plugin.is_builtin and VALIDATION not in [*parameters.values(), *chain(*candidates.values())]:
             asks = [name for name in asks if name != VALIDATION]
         if tuning:
-            parameters |= {
-                name: {"tune": values, "by": [tuning.by, tuning.folds, tuning.loss]}
-                for name, values in candidates.items()
-            }
-        return Method(label, self._keyed(plugin, signature, parameters), tuple(asks), (), tuning)
+            for name in typed:
+                if name in candidates:
+                    parameters[name] = {
+                        "tune": candidates[name],
+                        "by": [tuning.by, tuning.folds, tuning.loss],
+                    }
+        return Method(label, self._keyed(plugin, signature, parameters), tuple(asks), tuning=tuning)
 
-    def with_data(self, method: Method, data: DataSection, kind: Kind) -> Method:
+    def with_data(self, method: Method, data: DataSection, kind: Kind, place: Place) -> Method:
         """The method as it is called on such data."""
-        place, use, asks, reads = ("methods", method.label), method.call.use, method.asks, set[str]()
+        use = method.call.use
+        asks = method.asks
         if VALIDATION in asks and VALIDATION not in data.parts:
             if use in METHODS or VALIDATION in self.plugins[use].signature.required:
                 raise Problem(
@@ -119,36 +132,51 @@ class Calls:
         if TRUTH in asks and TRUTH not in data.features:
             raise Problem(place, f"{use} must be told the truth, which real data do not have.")
         try:
-            reads.update(kind.check_tuning(method.tuning, data) if method.tuning else ())
+            reads = set(kind.check_method(method, data))
         except ValueError as error:
             raise Problem(place, str(error)) from None
-        return Method(
-            method.label, method.call, asks, tuple(sorted(reads | ({VALIDATION} & set(asks)))), method.tuning
-        )
+        if VALIDATION in asks:
+            reads.add(VALIDATION)
+        return replace(method, asks=asks, reads=tuple(sorted(reads)))
 
     def generator(self, given: Any) -> tuple[Call, dict[str, Any]]:
         """The call, and the keys of the data section that are not its parameters."""
         place = ("data",)
         plugin, typed = self._named(given, place, "generator")
         signature = self._signature(plugin, (RNG,), "generator", place)
-        ours = {key for kind in all_kinds().values() for key in kind.beside_generator} - set(signature.names)
-        beside = {key: typed.pop(key) for key in list(typed) if key in ours and not signature.open_ended}
-        return self._keyed(
-            plugin, signature, self._parameters(plugin, signature, typed, [RNG], place)
-        ), beside
+        ours = {key for kind in all_kinds().values() for key in kind.beside_generator}
+        if signature.open_ended:  # it could take any key, but a mapping of true values is hardly meant for it
+            ours = {TRUTH} if isinstance(typed.get(TRUTH), dict) else set()
+        beside = {key: typed.pop(key) for key in list(typed) if key in ours and key not in signature.names}
+        parameters = self._parameters(plugin, signature, typed, [RNG], place)
+        return self._keyed(plugin, signature, parameters), beside
 
-    def measure(self, use: str, typed: dict[str, Any], place: Place) -> tuple[str, dict[str, Any]]:
+    def measure(self, use: str, place: Place) -> str:
+        """Note what a user's measure asks for, and return its `use` as stores spell it."""
         plugin, _ = self._named(use, place, "measure")
+        _, self.asks[plugin.use] = measure_asks(plugin.signature)
+        return plugin.use
+
+    def measure_parameters(self, use: str, typed: dict[str, Any], place: Place) -> dict[str, Any]:
+        plugin = self.plugins[use]
         takes_truth, asks = measure_asks(plugin.signature)
-        signature = self._signature(plugin, ("fit", TRUTH)[: 1 + takes_truth], "measure", place)
-        if missing := [name for name in signature.required if name not in [*asks, *typed]]:
-            form = f"{plugin.use} cannot be called as a measure, f(fit, truth)"
-            raise Problem(place, f"{form}, without the parameter '{missing[0]}'. Add it.")
-        self.asks[plugin.use] = asks
-        return plugin.use, self._parameters(plugin, signature, typed, asks, place)
+        leading = ("fit", TRUTH) if takes_truth else ("fit",)
+        signature = self._signature(plugin, leading, "measure", place)
+        for name in signature.required:
+            if name not in [*asks, *typed]:
+                form = f"{use} cannot be called as a measure, f(fit, truth)"
+                raise Problem(place, f"{form}, without the parameter '{name}'. Add it.")
+        return self._parameters(plugin, signature, typed, asks, place)
+
+    def statistic(self, use: str, place: Place) -> str:
+        """Check a user's statistic, and return its `use` as stores spell it."""
+        plugin, _ = self._named(use, place, "statistic")
+        if self._signature(plugin, ("values",), "statistic", place).required:
+            raise Problem(place, f"{use} cannot be called as a statistic, which is given the values alone.")
+        return plugin.use
 
     def _named(self, given: Any, place: Place, role: str = "method") -> tuple[Plugin, dict[str, Any]]:
-        """./own.py is spelled own.py."""
+        """The plug-in that an entry uses, and its other keys. The path ./own.py is spelled own.py."""
         call = validate(Use, as_use(given), place)
         file, _, name = call.use.rpartition(":")
         use = f"{PurePath(file).as_posix()}:{name}" if file.endswith((".py", ".R", ".r")) else call.use
@@ -199,8 +227,9 @@ class Calls:
                 )
             if name not in settable and (not signature.open_ended or _is_fragment(name, value)):
                 raise UnknownKey((*place, name), unknown(f"parameter of {plugin.use} called", name, settable))
-        if missing := [name for name in signature.required if name not in [*typed, *asks]]:
-            raise Problem(place, f"{plugin.use} needs the parameter '{missing[0]}'. Add it.")
+        for name in signature.required:
+            if name not in [*typed, *asks]:
+                raise Problem(place, f"{plugin.use} needs the parameter '{name}'. Add it.")
         return {
             name: self._value(plugin, signature, name, value, (*place, name))
             for name, value in typed.items()
@@ -224,8 +253,11 @@ class Calls:
             raise ValueError(
                 "a parameter cannot be a function or an estimator. Give `use` one that holds it."
             )
-        for item in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-            self._check_plain(item)
+        if isinstance(value, dict):
+            value = list(value.values())
+        if isinstance(value, list):
+            for item in value:
+                self._check_plain(item)
 
     def _switch(self, plugin: Plugin, default: Any, name: str, word: str, place: Place) -> bool | str:
         """As text, `no` would be true to a function that expects true or false."""
@@ -239,12 +271,43 @@ class Calls:
             )
         return word
 
-    def _tune(self, given: Any, place: Place) -> tuple[list[Any], Tune]:
-        tune = validate(Tune, given, place)
-        values = tune.tune if isinstance(tune.tune, list) else spaced_values(tune.tune, (*place, "tune"))
-        if values is None:
-            raise Problem((*place, "tune"), "list the candidates, or write {logspace: [first, last, count]}.")
-        return values, tune
+    def _tuning(
+        self, plugin: Plugin, signature: Signature, typed: dict[str, Any], place: Place
+    ) -> Tuning | None:
+        tunes = {
+            name: validate(Tune, value, (*place, name)) for name, value in typed.items() if _is_tuned(value)
+        }
+        candidates = {}
+        for name, tune in tunes.items():
+            at = (*place, name, "tune")
+            values = tune.tune if isinstance(tune.tune, list) else spaced_values(tune.tune, at)
+            if values is None:
+                raise Problem(at, "list the candidates, or write {logspace: [first, last, count]}.")
+            candidates[name] = [
+                self._value(plugin, signature, name, value, (*at, index))
+                for index, value in enumerate(values)
+            ]
+        return _tuning(candidates, list(tunes.values()), place) if tunes else None
+
+
+def _asked_of_replication(plugin: Plugin, signature: Signature, typed: dict[str, Any]) -> list[str]:
+    """The parameters that each replication fills. A user's own `validation` may be an ordinary parameter."""
+    if plugin.is_builtin:
+        offered = [RNG, VALIDATION, TRUTH]
+    else:
+        offered = [RNG] if VALIDATION in typed else [RNG, VALIDATION]
+    return [name for name in offered if name in signature.names]
+
+
+def _given_labels(plugin: Plugin, given: Any, place: Place) -> tuple[str, ...]:
+    labels = validate(RootModel[Names], given, place).root
+    if plugin.is_builtin or plugin.estimator:
+        raise Problem(place, f"{plugin.use} gives one result. Only a function of yours can give several.")
+    if not labels:
+        raise Problem(place, "list the labels under which the function returns its results.")
+    for label in labels:
+        check_label(label, place)
+    return labels
 
 
 def _is_tuned(value: Any) -> bool:
@@ -260,14 +323,17 @@ def _tuning(candidates: dict[str, list[Any]], tunes: list[Tune], place: Place) -
         raise Problem(
             place, f"{' and '.join(candidates)} are tuned together, so give them the same by and loss."
         )
-    if (count := math.prod(map(len, candidates.values()))) > limits.CANDIDATES:
+    count = math.prod(map(len, candidates.values()))
+    if count > limits.CANDIDATES:
         raise Problem(
             place, f"there are {count:,} combinations to try, and the limit is {limits.CANDIDATES:,}."
         )
-    by, loss, ordered = tunes[0].by, tunes[0].loss, dict(sorted(candidates.items()))
-    if isinstance(by, CrossValidation):
-        return Tuning(ordered, "cv", by.cv, loss)
-    return Tuning(ordered, by, _DEFAULT_FOLDS if by == "cv" else 0, loss)
+    tune = tunes[0]
+    ordered = dict(sorted(candidates.items()))
+    if isinstance(tune.by, CrossValidation):
+        return Tuning(ordered, "cv", tune.by.cv, tune.loss)
+    folds = _DEFAULT_FOLDS if tune.by == "cv" else 0
+    return Tuning(ordered, tune.by, folds, tune.loss)
 
 
 def _is_fragment(name: str, value: Any) -> bool:

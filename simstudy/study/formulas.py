@@ -119,6 +119,13 @@ def check_formula(text: str) -> None:
     _parse(text)
 
 
+def is_condition(text: str) -> bool:
+    """Whether a formula says yes or no: a comparison, a combination of such, or a lone flag."""
+    tree = _parse(text)
+    is_negation = isinstance(tree, ast.UnaryOp) and isinstance(tree.op, ast.Not)
+    return is_negation or isinstance(tree, ast.Compare | ast.BoolOp | ast.Name)
+
+
 def fill_formula(text: str, values: Mapping[str, float]) -> Any:
     """Put numbers in the place of a formula's names.
 

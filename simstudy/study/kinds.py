@@ -8,7 +8,8 @@ A kind says what those values mean. There are two: regression, and estimation of
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from pkgutil import resolve_name
@@ -16,7 +17,7 @@ from typing import Any, ClassVar
 
 from simstudy.records.batch import Batch, Values
 from simstudy.records.measure import Quantity
-from simstudy.study.model import DataRequest, DataSection, Tuning
+from simstudy.study.model import DataRequest, DataSection, Method, Outline, Tuning
 
 _KINDS = {
     "regression": "simstudy.kinds.regression.kind:Regression",
@@ -26,15 +27,18 @@ _KINDS = {
 DEFAULT_KIND = "regression"
 """The kind of a data section with no generator."""
 
+KIND_WITH_TRUTH = "estimation"
+"""The kind of a data section that has `truth` beside its generator."""
+
 Generate = Callable[[Any, int], Any]
 """A user's generator with its parameters, as a function of a random stream and the replication's number."""
 
 
 class Context(ABC):
-    """One replication. It draws each part of the data only when asked."""
+    """One replication. It draws each part of the data only when it is asked for."""
 
     used_test = False
-    """Set once a fit depends on the test rows, which it then does not outlive."""
+    """True if the fit used the test rows, so changing them makes it stale."""
 
     @abstractmethod
     def record(self) -> Values:
@@ -46,7 +50,7 @@ class Context(ABC):
 
     @abstractmethod
     def supply(self, name: str, stored: Values | None = None) -> Any:
-        """What a plug-in asked for by naming a parameter so. A measure's `stored` fit saves drawing again."""
+        """What a plug-in's parameter of this name is given. A measure's `stored` fit may save a draw."""
 
     @abstractmethod
     def score(self, result: Any) -> Values:
@@ -54,7 +58,7 @@ class Context(ABC):
 
     @abstractmethod
     def restore(self, stored: Values) -> Any:
-        """A stored fit as a measure takes it."""
+        """A stored fit, as a measure takes it."""
 
     @abstractmethod
     def tuning_loss(self, fit: Callable[..., Any], tuning: Tuning) -> tuple[float, Any]:
@@ -65,30 +69,76 @@ class Context(ABC):
         """Write the data as .csv or .npz."""
 
 
+def _no_columns(batch: Batch, with_vectors: bool) -> dict[str, Any]:
+    return {}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Offer:
+    """What can be measured and shown of a study's data.
+
+    Attributes:
+        quantities: The built-in quantities, by name.
+        numbered: Those with a number in their name, as functions of it. `bias_3` is under `bias`.
+        defaults: The measures that the study has without asking.
+        headline: The measures that its figures draw, unless it lists some of its own.
+        figures: Further default figures by name, as a study file writes them.
+        figure_measures: For a kind of figure that has a measure of its own, that measure.
+        outcomes: The measures that a `selection` figure stacks, with their words. They add up to 1.
+        per_fit: Quantities that `Results.replications` shows where they apply, whatever the measures.
+        fit_columns: Gives further columns for it, from a batch and whether vectors are wanted.
+        always_stored: Quantities that a run computes where they apply, so that any table can show them.
+        notes: How to read the numbers of such data, for the notes under a table.
+    """
+
+    quantities: Mapping[str, Quantity]
+    numbered: Mapping[str, Callable[[int], Quantity]] = field(default_factory=dict)
+    defaults: Sequence[str]
+    headline: Sequence[str]
+    figures: Mapping[str, dict[str, Any]]
+    figure_measures: Mapping[str, str]
+    outcomes: Mapping[str, str] = field(default_factory=dict)
+    per_fit: Sequence[str]
+    fit_columns: Callable[[Batch, bool], dict[str, Any]] = _no_columns
+    always_stored: Sequence[str] = ()
+    notes: Sequence[str] = ()
+
+
+@dataclass(frozen=True, kw_only=True)
+class Description:
+    """A study's data in plain text, for the report.
+
+    Attributes:
+        model: Paragraphs on how the data arise.
+        parts: For each data section, the text of each of its parts by heading.
+        estimands: Paragraphs on what is estimated.
+    """
+
+    model: Sequence[str] = ()
+    parts: Mapping[DataSection, Mapping[str, str]] = field(default_factory=dict)
+    estimands: Sequence[str] = ()
+
+
 class Kind(ABC):
     returns: ClassVar[type]
     """What its generators return."""
     arguments: ClassVar[tuple[str, ...]]
-    """How a method's leading arguments are called in messages."""
-    beside_generator: ClassVar[tuple[str, ...]] = ()
+    """What messages call a method's leading arguments."""
+    beside_generator: ClassVar[tuple[str, ...]]
     """Keys of the data section that are not the generator's parameters."""
     has_builtin_methods: ClassVar[bool] = False
-    per_fit: ClassVar[tuple[str, ...]] = ()
-    """Quantities that `Results.replications` shows where they apply, whatever the measures."""
-    always_stored: ClassVar[tuple[str, ...]] = ()
-    """Quantities that a run computes where they apply, so that any table can show them later."""
+
+    @abstractmethod
+    def outline(self, result: Any) -> Outline:
+        """What a generator's trial draw tells of its study."""
 
     @abstractmethod
     def read_data(self, request: DataRequest) -> DataSection:
-        """Check a data section and key it, or raise a `Problem`."""
+        """Check a data section and give it its keys, or raise a `Problem`."""
 
     @abstractmethod
-    def outline(self, result: Any) -> dict[str, Any]:
-        """What a generator's result says of its studies, as plain data for `DataRequest.outline`."""
-
-    @abstractmethod
-    def check_tuning(self, tuning: Tuning, data: DataSection) -> tuple[str, ...]:
-        """The parts of the data that this tuning reads. Raises ValueError where it cannot be done."""
+    def check_method(self, method: Method, data: DataSection) -> tuple[str, ...]:
+        """The parts of the data that the method's tuning reads. Raises ValueError if it is unsuited."""
 
     @abstractmethod
     def contexts(
@@ -97,39 +147,20 @@ class Kind(ABC):
         """A function from any of these replications to its context."""
 
     @abstractmethod
-    def quantities(self, estimands: tuple[str, ...]) -> dict[str, Quantity]:
-        """The built-in quantities. In a name, J stands for any number from 1."""
-
-    @abstractmethod
-    def default_measures(self, data: DataSection) -> tuple[str, ...]: ...
-
-    @abstractmethod
-    def default_figures(self, measures: Sequence[str]) -> dict[str, dict[str, Any]]:
-        """Figures as a study file writes them. The first gives the headline measures."""
+    def offer(self, sections: Sequence[DataSection]) -> Offer:
+        """The quantities, default measures and default figures of a study with these data."""
 
     @abstractmethod
     def disagreement(self, old: Values, new: Values) -> str:
         """How two fits to the same data differ by more than rounding, or nothing."""
 
     @abstractmethod
-    def describe(self, data: DataSection) -> dict[str, str]:
-        """The parts of a data section as HTML, by their headings in the report."""
-
-    @abstractmethod
-    def introduction(self, sections: Sequence[DataSection]) -> tuple[str, str]:
-        """HTML for the report: what goes before the parts of the data, and the estimands."""
+    def describe(self, sections: Sequence[DataSection]) -> Description:
+        """These data, for the report."""
 
     def read_file(self, options: dict[str, Any], folder: str) -> Any:
         """The content of one of `DataSection.files`, for `contexts`."""
         raise NotImplementedError
-
-    def fit_columns(self, batch: Batch, with_vectors: bool) -> dict[str, Any]:
-        """Further columns of `Results.replications`, as arrays of numbers or as lists."""
-        return {}
-
-    def footnotes(self, data: DataSection) -> tuple[str, ...]:
-        """What every table of such data must say."""
-        return ()
 
 
 @cache

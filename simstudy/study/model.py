@@ -1,23 +1,33 @@
 """A resolved study: plain frozen records that need neither the study file nor its plug-ins."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 from simstudy.records.measure import Measure
 
-METHOD, MEASURE = "method", "measure"
-"""The two axes of a table that are no factors."""
+METHOD = "method"
+MEASURE = "measure"
+"""These are the two axes of a table that are no factors."""
 
-VALIDATION, TEST = "validation", "test"
+VALIDATION = "validation"
+TEST = "test"
+"""These are the further parts that data may have."""
+
+TRUTH = "truth"
+"""The feature of data whose true values are known, and the parameter by which a plug-in asks for them."""
 
 
 @dataclass(frozen=True)
 class Call:
-    """A method or generator with its parameters. Neither key covers its code.
+    """A method or a generator with its parameters. Neither key covers its code.
 
-    `stream_key` goes by the parameters' meaning, and decides its random stream. `key` names its stored fits,
-    and tells apart all that a plug-in could: 1 from 1.0, and the order of a mapping's keys.
+    Attributes:
+        use: What is called.
+        parameters: What it is given.
+        key: Names its stored fits. It tells apart all that a plug-in could, such as 1 from 1.0.
+        stream_key: Decides its random stream. It goes by what the parameters mean.
     """
 
     use: str
@@ -28,9 +38,13 @@ class Call:
 
 @dataclass(frozen=True)
 class Tuning:
-    """Of all combinations of the `candidates`, the one with the least `loss` is kept.
+    """How a method's parameters are chosen in each replication.
 
-    `by` is validation, oracle or cv, the last with so many `folds`.
+    Attributes:
+        candidates: The values of each tuned parameter. Every combination is tried.
+        by: validation, oracle or cv.
+        folds: The number of folds, for cv.
+        loss: What is made least, or None for the kind's default.
     """
 
     candidates: dict[str, list[Any]]
@@ -43,8 +57,13 @@ class Tuning:
 class Method:
     """One method in one scenario.
 
-    `asks` names the parameters that the context fills. `reads` names the parts of the data, beyond the
-    training rows, that its fits depend on.
+    Attributes:
+        label: What tables call it.
+        call: What is called.
+        asks: The parameters that the replication fills, such as `rng`.
+        reads: The parts of the data, beyond the training rows, that its fits depend on.
+        tuning: How its parameters are chosen, if any are.
+        gives: Where one call gives several methods' results, the entry that is this one's.
     """
 
     label: str
@@ -56,15 +75,38 @@ class Method:
 
     @property
     def knows_truth(self) -> bool:
-        return "truth" in self.asks or (self.tuning is not None and self.tuning.by == "oracle")
+        return TRUTH in self.asks or (self.tuning is not None and self.tuning.by == "oracle")
+
+
+class Outline(NamedTuple):
+    """What a trial draw tells of a generator's data.
+
+    Attributes:
+        details: Plain data in the kind's own form, such as the shape of a data set.
+        estimands: The estimands that it names.
+        features: Which measures apply.
+        is_settled: False if a draw in another scenario might show that more measures apply.
+    """
+
+    details: Mapping[str, Any] = {}
+    estimands: tuple[str, ...] = ()
+    features: tuple[str, ...] = ()
+    is_settled: bool = True
 
 
 @dataclass(frozen=True)
 class DataRequest:
-    """A data section as the study file has it, less the `generator` and its parameters.
+    """One scenario's data section, for its kind to read.
 
-    `identity` holds those that decide its draws, and `outline` describes a trial draw. `shared` names the
-    keys that hold a factor of `same_draws`.
+    Attributes:
+        given: The section as the study file has it, less the generator and its parameters.
+        seed: The study's seed.
+        folder: What paths are relative to.
+        shared: The keys that hold a factor of `same_draws`.
+        estimands: Those that the study file names.
+        generator: The user's generator, if there is one.
+        identity: Its name, and those of its parameters that decide the draws.
+        outline: What a trial draw told of it.
     """
 
     given: Any
@@ -74,17 +116,26 @@ class DataRequest:
     estimands: tuple[str, ...] = ()
     generator: Call | None = None
     identity: dict[str, Any] = field(default_factory=dict)
-    outline: dict[str, Any] = field(default_factory=dict)
+    outline: Outline = field(default_factory=Outline)
 
 
 @dataclass(frozen=True, eq=False)
 class DataSection:
-    """How one scenario's data are drawn. `spec` is plain data in its kind's own form.
+    """How one scenario's data are drawn.
 
-    `draw_key` decides the draws. `key` covers the training rows and their truth, and `parts` has a key for
-    each further part, such as the test rows. `features` says which measures apply. `names` are the
-    variables', where they have any. `files` has the options of each file that is read, by a digest of its
-    content. `size` is the count of numbers in a data set, where that is known.
+    Attributes:
+        spec: Plain data, in its kind's own form.
+        key: Covers the training rows and their truth, and so names the stored fits.
+        draw_key: Decides the draws.
+        generator: The user's generator, if there is one.
+        parts: A key for each further part, such as the test rows.
+        features: What the data have, which tells the measures that apply.
+        names: The variables' names, where they have any.
+        estimands: The estimands' names.
+        files: The options of each file that is read, by a digest of its content.
+        size: The count of numbers in a data set, where that is known.
+        pass_length: So many replications together hold every row out once. It is 1 without folds.
+        notes: Sentences that every table of these data must carry.
     """
 
     spec: dict[str, Any]
@@ -129,14 +180,20 @@ class Replications:
 
 @dataclass(frozen=True, eq=False)
 class Study:
-    """All that a study file says, in the file's order.
+    """All that a study file says, in the file's order. Fields that are not listed are as the file has them.
 
-    `factors` maps each factor to its levels, and a level's label to its value; the labels of a `spaced`
-    factor are its values rounded. `folder` is the absolute path that plug-ins and data files are relative to.
-    `file` is the study file's name there, and empty for a dict, whose `content` is kept instead. `inputs` has
-    a digest of it and of each data file, by dependency. `defaults` has, by `use`, the default parameters of
-    all that the study calls, and `asks` what each of the user's measures asks for. `measure_entries`,
-    `tables`, `labels`, `figures` and `published` are checked plain data.
+    Attributes:
+        kind: The name of its kind.
+        factors: For each factor, each level's value by its label.
+        folder: The absolute path that plug-ins and data files are relative to.
+        file: The study file's name there. It is empty for a study that was given as a dict.
+        content: That dict, for such a study.
+        measures: The default measures, and then the study's own.
+        measure_entries: The latter as plain data.
+        spaced: The factors whose labels are their values, rounded.
+        inputs: A digest of the study file and of each file that it names, by dependency.
+        defaults: The default parameters of all that the study calls, by `use`.
+        asks: What each of the user's measures asks for, by `use`.
     """
 
     name: str
@@ -150,6 +207,7 @@ class Study:
     content: Any = None
     measures: tuple[Measure, ...] = ()
     measure_entries: list[dict[str, Any]] = field(default_factory=list)
+    discard: str = ""
     spaced: tuple[str, ...] = ()
     timeout: float | None = None
     aims: str = ""

@@ -1,27 +1,33 @@
 """The `published` key of a study file: someone else's figures, cell by cell."""
 
 import logging
+import math
 import re
 from decimal import Decimal
 from typing import Any
 
 from simstudy.errors import InputError, counted
+from simstudy.records.measure import Measure
 from simstudy.study.document import Document
 from simstudy.study.grid import find_label
-from simstudy.study.measures import find_measure
 from simstudy.study.model import METHOD, Study
 from simstudy.study.problems import Place, Problem
 from simstudy.study.scalars import spelling
 from simstudy.study.schema import PublishedSpec
+from simstudy.study.tables import find_shown_measure
 
 log = logging.getLogger("simstudy")
 
-_NUMBER = r"([-+]?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?)\s*(%?)"
-_VALUE = re.compile(rf"{_NUMBER}(?:\s*\({_NUMBER}\))?")
+_NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d{1,3})?"
+_FIGURE = re.compile(
+    rf"(?P<value>[-+]?{_NUMBER})\s*%?"
+    rf"(?:\s*\(\s*(?P<in_parentheses>{_NUMBER})\s*%?\s*\)|\s*(?:±|\+/?-)\s*(?P<after_sign>{_NUMBER})\s*%?)?"
+)
+_DASHES = re.compile("[\N{HYPHEN}-\N{HORIZONTAL BAR}\N{MINUS SIGN}]")
 
 
 def read_published(spec: PublishedSpec, study: Study, document: Document) -> dict[str, Any]:
-    """Each cell has its `scenario`'s number, and the `rounding` that its last figure allows.
+    """The figures as plain data. Each cell has its `scenario`'s number, and the `rounding` of its last digit.
 
     A copy of a study may drop levels and methods, so rows for which it has no place are passed over.
     """
@@ -29,26 +35,24 @@ def read_published(spec: PublishedSpec, study: Study, document: Document) -> dic
     scenarios: dict[tuple[str | None, ...], int] = {
         tuple(scenario.levels.values()): scenario.number for scenario in study.scenarios
     }
-    cells, unplaced = [], []
+    cells = []
+    unplaced = []
     for index, row in enumerate(spec.values):
         place: Place = ("published", "values", index)
-        typed = {
-            key: document.unquoted.get((*place, key), spelling(value))
-            for key, value in row.items()
-            if value is not None
-        }
+        typed = _as_typed(row, place, document)
         *levels, method = (
             _label(axis, labels, typed.pop(axis, None), place) for axis, labels in axes.items()
         )
-        if tuple(levels) not in scenarios or method is None:
+        scenario = scenarios.get(tuple(levels))
+        if scenario is None or method is None:
             unplaced.append(place)
             continue
         for name, text in typed.items():
             try:
-                figures = _figures(text, find_measure(study, name).times)
+                figure = _read_figure(text, find_shown_measure(study, name).at(scenario))
             except InputError as error:
                 raise Problem((*place, name), str(error)) from None
-            cells.append({"scenario": scenarios[tuple(levels)], "method": method, "measure": name, **figures})
+            cells.append({"scenario": scenario, "method": method, "measure": name, **figure})
     if unplaced:
         message = (
             f"the study has no such levels or method, so {counted(len(unplaced), 'row')} cannot be compared."
@@ -57,23 +61,44 @@ def read_published(spec: PublishedSpec, study: Study, document: Document) -> dic
     return {"source": spec.source, "replications": spec.replications, "cells": cells} if cells else {}
 
 
+def _as_typed(row: dict[str, Any], place: Place, document: Document) -> dict[str, str]:
+    """The row's entries with all their digits, less the empty ones."""
+    typed = {}
+    for key, value in row.items():
+        if value is not None:
+            typed[key] = document.unquoted.get((*place, key), spelling(value))
+        elif key[:1].isdigit():  # inside braces, YAML cuts 0,450 at its comma
+            advice = "Write decimals with a point, and thousands with no comma."
+            raise Problem((*place, key), f"a comma has cut a figure in two before '{key}'. {advice}")
+    return typed
+
+
 def _label(axis: str, labels: dict[str, Any], typed: str | None, place: Place) -> str | None:
-    if typed is None and len(labels) > 1:
+    if typed is not None:
+        return find_label(labels, typed)
+    if len(labels) > 1:
         raise Problem(place, f"say which {axis} these figures are for: {', '.join(labels)}.")
-    return next(iter(labels)) if typed is None else find_label(labels, typed)
+    return next(iter(labels))
 
 
-def _figures(text: str, times: float) -> dict[str, Any]:
-    match = _VALUE.fullmatch(text.strip().replace("\N{MINUS SIGN}", "-"))
+def _read_figure(text: str, measure: Measure) -> dict[str, Any]:
+    match = _FIGURE.fullmatch(_DASHES.sub("-", text.strip()))
     if not match:
+        examples = "0.050, 3.06 (0.31), 0.08 ± 0.01 or 33.3%"
+        raise InputError(f"expected a figure as it was printed, such as {examples}, but found '{text}'.")
+    unit = 1.0
+    if "%" in text:
+        unit = measure.times if measure.quantity.percent_change else measure.times / 100
+    printed = Decimal(match["value"])
+    value = float(printed) * unit
+    rounding = float(Decimal("0.5").scaleb(int(printed.as_tuple().exponent))) * unit
+    error = match["in_parentheses"] or match["after_sign"]
+    mcse = float(error) * unit if error else None
+    if not math.isfinite(value + rounding + (mcse or 0)):
+        raise InputError(f"{text} is too large to be a number here.")
+    if measure.is_rate and not measure.is_own and not 0 <= value <= measure.times:
+        advice = f"If it is a percentage, write {match['value']}%."
         raise InputError(
-            f"expected a figure as it was printed, such as 0.050, 3.06 (0.31) or 33.3%, but found '{text}'."
+            f"{measure.name} lies between 0 and {measure.times:g}, so it cannot be {text}. {advice}"
         )
-    value, unit = Decimal(match[1]), times / 100 if match[2] or match[4] else 1
-    rounding = 0.5 * 10.0 ** int(value.as_tuple().exponent)
-    return {
-        "text": text,
-        "value": float(value) * unit,
-        "mcse": match[3] and float(match[3]) * unit,
-        "rounding": rounding * unit,
-    }
+    return {"text": text, "value": value, "mcse": mcse, "rounding": rounding}

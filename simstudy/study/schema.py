@@ -5,11 +5,14 @@ from typing import Annotated, Any, Literal
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, StringConstraints, model_validator
 
+from simstudy.errors import unknown
 from simstudy.study import limits
 from simstudy.study.model import METHOD
 from simstudy.study.validation import Count, Name, Names, Number, Positive, PositiveCount, Section
 
 MAIN_TABLE = "main"
+
+_STATISTICS = ("mean", "median", "mad", "sd", "rate", "max")
 
 
 def _folder_name(name: str) -> str:
@@ -71,11 +74,27 @@ class Tune(Section):
         min_length=1, description="The candidates: a list, logspace or linspace."
     )
     by: Literal["validation", "oracle", "cv"] | CrossValidation
-    loss: Literal["rmspe", "trimmed_rmspe", "mape"] | None = None
+    loss: str | None = Field(default=None, description="The measure of prediction error to make least.")
 
 
 class QuantileSpec(Section):
     quantile: Annotated[Number, Field(gt=0, lt=1)]
+
+
+def _known_statistic(name: str) -> str:
+    if name not in _STATISTICS and ":" not in name and "@" not in name:
+        others = "or write {quantile: 0.9}, or your own function as file.py:name."
+        raise ValueError(f"{unknown('statistic', name, _STATISTICS).removesuffix('.')}, {others}")
+    return name
+
+
+StatisticName = Annotated[str, AfterValidator(_known_statistic), Field(examples=list(_STATISTICS))]
+
+
+class Scaling(Section):
+    """A measure's `times`, once any factor or formula in it is filled in."""
+
+    times: Positive
 
 
 class MeasureSpec(Section):
@@ -86,14 +105,18 @@ class MeasureSpec(Section):
     of: str | None = Field(default=None, description="A built-in measure, or a function as file.py:name.")
     use: str | None = Field(default=None, description="The same as `of`.")
     name: Name | None = Field(default=None, description="What tables call it.")
-    statistic: Literal["mean", "median", "mad", "sd", "rate", "max"] | QuantileSpec | None = None
+    statistic: StatisticName | QuantileSpec | None = None
     better: Literal["low", "high"] | Number | None = Field(
         default=None, description="A direction or the ideal value, for bold and sorting."
     )
-    relative_to: Name | None = Field(default=None, description="Divide each fit's value by this method's.")
-    times: Positive | None = Field(
-        default=None, description="Multiply each fit's value, as by 100 for percentages."
-    )
+    relative_to: Name | None = Field(default=None, description="The method to divide by.")
+    times: Any = Field(default=None, description="Multiplies the measure, as by 100 for percentages.")
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The keys that may hold a factor or a formula: the parameters, and `times`."""
+        scaling = {} if self.times is None else {"times": self.times}
+        return (self.model_extra or {}) | scaling
 
 
 MeasureEntry = Annotated[MeasureSpec, BeforeValidator(as_use, json_schema_input_type=str | MeasureSpec)]
@@ -127,8 +150,11 @@ class TableSpec(Section):
     )
     measures: Names = Field(default=(), description="The measures to show, in order.")
     where: Where = Field(default={})
-    over: dict[str, Literal["max", "min", "mean"]] = Field(
+    over: dict[str, Literal["max", "min", "mean", "worst"]] = Field(
         default={}, description="Factors over whose levels to reduce, the first one first."
+    )
+    solve: dict[str, Number] = Field(
+        default={}, max_length=1, description="A numeric factor, and the value that the measure is to reach."
     )
     sort: str | None = Field(default=None, description="Order the methods by this measure, the best first.")
     brackets: Literal["none", "mcse", "interval", "sd"] | None = Field(
@@ -153,6 +179,7 @@ class TableSpec(Section):
         description="The LaTeX environment; `auto` is `table`, continued in further floats if it is long.",
     )
     caption: Wording | None = Field(default=None, description="Replaces the caption's first sentence.")
+    notes: bool = Field(default=True, description="Whether the measures are defined under the table.")
 
 
 FigureKind = Literal["line", "distribution", "selection", "nested_loop", "frequencies", "zip"]
@@ -211,6 +238,10 @@ class StudyFile(Section):
     )
     methods: dict[str, Any] = Field(min_length=1, description="A label for each method to run.")
     measures: list[MeasureEntry] = Field(default=[], description="Measures besides the default ones.")
+    discard: str | None = Field(
+        default=None,
+        description="Fits for which this holds, such as stderr > 10, are left out of every measure.",
+    )
     tables: dict[OutputName, TableSpec] = Field(
         default={}, description="Tables by name; `main` is table.md and table.tex."
     )

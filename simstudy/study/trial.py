@@ -1,8 +1,9 @@
-"""Finds out what kind of study a generator is for, from a trial draw in another process."""
+"""Finds out what kind of study a generator is for, from trial draws in another process."""
 
 import warnings
+from collections.abc import Callable, Iterable
 from time import monotonic
-from typing import Any
+from typing import Any, NamedTuple
 
 from simstudy.errors import InputError
 from simstudy.plugins.calling import LoadedPython, own_copy
@@ -10,35 +11,85 @@ from simstudy.plugins.describe import Plugins
 from simstudy.plugins.plugin import Plugin, describe_error
 from simstudy.plugins.returns import sort_of
 from simstudy.records.streams import stream
-from simstudy.study.kinds import DEFAULT_KIND, all_kinds
-from simstudy.study.model import Call
+from simstudy.study.kinds import all_kinds
+from simstudy.study.model import Call, Outline
 from simstudy.study.problems import Problem
 
-_MOST_TRIALS = 20
+_MOST_DRAWS = 20
 _PATIENCE_SECONDS = 3
 
 
-def outline_generator(plugins: Plugins, call: Call) -> tuple[str, dict[str, Any]]:
-    """The kind, and its outline of the draw. If every trial fails, the outline has the `failure`."""
-    deadline, failure = monotonic() + _PATIENCE_SECONDS, ""
-    for number in range(_MOST_TRIALS):
+class Trial(NamedTuple):
+    """What came of trying a generator. It has no `kind` if every draw met a `failure`."""
+
+    kind: str | None = None
+    outline: Outline = Outline(is_settled=False)
+    failure: str = ""
+
+
+class Trials:
+    """The trial draws of one study.
+
+    Args:
+        plugins: The study's plug-ins.
+        every_call: Gives the generators' calls in all of the study's scenarios.
+    """
+
+    def __init__(self, plugins: Plugins, every_call: Callable[[], Iterable[Call]]) -> None:
+        self._plugins = plugins
+        self._every_call = every_call
+        self._of_calls: dict[str, Trial] = {}
+        self._of_generators: dict[str, Trial] = {}
+        self._deadline = monotonic() + _PATIENCE_SECONDS
+
+    def of_call(self, call: Call) -> Trial:
+        """A draw with exactly these parameters. A generator that fails now and then is tried again."""
+        if call.key not in self._of_calls:
+            for number in range(_MOST_DRAWS):
+                trial = self._draw_apart(call, number)
+                if trial.kind or monotonic() > self._deadline:
+                    break
+            self._of_calls[call.key] = trial
+        return self._of_calls[call.key]
+
+    def of_generator(self, call: Call) -> Trial:
+        """What stands for all of a generator's scenarios, whatever their order.
+
+        Draws can be slow, so further scenarios are tried only while the outline is not settled.
+        """
+        if call.use not in self._of_generators:
+            found = self.of_call(call)
+            others = () if found.outline.is_settled else self._every_call()
+            for other in others:
+                if other.use == call.use and not found.outline.is_settled:
+                    trial = self.of_call(other)
+                    if trial.outline.is_settled or not found.kind:
+                        found = trial
+            self._of_generators[call.use] = found
+        return self._of_generators[call.use]
+
+    def check_none_failed(self) -> None:
+        """Raise a `Problem` if some generator failed in every draw."""
+        for use, trial in self._of_generators.items():
+            if not trial.kind:
+                raise Problem(("data", "use"), f"{use} failed in every trial draw: {trial.failure}")
+
+    def _draw_apart(self, call: Call, number: int) -> Trial:
         try:
-            kind, found = plugins.apart(call.use, _draw, plugins[call.use], call.parameters, number)
+            result = self._plugins.apart(call.use, _draw, self._plugins[call.use], call.parameters, number)
         except InputError:
-            kind, found = None, "its process died"
-        if kind:
-            return kind, found
-        if kind is not None:
-            raise Problem(
-                ("data", "use"), f"{call.use} returned {found}, not a simstudy.Dataset or a simstudy.Sample."
-            )
-        failure = failure or found
-        if monotonic() > deadline:
-            break
-    return DEFAULT_KIND, {"failure": failure}
+            return Trial(failure="its process died")
+        if isinstance(result, Trial):
+            return result
+        raise Problem(
+            ("data", "use"),
+            f"{call.use} returned {result}. If that is the data, name the estimands beside `use`, as in "
+            "truth: {effect: 0.5}. Otherwise return a simstudy.Sample, or a Dataset for a regression.",
+        )
 
 
-def _draw(plugin: Plugin, parameters: dict[str, Any], number: int) -> tuple[str | None, Any]:
+def _draw(plugin: Plugin, parameters: dict[str, Any], number: int) -> Trial | str:
+    """Runs in the other process. Text describes a result that is of no kind."""
     loaded = LoadedPython(plugin)
     try:
         with warnings.catch_warnings(), loaded.namespace.active():
@@ -46,7 +97,7 @@ def _draw(plugin: Plugin, parameters: dict[str, Any], number: int) -> tuple[str 
             result = loaded.call((stream("trial", number),), own_copy(parameters))
         for name, kind in all_kinds().items():
             if isinstance(result, kind.returns):
-                return name, kind.outline(result)
+                return Trial(name, kind.outline(result))
     except (Exception, SystemExit) as error:
-        return None, describe_error(error)
-    return "", sort_of(result)
+        return Trial(failure=describe_error(error))
+    return sort_of(result)

@@ -117,7 +117,9 @@ def _measure(
         measure.begin()
         arguments, parameters = _inputs(job, context, fits)
         measure.seed(job.stream_key, replication)
-        values |= _named_numbers(measure.call(arguments, parameters))
+        result = measure.call(arguments, parameters)
+        is_to_be_pooled = measure.plugin.is_builtin and isinstance(result, np.ndarray)
+        values |= {"residuals": result} if is_to_be_pooled else _named_numbers(result)
     except BaseException as error:
         values |= failure(error)
     values["seconds"] = measure.seconds

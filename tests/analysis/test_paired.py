@@ -5,6 +5,8 @@ import pytest
 from scipy import stats
 
 from simstudy.analysis import paired
+from simstudy.analysis.reductions import Reduced
+from simstudy.analysis.scores import Scores
 from simstudy.study.load import load_study
 from simstudy.study.measures import find_measure
 
@@ -13,17 +15,23 @@ ERRORS = rng.chisquare(4, 400)
 NOISE = rng.lognormal(0, 0.1, 400)
 
 
+def cell(statistic, values, better=None):
+    return Reduced.of(Scores(values, statistic, better=better))
+
+
 def difference(statistic, first, second):
-    return paired.difference(statistic, paired.Scores(first[None]), paired.Scores(second[None]))
+    return paired.difference(cell(statistic, first), cell(statistic, second))
 
 
 def ratio(statistic, first, second):
-    return paired.ratio(statistic, paired.Scores(first[None]), paired.Scores(second[None]))
+    return paired.ratio(cell(statistic, first), cell(statistic, second))
 
 
 def best_methods(name, values):
-    scores = {method: paired.Scores(own[None]) for method, own in values.items()}
-    return paired.best_methods(find_measure(load_study("table1"), name), scores)
+    measure = find_measure(load_study("table1"), name)
+    return paired.best_methods(
+        {method: cell(measure.statistic, own, measure.better) for method, own in values.items()}
+    )
 
 
 def test_a_difference_of_means_is_the_paired_t_interval():

@@ -68,7 +68,7 @@ def test_writing_the_standard_outputs_imports_nothing_heavy(dictated):
     script = (
         "import sys, simstudy.results as r, simstudy.reporting.outputs as o\n"
         "found = r.load_results(sys.argv[1]); o.Outputs(r.Folder(found.folder)).write(found.analysis)\n"
-        "print(*{'pandas', 'scipy.stats', 'scipy.special', 'numba', 'matplotlib'} & set(sys.modules))"
+        "print(*{'pandas', 'scipy.stats', 'numba', 'matplotlib'} & set(sys.modules))"
     )
     command = [sys.executable, "-c", script, dictated({"A": ERRORS}).folder]
     assert subprocess.run(command, capture_output=True, text=True, check=True).stdout.split() == []

@@ -22,7 +22,7 @@ NEEDS_R = pytest.mark.skipif(not shutil.which("Rscript"), reason="needs R")
 
 # Measures whose definitions have changed on purpose since these were stored.
 REDEFINED = {
-    "format2/estimands": "emp_se_median",  # now refused
+    "format2/estimands": r"emp_se_median|reject|p\[",  # now refused; no normal test replaces a p of NaN
     "format2/folds": "rmspe|trimmed_rmspe|mape",  # now pooled over a pass
 }
 

@@ -105,7 +105,12 @@ def test_series_differ_without_colour():
 )
 def test_default_figures_suit_the_grid(sizes, expected):
     grid = {name: range(1, size + 1) for name, size in zip("ab", sizes, strict=True)}
-    content = {"replications": 1, "grid": grid, "data": {"n": "$a", "beta": ["$b"]}, "methods": {"A": "mte"}}
+    content = {
+        "replications": 1,
+        "grid": grid,
+        "data": {"n": "$a", "beta": ["$b", 0]},
+        "methods": {"A": "mte"},
+    }
     assert list(study_figures(load_study(content), list)) == expected
 
 

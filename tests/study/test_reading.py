@@ -131,7 +131,7 @@ def test_own_generators_measures_and_regressors(study_file):
     )
     assert study.scenarios[1].data.generator.parameters == {"n": 20}
     assert study.method_labels == ("Lasso", "2")
-    assert [(measure.name, measure.statistic) for measure in study.measures[6:]] == [
+    assert [(measure.name, measure.statistic) for measure in study.measures[-2:]] == [
         ("tpr", "rate"),
         ("largest", "median"),
     ]

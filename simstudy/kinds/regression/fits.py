@@ -1,5 +1,6 @@
 """From what a regression method returns to the values that are stored, and back."""
 
+import math
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import fields
@@ -7,112 +8,157 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.plugins.returns import BadReturn, finite, finite_number, mask, numbers, sort_of, vector
-from simstudy.records import Fit, Floats, Rows
+from simstudy.plugins.returns import (
+    BadReturn,
+    extras_of,
+    finite,
+    finite_number,
+    flag,
+    mask,
+    number,
+    numbers,
+    vector,
+)
+from simstudy.records import Fit, Floats, Mask, Rows
 from simstudy.records.batch import Values, close, decode_extras
 
-_NUMBERED = re.compile(r"(.*?)(\d+)(\D*)")
+_NUMBERED = re.compile(r"(?P<before>.*?)(?P<number>\d+)(?P<after>\D*)")
 _FIELDS = [field.name for field in fields(Fit) if field.name != "predictions"]
+_FITTED_ATTRIBUTES = ("intercept", "stderr", "outliers", "converged", "df")
 _ROWS_TO_PROBE = 32
 
 
 def fit_values(result: Any, X: Floats, names: Sequence[str], test: Callable[[], Rows | None]) -> Values:
-    """`test` gives the rows to predict, for a model whose coefficients do not tell its predictions."""
-    n, d = X.shape
-    if isinstance(result, dict):  # as from R
-        for key in result.keys() - _FIELDS:
+    """What is stored of a method's result. Raises `BadReturn` if that is malformed.
+
+    Args:
+        result: Coefficients, a `Fit` or a mapping of its fields, or a fitted scikit-learn model.
+        X: The covariates that it was fitted to.
+        names: The variables' names, if they have any.
+        test: Gives the rows to predict, for a model whose coefficients do not tell its predictions.
+    """
+    if isinstance(result, dict):
+        result = _fit_of_fields(result)
+    if isinstance(result, Fit):
+        return _record_values(result, X, names)
+    if type(result) is not np.ndarray and any(hasattr(result, name) for name in ("coef_", "fit", "predict")):
+        return _model_values(result, X, names, test)
+    return {"coef": _coefficients(result, X.shape[1], names), "intercept": 0.0}
+
+
+def _fit_of_fields(given: dict[str, Any]) -> Fit:
+    """R gives the fields of a fit as a mapping."""
+    for key in given:
+        if key not in _FIELDS:
             raise BadReturn(f"returned '{key}', which is none of {', '.join(_FIELDS)}")
-        given: dict[str, Any] = {key: value for key, value in result.items() if value is not None}
-        result = Fit(given.pop("coef", None), **given)
-    if not isinstance(result, Fit):
-        if type(result) is not np.ndarray and (
-            hasattr(result, "coef_") or hasattr(result, "fit") or hasattr(result, "predict")
-        ):
-            return _model_values(result, X, names, test)
-        return {"coef": _coefficients(result, d, names), "intercept": 0.0}
-    values = {
-        "coef": _coefficients(result.coef, d, names),
-        "intercept": finite_number(result.intercept, "an intercept"),
-    }
-    if result.stderr is not None:
-        values["stderr"] = _aligned(result.stderr, vector(result.stderr, d, "standard errors"), names)
-    if result.outliers is not None:
-        values["outliers"] = np.packbits(mask(result.outliers, n, "outliers")).tobytes()
-    if not isinstance(result.extras, dict):
-        raise BadReturn(f"returned {sort_of(result.extras)} as extras, not a dict")
-    return values | {"converged": bool(result.converged), "extras": result.extras}
+    return Fit(**{key: value for key, value in given.items() if value is not None})
+
+
+def _record_values(fit: Fit, X: Floats, names: Sequence[str]) -> Values:
+    n, d = X.shape
+    values: Values = {"converged": flag(fit.converged, "converged"), "extras": extras_of(fit.extras)}
+    if fit.selected is not None:
+        flags = mask(fit.selected, d, "selected").astype(np.float64)
+        values["selected"] = _in_column_order(fit.selected, flags, names)
+    if fit.coef is not None or fit.selected is None:
+        values["coef"] = _coefficients(fit.coef, d, names)
+        values["intercept"] = finite_number(fit.intercept, "an intercept")
+    if fit.stderr is not None:
+        values["stderr"] = _in_column_order(fit.stderr, vector(fit.stderr, d, "standard errors"), names)
+    if fit.df is not None:
+        values["df"] = number(fit.df, "degrees of freedom")
+        if not values["df"] > 0:  # no interval can be formed, and the normal law must not stand in
+            values.pop("stderr", None)
+    if fit.outliers is not None:
+        values["outliers"] = np.packbits(mask(fit.outliers, n, "outliers")).tobytes()
+    return values
 
 
 def _coefficients(given: Any, d: int, names: Sequence[str]) -> Floats:
-    coef = finite(
-        vector(given, d, "coefficients", "; an intercept goes in Fit(coef, intercept)"), "coefficients"
-    )
+    coef = vector(given, d, "coefficients", "; an intercept goes in Fit(coef, intercept)")
+    finite(coef, "coefficients")
     if type(given) is np.ndarray and given.dtype == np.float64:
         return coef
     if all(isinstance(entry, bool) for entry in np.asarray(given).ravel().tolist()):
         raise BadReturn(
-            "returned True and False as coefficients. Return the slopes, with 0 for a variable left out"
+            "returned True and False as coefficients. Return the slopes, or Fit(selected=...) for a method "
+            "that only selects"
         )
-    return _aligned(given, coef, names)
+    return _in_column_order(given, coef, names)
 
 
-def _aligned(given: Any, values: Floats, names: Sequence[str]) -> Floats:
-    """A labelled vector, such as a Series, goes by its labels and not by its order."""
-    index = getattr(given, "columns" if np.ndim(given) == 2 and len(given) == 1 else "index", None)
+def _in_column_order(given: Any, values: Floats, names: Sequence[str]) -> Floats:
+    """A labelled vector, such as a Series, goes by its labels and not by its order.
+
+    A method is never told the variables' names, so labels such as X1, X2, X3 are positions.
+    """
+    is_one_row = np.ndim(given) == 2 and len(given) == 1
+    index = getattr(given, "columns" if is_one_row else "index", None)
     if index is None or callable(index) or len(values) == 1:
         return values
-    labels = list(map(str, index))
-    if sorted(labels) == sorted(names):
-        return values[list(map(labels.index, names))]
-    matches = [match for label in labels if (match := _NUMBERED.fullmatch(label))]
-    places = np.array([int(match[2]) for match in matches])
-    is_one_series = len(matches) == len(labels) and len({(match[1], match[3]) for match in matches}) == 1
-    if is_one_series and places.min() <= 1 and sorted(places - places.min()) == list(range(len(labels))):
-        return values[np.argsort(places)]
+    labels = [str(label) for label in index]
     if not any(labels):
         return values
-    raise BadReturn(
-        f"returned values labelled {', '.join(labels[:4])}, which does not say which columns they belong to. "
-        "Label them by position, or return a plain array in the order of the columns"
-    )
+    by_position = _order_of_positions(labels)
+    by_name = [labels.index(name) for name in names] if sorted(labels) == sorted(names) else None
+    is_in_order = by_position == list(range(len(labels)))
+    is_ambiguous = by_position and by_name and by_position != by_name and not is_in_order
+    order = by_position or by_name
+    if order is None or is_ambiguous:
+        raise BadReturn(
+            f"returned values labelled {', '.join(labels[:4])}, which does not say which columns they belong "
+            "to. Return a plain array in the order of the columns"
+        )
+    return values[order]
+
+
+def _order_of_positions(labels: list[str]) -> list[int] | None:
+    """The order that sorts labels such as 0, 1, 2 or x3, x1, x2. None if they are no such series."""
+    matches = [match for match in map(_NUMBERED.fullmatch, labels) if match]
+    patterns = {(match["before"], match["after"]) for match in matches}
+    positions = [int(match["number"]) for match in matches]
+    from_0_or_1 = (list(range(len(labels))), list(range(1, len(labels) + 1)))
+    if len(patterns) != 1 or sorted(positions) not in from_0_or_1:
+        return None
+    return np.argsort(positions).tolist()
 
 
 def _model_values(model: Any, X: Floats, names: Sequence[str], test: Callable[[], Rows | None]) -> Values:
-    """A fitted scikit-learn regressor, or anything else with `predict`."""
-    name, values, is_linear = type(model).__name__, {}, False
+    """Of a fitted scikit-learn regressor, or anything else with `predict`."""
+    name = type(model).__name__
+    values: Values = {}
     if hasattr(model, "coef_"):
-        attributes = {
-            "stderr": "stderr_",
-            "outliers": "outliers_",
-            "converged": "converged_",
-            "intercept": "intercept_",
-        }
         given = {
-            key: getattr(model, attribute)
-            for key, attribute in attributes.items()
-            if hasattr(model, attribute)
+            each: getattr(model, f"{each}_") for each in _FITTED_ATTRIBUTES if hasattr(model, f"{each}_")
         }
-        values, is_linear = fit_values(Fit(model.coef_, **given), X, names, test), True
-    if not hasattr(model, "predict"):
-        if not is_linear:
-            raise BadReturn(f"{name} has neither coef_ nor predict after fit")
-        return values
-    if is_linear:  # `intercept_` may belong to centred columns, and `predict` may not be linear at all
-        rows = X[:: -(-len(X) // _ROWS_TO_PROBE)].copy()
-        linear, predicted = rows @ values["coef"], _predictions(model, rows)
-        if not close(predicted, linear + values["intercept"]):
-            intercept = float(np.mean(predicted - linear))
-            if is_linear := close(predicted, linear + intercept):
-                values["intercept"] = intercept
-    if not is_linear:
-        if (held_out := test()) is not None:
-            values["predictions"] = finite(_predictions(model, held_out.X), "predictions")
-        elif not values:
-            raise BadReturn(
-                f"{name} has no coef_ after fit, so only test rows can judge it. Add some under data, as in "
-                "test: 1000"
-            )
+        values = _record_values(Fit(model.coef_, **given), X, names)
+        if not hasattr(model, "predict"):
+            return values
+        intercept = _intercept_of_predictions(model, X, values["coef"], values["intercept"])
+        if intercept is not None:
+            return values | {"intercept": intercept}
+    elif not hasattr(model, "predict"):
+        raise BadReturn(f"{name} has neither coef_ nor predict after fit")
+    held_out = test()
+    if held_out is not None:
+        values["predictions"] = finite(_predictions(model, held_out.X), "predictions")
+    elif not values:
+        raise BadReturn(
+            f"{name} has no coef_ after fit, so only test rows can judge it. Add some under data, as in "
+            "test: 1000"
+        )
     return values
+
+
+def _intercept_of_predictions(model: Any, X: Floats, coef: Floats, stated: float) -> float | None:
+    """The intercept that `predict` uses, or None if it is not linear. A stated one may be for centred x."""
+    rows = X[:: math.ceil(len(X) / _ROWS_TO_PROBE)].copy()
+    linear = rows @ coef
+    predictions = _predictions(model, rows)
+    if close(predictions, linear + stated):
+        return stated
+    implied = float(np.mean(predictions - linear))
+    return implied if close(predictions, linear + implied) else None
 
 
 def _predictions(model: Any, X: Floats) -> Floats:
@@ -120,38 +166,56 @@ def _predictions(model: Any, X: Floats) -> Floats:
 
 
 def predicted(fit: Fit, X: Floats) -> Floats:
-    return X.dot(fit.coef) + fit.intercept if fit.predictions is None else fit.predictions
+    """A fit's predictions of these rows. Those of a model that is not linear were made when it was fitted."""
+    if fit.predictions is not None:
+        return fit.predictions
+    if fit.coef is None:
+        raise BadReturn("only selects variables, so it has no predictions to be judged by")
+    return X.dot(fit.coef) + fit.intercept
 
 
-def unpacked(bits: bytes, n: int) -> Any:
+def unpacked(bits: bytes, n: int) -> Mask:
     return np.unpackbits(np.frombuffer(bits, np.uint8), count=n).view(bool)
 
 
 def restored_fit(values: Values) -> Fit:
-    coef, stderr, predictions = (
-        values[name].copy() if name in values else None for name in ("coef", "stderr", "predictions")
+    """A stored fit as a measure takes it, with arrays of its own."""
+    fit = Fit(
+        intercept=values.get("intercept", np.nan),
+        converged=bool(values.get("converged", True)),
+        df=values.get("df"),
     )
-    return Fit(
-        coef,  # type: ignore[arg-type]
-        values.get("intercept", np.nan),
-        None if stderr is None or np.isnan(stderr).all() else stderr,
-        unpacked(values["outliers"], int(values["n"])) if "outliers" in values else None,
-        bool(values.get("converged", True)),
-        decode_extras(values["extras"]) if isinstance(values.get("extras"), str) else {},
-        predictions,
-    )
+    if "coef" in values:
+        fit.coef = values["coef"].copy()
+    if "stderr" in values and not np.isnan(values["stderr"]).all():
+        fit.stderr = values["stderr"].copy()
+    if "predictions" in values:
+        fit.predictions = values["predictions"].copy()
+    if "selected" in values:
+        fit.selected = values["selected"] != 0
+    if "outliers" in values:
+        fit.outliers = unpacked(values["outliers"], int(values["n"]))
+    if isinstance(values.get("extras"), str):
+        fit.extras = decode_extras(values["extras"])
+    return fit
 
 
 def disagreement(old: Values, new: Values) -> str:
-    def estimates(values: Values) -> Any:
+    """How two fits to the same data differ by more than rounding, or nothing."""
+
+    def estimates(values: Values) -> Floats | None:
         return np.append(values["coef"], values["intercept"]) if "coef" in values else None
 
+    def selected(values: Values) -> Any:
+        return values.get("selected", values.get("coef", 0)) != 0
+
     checks = {
-        "other variables are selected": np.array_equal(old.get("coef", 0) != 0, new.get("coef", 0) != 0),
+        "other variables are selected": np.array_equal(selected(old), selected(new)),
         "the coefficients differ": close(estimates(old), estimates(new)),
         "the predictions differ": close(old.get("predictions"), new.get("predictions")),
         "the standard errors differ": close(old.get("stderr"), new.get("stderr")),
+        "the degrees of freedom differ": close(old.get("df"), new.get("df")),
         "other rows are flagged as outliers": old.get("outliers") == new.get("outliers"),
         "other rows are clean": old.get("clean") == new.get("clean"),
     }
-    return next((what for what, same in checks.items() if not same), "")
+    return next((what for what, is_same in checks.items() if not is_same), "")

@@ -47,7 +47,7 @@ class Generated(Origin):
 
     @classmethod
     def read(cls, given: FurtherRows, request: DataRequest, files: Files) -> CheckedData:
-        outline = request.outline
+        outline = request.outline.details
         n, d = outline.get("shape", (0, 1))  # there is none if every trial draw failed
         family = outline.get("family", GAUSSIAN)
         spec: Spec = {}

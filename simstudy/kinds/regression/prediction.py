@@ -1,4 +1,4 @@
-"""Errors of prediction. They need rows that are not stored, so a run computes them as it does a user's."""
+"""Errors of prediction. They need rows that are not stored, so a run computes and stores them."""
 
 import math
 
@@ -8,22 +8,40 @@ from simstudy.kinds.regression.fits import predicted
 from simstudy.records import Fit, Floats, Rows
 
 KEEP = 0.9
+LOSSES = ("rmspe", "trimmed_rmspe", "mape", "mean_ape")
 
 
 def residual_measures(residuals: Floats, keep: float = KEEP) -> dict[str, float]:
-    sizes = np.abs(residuals)
-    sizes.sort()
+    """Each of `LOSSES`. The trimmed one is of the share `keep` of the rows that are predicted best."""
+    sizes = np.sort(np.abs(residuals))
     n = len(sizes)
+    if math.isnan(sizes[-1]):
+        return dict.fromkeys(LOSSES, math.nan)
     best = sizes[: math.ceil(round(keep * n, 9))]
-    return {
-        "rmspe": math.sqrt(sizes.dot(sizes) / n),
-        "trimmed_rmspe": math.sqrt(best.dot(best) / len(best)),
-        "mape": float(sizes[n // 2] + sizes[(n - 1) // 2]) / 2,
-    }
+    with np.errstate(over="ignore"):
+        return {
+            "rmspe": math.sqrt(sizes.dot(sizes) / n),
+            "trimmed_rmspe": math.sqrt(best.dot(best) / len(best)),
+            "mape": float(sizes[n // 2] + sizes[(n - 1) // 2]) / 2,
+            "mean_ape": float(sizes.sum()) / n,
+        }
+
+
+def prediction_residuals(fit: Fit, test: Rows, keep: float = KEEP) -> Floats:
+    """The test rows' residuals, which are NaN for a method that only selects."""
+    if fit.coef is None and fit.predictions is None:
+        return np.full(len(test.y), np.nan)
+    with np.errstate(all="ignore"):
+        residuals = test.y - predicted(fit, test.X)
+    residuals[np.isnan(residuals)] = np.inf  # a fit that diverged counts as the worst
+    return residuals
 
 
 def prediction_errors(fit: Fit, test: Rows, keep: float = KEEP) -> dict[str, float]:
-    """A fit that diverged counts as the worst."""
-    with np.errstate(all="ignore"):
-        found = residual_measures(test.y - predicted(fit, test.X), keep)
-    return {name: math.inf if math.isnan(value) else value for name, value in found.items()}
+    """The three that every run stores."""
+    errors = residual_measures(prediction_residuals(fit, test), keep)
+    return {name: errors[name] for name in ("rmspe", "trimmed_rmspe", "mape")}
+
+
+def mean_ape(fit: Fit, test: Rows, keep: float = KEEP) -> dict[str, float]:
+    return {"mean_ape": residual_measures(prediction_residuals(fit, test))["mean_ape"]}

@@ -7,6 +7,7 @@ from simstudy.kinds.regression.design import LinearModel
 from simstudy.kinds.regression.files import Files
 from simstudy.kinds.regression.generated import Generated
 from simstudy.kinds.regression.laws import Spec
+from simstudy.kinds.regression.offer import DENSE
 from simstudy.kinds.regression.origin import DATA, SAME_DRAWS, Origin
 from simstudy.kinds.regression.real import RealData
 from simstudy.records.keys import canonical, content_key
@@ -32,6 +33,9 @@ def read_section(request: DataRequest) -> DataSection:
     spec = canonical(checked.spec)
     if request.shared:
         spec[SAME_DRAWS] = True
+    features = checked.features
+    if DENSE in request.outline.features or _has_no_zero_slope(spec):
+        features += (DENSE,)
     draw_key = content_key(request.seed, checked.deciding)
     return DataSection(
         spec,
@@ -39,7 +43,7 @@ def read_section(request: DataRequest) -> DataSection:
         draw_key,
         generator=request.generator,
         parts={part: _part_key(part, spec) for part in (VALIDATION, TEST) if part in spec},
-        features=checked.features,
+        features=features,
         names=checked.names,
         estimands=_estimands(request.estimands, checked.names, spec.get("d")),
         files=files.options,
@@ -53,6 +57,13 @@ def training_key(draw_key: str, generator: Call | None, spec: Spec) -> str:
     """Covers the training rows and their truth, so that adding further rows refits nothing."""
     training = {key: value for key, value in spec.items() if key not in (VALIDATION, TEST)}
     return content_key(draw_key, generator and generator.key, training)
+
+
+def _has_no_zero_slope(spec: Spec) -> bool:
+    slopes = spec.get("beta")
+    if isinstance(slopes, dict):  # such as {first: 5, value: ...}
+        return any(slopes.get(form) == spec["d"] for form in ("first", "spaced", "random"))
+    return slopes is not None and len(slopes) == spec["d"] and all(slopes)
 
 
 def _part_key(part: str, spec: Spec) -> str:

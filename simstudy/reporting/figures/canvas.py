@@ -121,10 +121,10 @@ def finish_y(source: FigureData, panels: Sequence[Panel], values: ArrayLike, lab
         axes.sharey(first)  # before the scale is set, or they would take its ticks alone
     numbers = np.asarray(values, dtype=float)
     numbers = numbers[np.isfinite(numbers)]
-    is_rate = panels[0].measure.statistic == "rate" and source.layout.baseline is None
+    is_rate = panels[0].measure.is_rate and panels[0].measure.times == 1 and source.layout.baseline is None
     spread_out = bool(numbers.size and 0 < numbers.min() * _LOG_BEYOND < numbers.max())
     # Rates stay linear beside a measure that was asked to be logarithmic.
-    beside_others = any(measure.statistic != "rate" for measure in source.layout.measures)
+    beside_others = any(not measure.is_rate for measure in source.layout.measures)
     if not (is_rate and beside_others) and is_logarithmic(source, "y", spread_out and not is_rate):
         make_logarithmic(first, "y", numbers)
     first.autoscale(axis="y")

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from simstudy.analysis.paired import ratio
+from simstudy.analysis.reductions import Reduced
 from simstudy.analysis.statistics import Measurement
 from simstudy.analysis.summary import Summary
 from simstudy.records import Floats
@@ -28,7 +29,7 @@ class Series:
 class FigureData:
     def __init__(self, summary: Summary, layout: FigureLayout) -> None:
         self.summary, self.layout, self.study = summary, layout, summary.study
-        self.words = Glossary(self.study.labels)
+        self.words = Glossary(self.study)
         self._scenarios = {tuple(scenario.levels.values()): scenario for scenario in self.study.scenarios}
         self.series = self._series(layout.spec.series)
         self.panels = [panel for panel in layout.panels if self.scenarios_in(panel)]
@@ -76,10 +77,8 @@ class FigureData:
         scenario, baseline = self.scenario(cell), self.layout.baseline
         if scenario is None or baseline is None:
             return self.measurement(cell, measure)
-        return ratio(
-            measure.statistic,
-            *(self.summary.scores(scenario, each, measure) for each in (cell[METHOD], baseline)),
-        )
+        scores = (self.summary.scores(scenario, each, measure) for each in (cell[METHOD], baseline))
+        return ratio(*map(Reduced.of, scores))
 
     def values(self, cell: Levels, measure: Measure) -> Floats:
         """One for each fit that succeeded."""
@@ -90,7 +89,7 @@ class FigureData:
 
     def level_words(self, cell: Levels) -> str:
         return ", ".join(
-            (self.words.name(label) if axis == METHOD else self.words.level(axis, label)).text
+            (self.words.name(label) if axis == METHOD else self.words.level_heading(axis, label)).text
             for axis, label in cell.items()
         )
 
@@ -100,14 +99,7 @@ class FigureData:
 
     def quantity(self, measure: Measure) -> str:
         """What the measure summarises: "Model error" for its median."""
-        group, heading = self.words.measure_parts(measure)
-        if measure.of == "bias":  # each fit has an error, and only their mean is a bias
-            return f"Error of the estimate of {self.words.name(str(measure.component)).text}"
-        return (
-            self.words.measure(measure).text
-            if measure.heading == measure.component
-            else group.text or heading.text
-        )
+        return self.words.each_fit(measure)
 
     def x_label(self) -> str:
         spec = self.layout.spec

@@ -17,7 +17,7 @@ def draw(source: FigureData) -> Figure:
     figure, panels = canvas.new_panels(source, most_columns=columns, measures=measures[:1])
     values = np.concatenate([_draw_panel(source, panel) for panel in panels])
     canvas.finish_y(source, panels, values, y_label(source))
-    if measures[0].statistic == "rate":
+    if measures[0].is_rate and measures[0].times == 1:
         panels[0].axes.set_ylim(-0.04, 1.04)
     canvas.add_series_legend(figure, source, lines=False)
     return figure

@@ -11,6 +11,7 @@ from simstudy.reporting.figures import canvas
 from simstudy.reporting.figures.canvas import Panel
 from simstudy.reporting.figures.data import FigureData
 from simstudy.reporting.figures.style import GUIDE
+from simstudy.study.measures import find_builtin
 from simstudy.study.model import METHOD
 
 _COLOURS = {"Holds the true value": "#9CC7E4", "Misses it": "#A63F00"}
@@ -49,15 +50,14 @@ def _draw_panel(source: FigureData, panel: Panel) -> np.ndarray:
     """Returns the finite ends drawn."""
     axes, coverage, summary, scenario = panel.axes, panel.measure, source.summary, source.scenario(panel.cell)
     assert scenario is not None
+    level = coverage.at(scenario.number).parameters
     lower, upper, truth = (
         summary.values(
             scenario,
             panel.cell[METHOD],
-            replace(
-                each, component=coverage.component, parameters=coverage.parameters if each.parameters else {}
-            ),
+            replace(each, component=coverage.component, parameters=level if each.parameters else {}),
         )
-        for each in map(summary.builtin, ("lower", "upper", "truth"))
+        for each in (find_builtin(summary.study, name) for name in ("lower", "upper", "truth"))
     )
     ends = np.array([lower - truth, upper - truth])
     ends = ends[:, ~np.isnan(ends).any(axis=0)]
@@ -79,7 +79,7 @@ def _draw_panel(source: FigureData, panel: Panel) -> np.ndarray:
     )
     axes.axvline(0, **GUIDE | {"zorder": 3})
     for end in source.measurement(panel.cell, coverage)[2:4]:
-        axes.axhline(100 * end, **_BAND)
+        axes.axhline(100 * end / coverage.at(scenario.number).times, **_BAND)
     name = source.words.name(str(coverage.component)).text
     axes.set(
         ylim=(0, 101),

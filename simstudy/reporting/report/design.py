@@ -24,7 +24,7 @@ class Part:
 
 
 def factor_words(study: Study) -> list[str]:
-    words = Glossary(study.labels)
+    words = Glossary(study)
     return [
         f"{words.name(factor).text} ({', '.join(words.name(label).text for label in levels)})"
         for factor, levels in study.factors.items()
@@ -32,10 +32,10 @@ def factor_words(study: Study) -> list[str]:
 
 
 def data_parts(study: Study) -> list[Part]:
-    kind = find_kind(study.kind)
+    description = find_kind(study.kind).describe(study.sections)
     described = {
         data: ({"Generator": _call(data.generator.use, data.generator.parameters)} if data.generator else {})
-        | kind.describe(data)
+        | dict(description.parts.get(data, {}))
         for data in study.sections
     }
     names = dict.fromkeys(name for parts in described.values() for name in parts)
@@ -48,7 +48,7 @@ def method_parts(study: Study) -> list[Part]:
     parts = []
     for methods in zip(*(scenario.methods for scenario in study.scenarios), strict=True):
         calls = [_call(method.call.use, method.call.parameters | _tuned(method)) for method in methods]
-        name = Glossary(study.labels).name(methods[0].label).text
+        name = Glossary(study).name(methods[0].label).text
         parts.append(_part(study, name, calls, _left_at_defaults(study, methods)))
     return parts
 
@@ -99,7 +99,7 @@ def _part(study: Study, name: str, texts: list[str], note: str = "") -> Part:
         fewer = [other for other in deciding if other != factor]
         if len(found := cases(fewer)) == len(dict(found)):
             deciding = fewer
-    words = Glossary(study.labels)
+    words = Glossary(study)
     told = [
         (words.scenario(dict(zip(deciding, labels, strict=True))).text, text)
         for labels, text in cases(deciding)

@@ -6,15 +6,16 @@ import math
 import jinja2
 from markupsafe import Markup
 
+from simstudy.analysis.selection import study_selections
 from simstudy.analysis.summary import Summary
 from simstudy.errors import counted
 from simstudy.reporting.figures.drawing import DrawnFigure, draw_figures
 from simstudy.reporting.formats import render
 from simstudy.reporting.published import comparison_table
 from simstudy.reporting.report.design import data_parts, factor_words, method_parts
-from simstudy.reporting.tables import build_table, study_selections
+from simstudy.reporting.tables import build_table
 from simstudy.reporting.troubles import find_troubles
-from simstudy.reporting.words import Glossary
+from simstudy.reporting.words import Glossary, definition
 from simstudy.store.manifest import library_versions
 from simstudy.study.kinds import find_kind
 
@@ -34,10 +35,10 @@ def _render(summary: Summary, figures: list[DrawnFigure]) -> str:
     study = summary.study
     tables = [build_table(selection, name) for name, selection in study_selections(summary).items()]
     tables += [comparison_table(summary)] if study.published else []
-    model, estimands = find_kind(study.kind).introduction(study.sections)
+    description = find_kind(study.kind).describe(study.sections)
     return _template().render(
         study=study,
-        words=Glossary(study.labels),
+        words=Glossary(study),
         factors=factor_words(study),
         excluded=math.prod(map(len, study.factors.values())) - len(study.scenarios),
         progress=_progress(summary),
@@ -45,8 +46,9 @@ def _render(summary: Summary, figures: list[DrawnFigure]) -> str:
         method_parts=method_parts(study),
         tables=[Markup(render(table, "html")) for table in tables],
         figures=figures,
-        model=model,
-        estimands=estimands,
+        model=description.model,
+        estimands=description.estimands,
+        definition=definition,
         outdated=summary.outdated,
         measures={each.family: each for each in summary.expand(study.measures)}.values(),
         troubles=find_troubles(summary),

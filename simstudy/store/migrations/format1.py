@@ -25,7 +25,7 @@ from simstudy.store.parquet import FileName, checksum, file_names, from_parquet,
 from simstudy.store.store import STORE, Block, rows_file, warn_of_damage
 from simstudy.study.calls import keyed_call
 from simstudy.study.kinds import find_kind
-from simstudy.study.measures import with_measures
+from simstudy.study.measure_entries import with_measures
 from simstudy.study.model import Call, DataSection, Method, Replications, Scenario, Study
 
 _KIND = "regression"
@@ -95,7 +95,7 @@ class _Converter:
             for measured in self._cells.all[self._cells.fit_count :]:
                 if measured.fits[0] != cell or not measured.measure:
                     continue
-                use = str(measured.measure.quantity.compute)
+                use = measured.measure.of
                 values = self._values(
                     f"{folder}/{content_key(use, self._code_keys[use])}", name, fingerprints
                 )
@@ -213,7 +213,7 @@ def _study(old: dict[str, Any], folder: str) -> Study:
         measure_entries=[_measure_entry(each, own) for each in old["measures"][_DEFAULT_MEASURES:]],
         asks={use: [] for use in own.values()},
     )
-    return with_measures(study)
+    return with_measures(study, skip_refused=True)
 
 
 def _measure_entry(old: dict[str, Any], own: dict[str, str]) -> dict[str, Any]:

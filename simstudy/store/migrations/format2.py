@@ -105,6 +105,7 @@ class _Converter:
     def convert_manifest(self, content: dict[str, Any]) -> None:
         with suppress(KeyError, TypeError, AttributeError):  # it is damaged, as its reader will say
             study = content["study"] | {"inputs": self._dependencies(content["study"]["inputs"])}
+            study["data"] = [each | {"pass_length": each["spec"].get("folds", 1)} for each in study["data"]]
             changes = {
                 "simstudy_format": FORMAT,
                 "state": self._dependencies(content["state"]),
@@ -219,7 +220,7 @@ def _keys_of_prediction_errors(study: Study) -> dict[str, str]:
     cells = Cells(study)
     keys = {}
     for cell in cells.all[cells.fit_count :]:
-        if cell.measure and cell.measure.quantity.compute == "prediction_errors":
+        if cell.measure and cell.measure.source.startswith("prediction_errors "):
             parameters = cell.measure.parameters
             words = [
                 cells.all[cell.fits[0]].test_key,

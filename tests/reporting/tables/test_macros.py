@@ -5,8 +5,8 @@ import subprocess
 
 import pytest
 
+from simstudy.analysis.selection import study_selections
 from simstudy.reporting.macros import render_macros
-from simstudy.reporting.tables import study_selections
 
 pytestmark = pytest.mark.skipif(
     not (shutil.which("pdflatex") and shutil.which("pdftotext")), reason="needs pdflatex and pdftotext"

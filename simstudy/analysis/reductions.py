@@ -1,0 +1,107 @@
+"""One number from several scenarios' measures: their mean, or their largest, smallest or worst."""
+
+import math
+from collections.abc import Sequence
+from statistics import fmean
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import ndtri
+
+from simstudy.analysis.scores import Expansion, Scores, expand, summarise, weighted_sum, within
+from simstudy.analysis.statistics import Measurement
+from simstudy.records.measure import INTERVAL_LEVEL, Better
+
+
+class Reduced(NamedTuple):
+    """One number of a table, with the scores behind it.
+
+    Attributes:
+        found: The number.
+        cells: The scores whose measures it is the mean of. Usually there is one.
+        is_contested: Whether it is an extreme that another level might have attained.
+    """
+
+    found: Measurement
+    cells: Sequence[Scores]
+    is_contested: bool = False
+
+    @classmethod
+    def of(cls, scores: Scores) -> "Reduced":
+        return cls(summarise(scores), [scores])
+
+    @property
+    def better(self) -> Better:
+        ideals = [cell.better for cell in self.cells if isinstance(cell.better, float)]
+        return fmean(ideals) if ideals else self.cells[0].better
+
+
+def expand_mean(cells: Sequence[Scores]) -> Expansion:
+    return weighted_sum([expand(cell) for cell in cells], [1 / len(cells)] * len(cells))
+
+
+def mean_over(levels: Sequence[Reduced]) -> Reduced:
+    """The mean of the levels' numbers."""
+    if len(levels) == 1:
+        return levels[0]
+    cells = [cell for level in levels for cell in level.cells]
+    found = expand_mean(cells).symmetric()._replace(value=fmean(level.found.value for level in levels))
+    if any(level.is_contested for level in levels) or len({len(level.cells) for level in levels}) > 1:
+        return Reduced(Measurement(found.value, used=found.used), cells, is_contested=True)
+    if found.mcse == 0:  # no level showed any spread, and each allows for that in its own interval
+        mcse, low, high = np.mean([(one.found.mcse, one.found.low, one.found.high) for one in levels], axis=0)
+        found = found._replace(mcse=float(mcse), low=float(low), high=float(high))
+    if cells[0].is_rate:
+        found = within(found, 0, max(cell.times for cell in cells))
+    return Reduced(found, cells)
+
+
+class _Height(NamedTuple):
+    """A level's number and interval, turned and shifted so that the extreme wanted is the highest."""
+
+    value: float
+    low: float
+    high: float
+    origin: float
+    sign: int
+
+
+def _height(level: Reduced, how: str) -> _Height:
+    found, better = level.found, level.better
+    origin = 0.0
+    if how != "worst":
+        sign = 1 if how == "max" else -1
+    elif isinstance(better, float):
+        origin = better
+        sign = 1 if found.value >= better else -1
+    else:
+        sign = 1 if better == "low" else -1
+    low, high = sorted([sign * (found.low - origin), sign * (found.high - origin)])
+    return _Height(sign * (found.value - origin), low, high, origin, sign)
+
+
+def extreme_over(levels: Sequence[Reduced], how: str) -> Reduced:
+    """The level whose number is the `max`, the `min` or the `worst`. One with no number could be any.
+
+    The extreme of noisy numbers overshoots, so its interval allows for all the levels that come close.
+    """
+    for level in levels:
+        if math.isnan(level.found.value):
+            return level
+    heights = [_height(level, how) for level in levels]
+    place = int(np.argmax([height.value for height in heights]))
+    top, extreme = heights[place], levels[place]
+    rivals = [height for height in heights if height.high >= top.low]
+    if len(rivals) < 2:
+        return extreme
+    tail = (1 - INTERVAL_LEVEL) / 2
+    bonferroni = float(ndtri(tail / len(rivals)) / ndtri(tail))
+    inner_end = max(rival.value - bonferroni * (rival.value - rival.low) for rival in rivals)
+    outer_end = max(rival.high for rival in rivals)
+    low, high = sorted(top.origin + top.sign * end for end in (inner_end, outer_end))
+    found = extreme.found._replace(low=low, high=high)
+    if extreme.cells[0].is_rate:
+        found = within(found, 0, extreme.cells[0].times)
+    elif all(level.found.low >= 0 for level in levels):
+        found = within(found, 0, math.inf)
+    return Reduced(found, extreme.cells, is_contested=True)

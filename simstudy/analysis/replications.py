@@ -1,0 +1,104 @@
+"""The columns of `Results.replications`: one entry for each stored fit."""
+
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from simstudy.analysis.summary import Summary
+from simstudy.records import Floats, Integers
+from simstudy.records.batch import OK, STATUSES, Batch, decode_extras
+from simstudy.records.measure import Derived, Measure
+from simstudy.study.measures import find_builtin, for_scenarios
+from simstudy.study.quantities import offer_for, refusal
+
+FIT_COLUMNS = ("replication", "status", "message", "warnings", "converged", "seconds")
+
+
+def replication_columns(summary: Summary, with_vectors: bool) -> dict[str, Any]:
+    """The factors and `method`, what happened in each fit, and its value of each measure."""
+    study = summary.study
+    fits = summary.fits
+    of_cells = [
+        summary.lines(scenario, method) for scenario in study.scenarios for method in study.method_labels
+    ]
+    lines = np.concatenate(of_cells)
+    columns = {}
+    for factor in study.factors:
+        levels = [study.level_value(factor, scenario.levels[factor]) for scenario in study.scenarios]
+        columns[factor] = np.array(levels, object)[fits.scenario[lines]]
+    columns["method"] = np.array(study.method_labels, object)[fits.method[lines]]
+    if not len(lines):
+        return {name: [] for name in (*columns, *FIT_COLUMNS)}
+    of_fits = _fit_columns(summary, lines, with_vectors)
+    for name, measure in _per_fit_measures(summary).items():
+        of_fits[f"{name}_measure" if name in of_fits else name] = _values(summary, measure, of_cells)
+    return columns | {f"{name}_fit" if name in columns else name: own for name, own in of_fits.items()}
+
+
+def _fit_columns(summary: Summary, lines: Integers, with_vectors: bool) -> dict[str, Any]:
+    fits = summary.fits
+    columns = {
+        "replication": fits.replication[lines].astype(np.int64),
+        "status": np.array(STATUSES, object)[fits.status[lines]],
+    }
+    for places, whole in fits.batches(lines):
+        for rows, batch in whole.by_width():
+            of_batch = _of_every_fit(batch) | offer_for(summary.study).fit_columns(batch, with_vectors)
+            for name, values in of_batch.items():
+                dtype = values.dtype if isinstance(values, np.ndarray) else object
+                columns.setdefault(name, np.empty(len(lines), dtype))[places[rows]] = np.fromiter(
+                    values, dtype
+                )
+    if summary.study.discard:
+        columns["discarded"] = summary.quantities.discarded[lines]
+    return columns
+
+
+def _of_every_fit(batch: Batch) -> dict[str, Any]:
+    return {
+        "message": batch.texts("message"),
+        "warnings": batch.texts("warnings"),
+        "converged": (batch.numbers("converged") > 0) & (batch.numbers("status") == OK),
+        "seconds": batch.numbers("seconds"),
+        "extras": [decode_extras(text) for text in batch.texts("extras")],
+    }
+
+
+def _per_fit_measures(summary: Summary) -> dict[str, Measure]:
+    """By the names of their columns. Measures that differ only in their statistic share their quantity's."""
+    study = summary.study
+    estimates = [find_builtin(study, name) for name in offer_for(study).per_fit]
+    estimates = [measure for measure in estimates if not refusal(study, measure.quantity)]
+    measures = [measure for measure in summary.expand(estimates) if measure.component]
+    named: dict[str, Measure] = {}
+    for measure in measures + summary.expand(study.measures):
+        if measure.quantity.divisor or measure.quantity.needs_reference:
+            continue
+        if measure.is_ratio:  # no fit has a value of it, so show the quantity that it is made from
+            quantity = for_scenarios(study, find_builtin(study, measure.of.partition(" ")[0]))
+            if quantity.source != measure.source:
+                continue
+            measure = replace(quantity, component=measure.component)
+        is_builtin = not (measure.is_own or measure.has_own_name)
+        if is_builtin and measure.of in FIT_COLUMNS:
+            continue
+        name = measure.of if is_builtin else measure.family
+        if not is_builtin and any(each.of == name for each in study.measures):
+            name += "_measure"
+        named.setdefault(name if measure.component is None else f"{name}[{measure.component}]", measure)
+    return named
+
+
+def _values(summary: Summary, measure: Measure, of_cells: list[Integers]) -> Floats:
+    """A discarded fit keeps its own numbers, so that one can see why it was discarded."""
+    fits = summary.fits
+    is_as_stored = measure.relative_to is None and not isinstance(measure.quantity.compute, Derived)
+    if is_as_stored and measure.times == 1 and not measure.variants:
+        return summary.quantities.column(measure)[np.concatenate(of_cells)].astype(np.float64)
+    values = []
+    for lines in filter(len, of_cells):
+        scenario = summary.study.scenarios[fits.scenario[lines[0]]]
+        method = summary.study.method_labels[fits.method[lines[0]]]
+        values.append(summary.values(scenario, method, measure)[fits.replication[lines] - 1])
+    return np.concatenate(values)

@@ -1,0 +1,202 @@
+"""The numbers that one table shows, before they are rounded and arranged."""
+
+import math
+from collections import defaultdict
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from simstudy.analysis.paired import COMPARISONS, best_methods, leaders, loss
+from simstudy.analysis.reductions import Reduced, extreme_over, mean_over
+from simstudy.analysis.solve import Unsolved, solve
+from simstudy.analysis.statistics import Measurement, measure
+from simstudy.analysis.summary import Summary
+from simstudy.errors import InputError
+from simstudy.records.measure import SPREADS, Measure, Sort
+from simstudy.study.model import METHOD, Scenario
+from simstudy.study.problems import Problem
+from simstudy.study.schema import TableSpec
+from simstudy.study.tables import Solve, lay_out_table, table_specs
+
+
+class Group(NamedTuple):
+    """The scenarios behind one number of a table. There are several only with `over` or `solve`."""
+
+    levels: dict[str, str]
+    scenarios: list[Scenario]
+
+
+class Entry(NamedTuple):
+    """One number of a table.
+
+    Attributes:
+        group: Its scenarios.
+        method: Its method.
+        found: The number, with its error.
+        is_best: Whether it is marked as the best, or as level with the best.
+        has_fewer: Whether it rests on fewer replications than were planned.
+        sd: The standard deviation over the replications, if the table shows that.
+        unsolved: With `solve`, why there is no number.
+    """
+
+    group: Group
+    method: str
+    found: Measurement
+    is_best: bool = False
+    has_fewer: bool = False
+    sd: float = math.nan
+    unsolved: Unsolved | None = None
+
+
+class Selection:
+    """The part of a summary that a table's keys ask for. Raises InputError if that is not there."""
+
+    def __init__(self, summary: Summary, spec: TableSpec) -> None:
+        self.summary = summary
+        self.spec = spec
+        try:
+            self.layout = lay_out_table(summary.study, spec, summary.expand)
+        except Problem as problem:
+            raise InputError(f"{problem.place[0]}: {problem.message}") from None
+        self.scenarios = self.layout.scenarios
+        self.measures = list(self.layout.measures.values())
+        self.comparison = None if self.layout.baseline is None else spec.compare or "difference"
+        self.brackets = spec.brackets or ("interval" if self.comparison or spec.solve else "none")
+        self.groups = self._grouped()
+        self.methods = self._sorted(self.layout.levels[METHOD])
+
+    @cached_property
+    def involved(self) -> list[str]:
+        """The methods shown, the baseline, and those that a measure is relative to."""
+        others = [self.layout.baseline, *(measure.relative_to for measure in self.measures)]
+        return list(dict.fromkeys([*self.layout.levels[METHOD], *filter(None, others)]))
+
+    @property
+    def is_plain(self) -> bool:
+        """Whether its numbers are those of summary.csv, with nothing reduced, compared or left out."""
+        return not (self.comparison or self.layout.reduced or self.spec.common)
+
+    @cached_property
+    def entries(self) -> dict[str, list[Entry]]:
+        """By measure: for each group in turn, each method's."""
+        return {
+            measure.name: [entry for group in self.groups for entry in self._entries(group, measure)]
+            for measure in self.measures
+        }
+
+    def oracles(self, scenarios: Sequence[Scenario]) -> set[str]:
+        """The methods involved that are told the truth, and so are no rivals for the best."""
+        told = {method.label for scenario in scenarios for method in scenario.methods if method.knows_truth}
+        return told & set(self.involved)
+
+    def shows_rates(self, measure: Measure) -> bool:
+        """Whether the numbers are shares of 1, or differences of such."""
+        return measure.is_rate and measure.times == 1 and self.comparison != "ratio" and not self.layout.solve
+
+    def leaders(self, group: Group, measure: Measure) -> list[str]:
+        """The methods with the very best value."""
+        return leaders(self._rivals(group, measure, self.involved))
+
+    def reduced(self, scenarios: Sequence[Scenario], method: str, measure: Measure) -> Reduced:
+        """A method's measure in these scenarios, reduced as `over` says."""
+        return self._reduce(scenarios, list(self.layout.over), method, measure)
+
+    def _grouped(self) -> list[Group]:
+        reduced = self.layout.reduced
+        groups: dict[tuple[str, ...], Group] = {}
+        for scenario in self.scenarios:
+            levels = {factor: label for factor, label in scenario.levels.items() if factor not in reduced}
+            groups.setdefault(tuple(levels.values()), Group(levels, [])).scenarios.append(scenario)
+        return list(groups.values())
+
+    def _entries(self, group: Group, measure: Measure) -> list[Entry]:
+        best: set[str] = set()
+        if measure.name in self.layout.bold:
+            best = best_methods(self._rivals(group, measure, self.methods))
+        planned = min(self.summary.planned[scenario.number] for scenario in group.scenarios)
+        entries = []
+        for method in self.methods:
+            found = self._number(group, method, measure)
+            if isinstance(found, Unsolved):
+                entries.append(Entry(group, method, Measurement(), unsolved=found))
+            else:
+                sd = self._sd(group, method, measure) if self.brackets == "sd" else math.nan
+                entries.append(Entry(group, method, found, method in best, 0 < found.used < planned, sd))
+        return entries
+
+    def _number(self, group: Group, method: str, measure: Measure) -> Measurement | Unsolved:
+        if self.is_plain:
+            return self.summary.measurement(group.scenarios[0], method, measure)
+        if self.layout.solve:
+            return self._solution(self.layout.solve, group, method, measure)
+        reduced = self.reduced(group.scenarios, method, measure)
+        if self.comparison and self.layout.baseline:
+            baseline = self.reduced(group.scenarios, self.layout.baseline, measure)
+            return COMPARISONS[self.comparison](reduced, baseline)
+        return reduced.found
+
+    def _solution(self, wanted: Solve, group: Group, method: str, measure: Measure) -> Measurement | Unsolved:
+        by_level = _by_level(group.scenarios, wanted.factor)
+        if len(by_level) < 2:
+            return Unsolved.NO_CROSSING
+        labels = sorted(by_level, key=wanted.positions.__getitem__)
+        levels = [self.reduced(by_level[label], method, measure) for label in labels]
+        return solve([wanted.positions[label] for label in labels], levels, wanted.target)
+
+    def _reduce(
+        self, scenarios: Sequence[Scenario], factors: list[str], method: str, measure: Measure
+    ) -> Reduced:
+        """The first factor is reduced first, and so innermost."""
+        if not factors:
+            return self._of_scenario(scenarios[0], method, measure)
+        *inner, outer = factors
+        levels = [self._reduce(own, inner, method, measure) for own in _by_level(scenarios, outer).values()]
+        how = self.layout.over[outer]
+        return mean_over(levels) if how == "mean" else extreme_over(levels, how)
+
+    def _of_scenario(self, scenario: Scenario, method: str, measure: Measure) -> Reduced:
+        summary = self.summary
+        if self.spec.common:
+            kept = summary.finished_by_all(scenario, self.involved)
+            return Reduced.of(summary.scores(scenario, method, measure, kept))
+        return Reduced(
+            summary.measurement(scenario, method, measure), [summary.scores(scenario, method, measure)]
+        )
+
+    def _rivals(self, group: Group, measure: Measure, methods: Sequence[str]) -> dict[str, Reduced]:
+        oracles = self.oracles(group.scenarios)
+        return {each: self.reduced(group.scenarios, each, measure) for each in methods if each not in oracles}
+
+    def _sd(self, group: Group, method: str, of: Measure) -> float:
+        """There is none unless the number is a location of the fits' own values."""
+        is_of_other_values = of.quantity.sort is Sort.OVERALL and of.statistic != "mean"
+        if of.is_ratio or of.statistic in SPREADS or is_of_other_values:
+            return math.nan
+        cells = self.reduced(group.scenarios, method, of).cells
+        return measure("sd", np.concatenate([cell.values * cell.times for cell in cells])).value
+
+    def _sorted(self, methods: Sequence[str]) -> list[str]:
+        """By the sum of ranks over the scenarios shown, so that no one scenario decides by its scale."""
+        ranks = np.zeros(len(methods))
+        for sorting in self.layout.sort:
+            for group in self.groups:
+                reduced = [self.reduced(group.scenarios, method, sorting) for method in methods]
+                # Rounded, so that methods which differ only in the last bits keep the file's order.
+                losses = np.array([float(f"{loss(own.better, own.found.value):.9g}") for own in reduced])
+                losses[np.isnan(losses)] = np.inf
+                ranks += np.searchsorted(np.sort(losses), losses)
+        return [methods[place] for place in np.argsort(ranks, kind="stable")]
+
+
+def study_selections(summary: Summary) -> dict[str, Selection]:
+    """The numbers of each of the study's tables, by name."""
+    return {name: Selection(summary, spec) for name, spec in table_specs(summary.study).items()}
+
+
+def _by_level(scenarios: Sequence[Scenario], factor: str) -> dict[str, list[Scenario]]:
+    by_level = defaultdict(list)
+    for scenario in scenarios:
+        by_level[scenario.levels[factor]].append(scenario)
+    return by_level

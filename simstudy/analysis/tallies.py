@@ -1,0 +1,87 @@
+"""What became of the planned fits of each method in each scenario."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from simstudy.analysis.fits import FitTable
+from simstudy.analysis.quantities import UNCONVERGED, WARNED, Quantities
+from simstudy.records import Mask
+from simstudy.records.batch import CRASH, ERROR, MACHINE, NO_DATA, OK, STATUSES, TIMEOUT
+
+_FAILURES = (ERROR, TIMEOUT, CRASH, NO_DATA)
+
+
+class Tally(NamedTuple):
+    """Counts of fits.
+
+    Attributes:
+        planned: All that the study asks for.
+        used: Those that succeeded and count.
+        discarded: Those that succeeded, and that the study's `discard` leaves out.
+        failures: Those that failed, by their status.
+        machine: Those that the machine prevented, which are still to do.
+        warned: Of the used ones, those that gave a warning.
+        unconverged: Of the used ones, those that did not converge.
+        unmeasured: Those that lack a value which a run has yet to compute.
+        unrepeatable: Those of a method that gave another fit when it was called again.
+        same_data: Those whose data set was the same as in the replication before.
+    """
+
+    planned: int
+    used: int
+    discarded: int
+    failures: dict[str, int]
+    machine: int
+    warned: int
+    unconverged: int
+    unmeasured: int
+    unrepeatable: int
+    same_data: int
+
+    @property
+    def failed(self) -> int:
+        return sum(self.failures.values())
+
+    @property
+    def stored(self) -> int:
+        return self.used + self.discarded + self.failed
+
+    @property
+    def has_one_data_set(self) -> bool:
+        """Whether the replications all saw the same data, as when a generator sets its own seed."""
+        drawn = self.stored - self.failures.get(STATUSES[NO_DATA], 0)
+        return drawn > 2 and self.same_data >= drawn - 1
+
+
+def tally_fits(fits: FitTable, quantities: Quantities, planned: Sequence[int]) -> list[Tally]:
+    """For each scenario in turn, each method's tally."""
+    is_used = (fits.status == OK) & ~quantities.discarded
+    flags = {
+        "used": is_used,
+        "discarded": quantities.discarded,
+        "machine": fits.status == MACHINE,
+        "warned": quantities.flags(WARNED) & is_used,
+        "unconverged": quantities.flags(UNCONVERGED) & is_used,
+        "unmeasured": quantities.unmeasured,
+        "unrepeatable": fits.unrepeatable(),
+        "same_data": _repeats_data(fits),
+    }
+    counts = {name: fits.count(own, planned).ravel().tolist() for name, own in flags.items()}
+    failed = {STATUSES[status]: fits.count(fits.status == status, planned).ravel() for status in _FAILURES}
+    failed = {cause: own for cause, own in failed.items() if own.any()}
+    method_count = len(counts["used"]) // len(planned)
+    tallies = []
+    for place in range(len(counts["used"])):
+        failures = {cause: int(own[place]) for cause, own in failed.items() if own[place]}
+        own_counts = {name: own[place] for name, own in counts.items()}
+        tallies.append(Tally(planned=planned[place // method_count], failures=failures, **own_counts))
+    return tallies
+
+
+def _repeats_data(fits: FitTable) -> Mask:
+    of_data, of_truth = fits.digests
+    is_repeat = fits.column(False)
+    is_repeat[1:] = (of_data[1:] == of_data[:-1]) & (of_truth[1:] == of_truth[:-1])
+    is_repeat[:-1] &= fits.replication > 1
+    # Data that cannot be looked into have the digest 0, which tells nothing.
+    return is_repeat & (of_data != 0)

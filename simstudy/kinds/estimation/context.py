@@ -1,0 +1,120 @@
+"""One replication of a study of any estimator or test."""
+
+import copy
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from simstudy.errors import InputError
+from simstudy.kinds.estimation.results import column, restored_estimates, result_values, stored_estimands
+from simstudy.plugins.returns import BadReturn, number, sort_of
+from simstudy.records import Dataset, Sample
+from simstudy.records.batch import Values
+from simstudy.records.digests import digest_any
+from simstudy.study.kinds import Context
+from simstudy.study.model import Tuning
+
+
+def checked_sample(result: Any, stated_truth: dict[str, float | None] | None = None) -> Sample:
+    """A generator's result as a `Sample`, with NaN for a true value that there is not.
+
+    Args:
+        result: What the generator returned.
+        stated_truth: The study file's `truth`. If there is one, the result is the data alone.
+    """
+    if stated_truth is not None:
+        if result is None or isinstance(result, Sample | Dataset):
+            raise BadReturn(
+                f"returned {sort_of(result)}. With `truth` in the study file, it returns the data"
+            )
+        result = Sample(result, stated_truth)
+    if not isinstance(result, Sample):
+        raise BadReturn(f"returned {sort_of(result)}, not a simstudy.Sample")
+    if not hasattr(result.truth, "items") or not dict(result.truth.items()):
+        found = sort_of(result.truth)
+        raise BadReturn(f"returned {found} as the truth, not a dict of estimands and their values")
+    truth = {}
+    for name, value in result.truth.items():
+        truth[str(name)] = math.nan if value is None else number(value, f"the true {name}")
+    return Sample(result.data, truth)
+
+
+class SampleContext(Context):
+    """`draw` gives the replication's checked sample, and is called when that is first needed."""
+
+    def __init__(self, draw: Callable[[], Sample]) -> None:
+        self._draw = draw
+        self._drawn: Sample | None = None
+
+    @property
+    def _sample(self) -> Sample:
+        if self._drawn is None:
+            self._drawn = self._draw()
+        return self._drawn
+
+    def record(self) -> Values:
+        sample = self._sample
+        values: Values = {column("truth", name): value for name, value in sample.truth.items()}
+        values["digest_x"] = digest_any(sample.data)
+        values["digest_y"] = digest_any(list(sample.truth.values()))
+        return values
+
+    def arguments(self) -> tuple[Any, ...]:
+        return (_copied(self._sample.data),)
+
+    def supply(self, name: str, stored: Values | None = None) -> Any:
+        if name == "truth" and stored:
+            return {each: stored.get(column("truth", each)) for each in stored_estimands(stored)}
+        return _copied(self._sample.data) if name == "data" else None
+
+    def score(self, result: Any) -> Values:
+        return result_values(result, list(self._sample.truth))
+
+    def restore(self, stored: Values) -> Any:
+        return restored_estimates(stored)
+
+    def tuning_loss(self, fit: Callable[..., Any], tuning: Tuning) -> tuple[float, Any]:
+        """The sum of the squared errors. A candidate whose estimate is NaN must not win by that."""
+        result = fit(*self.arguments())
+        values = self.score(result)
+        loss = 0.0
+        for name, truth in self._sample.truth.items():
+            if column("value", name) in values and truth is not None and not math.isnan(truth):
+                error = values[column("value", name)] - truth
+                loss += math.inf if math.isnan(error) else error * error
+        return loss, result
+
+    def save(self, path: Path) -> None:
+        arrays = _named_arrays(self._sample.data)
+        if path.suffix.lower() == ".npz":
+            with path.open("wb") as file:
+                np.savez(file, **arrays)  # type: ignore[arg-type]
+            return
+        shapes = {array.shape for array in arrays.values()}
+        if len(shapes) != 1 or len(shapes.pop()) != 1:
+            raise InputError("these data are not columns of one length. Save them as .npz.")
+        import pandas as pd
+
+        pd.DataFrame(arrays).to_csv(path, index=False)
+
+
+def _named_arrays(data: Any) -> dict[str, np.ndarray]:
+    if isinstance(data, tuple):
+        return {f"data{place}": np.asarray(item) for place, item in enumerate(data, 1)}
+    if hasattr(data, "items") and np.ndim(data) != 1:  # a mapping or a data frame, and no Series
+        return {str(name): np.asarray(item) for name, item in data.items()}
+    return {"data": np.asarray(data)}
+
+
+def _copied(data: Any) -> Any:
+    """`deepcopy`, with a short cut for the usual data. That saves a tenth of a study of cheap methods."""
+    if type(data) is np.ndarray and data.dtype.kind != "O":
+        return data.copy()
+    if type(data) is dict:
+        return {key: _copied(item) for key, item in data.items()}
+    if type(data) in (tuple, list):
+        return type(data)(map(_copied, data))
+    return copy.deepcopy(data)

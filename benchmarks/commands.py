@@ -1,11 +1,13 @@
-"""The wall-clock time and the memory of whole processes."""
+"""The time and the memory of whole processes."""
 
 import os
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -14,38 +16,74 @@ import yaml
 
 ONE_THREAD = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
 DATA: dict[str, Any] = {"n": 100, "beta": [1, 1.5, 2, 1], "d": 8, "error": {"t": {"df": 3}}}
+PLUGINS = ("plugins.py", "plugins.R", "estimands.py")
 
 
 @dataclass(frozen=True)
 class Cost:
+    """What a command took.
+
+    Attributes:
+        seconds: By the wall clock.
+        megabytes: The sum of the peaks of its processes.
+        messages: Its standard error.
+        cpu_seconds: User and system time, of it and of the children that it waited for.
+    """
+
     seconds: float
     megabytes: float
     messages: str
+    cpu_seconds: float
 
 
 def timed(command: list[str], **environment: str) -> Cost:
+    """Run a command with these further environment variables, and stop the benchmark if it fails."""
     with tempfile.TemporaryFile("w+") as log:
-        start, peak = time.perf_counter(), 0.0
+        cpu_before = _cpu_seconds_of_children()
+        start = time.perf_counter()
         process = subprocess.Popen(
             command, stdout=subprocess.DEVNULL, stderr=log, env=os.environ | ONE_THREAD | environment
         )
+        peak = 0.0
         while process.poll() is None:
             peak = max(peak, _megabytes(process.pid))
-            time.sleep(min(0.2, 0.002 + (time.perf_counter() - start) / 200))
+            elapsed = time.perf_counter() - start
+            time.sleep(min(0.2, 0.002 + elapsed / 200))  # so the time is right to half a percent
         seconds = time.perf_counter() - start
         log.seek(0)
         messages = log.read()
-    if process.returncode > ("diff" in command):  # its status 1 only says that numbers changed
+    harmless = (0, 1) if "diff" in command else (0,)  # its status 1 only says that numbers changed
+    if process.returncode not in harmless:
         sys.exit(f"{' '.join(command)} failed:\n{messages}")
-    return Cost(seconds, peak, messages)
+    return Cost(seconds, peak, messages, _cpu_seconds_of_children() - cpu_before)
+
+
+def _cpu_seconds_of_children() -> float:
+    times = os.times()
+    return times.children_user + times.children_system
 
 
 def _megabytes(pid: int) -> float:
     with suppress(OSError, IndexError):  # it has ended, or this is not Linux
-        own = int(Path(f"/proc/{pid}/status").read_text().split("VmHWM:")[1].split()[0]) * 1024 / 1e6
+        status = Path(f"/proc/{pid}/status").read_text()
+        peak_kibibytes = int(status.split("VmHWM:")[1].split()[0])
         children = " ".join(path.read_text() for path in Path(f"/proc/{pid}/task").glob("*/children"))
-        return own + sum(_megabytes(int(child)) for child in children.split())
+        return peak_kibibytes * 1024 / 1e6 + sum(_megabytes(int(child)) for child in children.split())
     return 0.0
+
+
+@contextmanager
+def one_core() -> Iterator[None]:
+    """The commands that start within this share one core, on a system that can see to that."""
+    if sys.platform != "linux":
+        yield
+        return
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {max(cores)})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)
 
 
 def simstudy(*words: object, **environment: str) -> Cost:
@@ -53,13 +91,15 @@ def simstudy(*words: object, **environment: str) -> Cost:
 
 
 def typical(*words: object, repeats: int = 3) -> Cost:
-    return sorted((simstudy(*words) for _ in range(repeats)), key=lambda cost: cost.seconds)[repeats // 2]
+    """The run with the median time."""
+    costs = sorted((simstudy(*words) for _ in range(repeats)), key=lambda cost: cost.seconds)
+    return costs[repeats // 2]
 
 
 def write_study(name: str, replications: int, **keys: Any) -> str:
     """By default, a user's own least squares under t errors. Returns the file's name."""
-    for source in ("plugins.py", "plugins.R"):
-        Path(source).write_bytes(Path(__file__).with_name(source).read_bytes())
+    for source in PLUGINS:
+        shutil.copy(Path(__file__).with_name(source), source)
     study = {"seed": 1, "replications": replications, "data": DATA, "methods": {"LS": "plugins.py:ols"}}
     Path(f"{name}.yaml").write_text(yaml.safe_dump(study | keys))
     return f"{name}.yaml"

@@ -1,43 +1,96 @@
-"""An ordinary study and its variants, beside a bare numpy loop and R's SimDesign.
+"""Ordinary studies beside a bare loop and R's SimDesign, and two jobs beside one.
 
-    python -m benchmarks.studies [VARIANT ...]
+    python -m benchmarks.studies [--cpu] [STUDY ...]
 
 The first Rscript on the PATH is used. conda-forge has r-simdesign.
 """
 
+import argparse
+import compileall
 import shutil
 import subprocess
 import sys
 import tempfile
 from contextlib import chdir
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 from tabulate import tabulate
 
-from benchmarks.commands import DATA, timed, typical, write_study
-from benchmarks.timing import duration, publish
+from benchmarks import estimands
+from benchmarks.commands import DATA, Cost, one_core, simstudy, timed, write_study
+from benchmarks.timing import duration, publish, verdict
 
-REPLICATIONS = 60_000
-VARIANTS: dict[str, tuple[str, dict[str, Any]]] = {
-    "plain": ("a user's least squares, t errors", {}),
-    "scipy": ("errors from scipy's laplace", {"data": DATA | {"error": "laplace"}}),
-    "generator": ("a user's generator", {"data": {"use": "plugins.py:draw"}}),
-    "measure": ("a user's measure", {"measures": ["plugins.py:largest"]}),
-    "methods": (
+CHEAP_REPLICATIONS = 60_000
+JOBS_REPLICATIONS = 50_000
+LEAST_OVER_SIMDESIGN = 2
+MOST_OVER_THE_LOOP = 1.3
+LEAST_FROM_TWO_JOBS = 1.85
+
+
+class Case(NamedTuple):
+    """A study, as the `keys` in which it differs from that of `write_study`."""
+
+    title: str
+    keys: dict[str, Any]
+    replications: int = CHEAP_REPLICATIONS
+
+
+def _from_estimands(name: str) -> dict[str, Any]:
+    generator, methods = estimands.STUDIES[name]
+    return {
+        "data": {"use": f"estimands.py:{generator.__name__}"},
+        "methods": {method.__name__: f"estimands.py:{method.__name__}" for method in methods},
+    }
+
+
+CHEAP = {
+    "plain": Case("a user's least squares, t errors", {}),
+    "scipy": Case("errors from scipy's laplace", {"data": DATA | {"error": "laplace"}}),
+    "generator": Case("a user's generator", {"data": {"use": "plugins.py:draw"}}),
+    "measure": Case("a user's measure", {"measures": ["plugins.py:largest"]}),
+    "methods": Case(
         "three plug-ins",
         {"methods": {name: f"plugins.py:{name}" for name in ("ols", "ridge", "thresholded")}},
     ),
-    "test": ("100 test rows", {"data": DATA | {"test": 100}, "measures": ["rmspe"]}),
-    "estimand": (
-        "Welch's estimate",
-        {"data": {"use": "plugins.py:groups"}, "methods": {"W": "plugins.py:welch"}},
+    "test": Case("100 test rows", {"data": DATA | {"test": 100}, "measures": ["rmspe"]}),
+    "estimand": Case(
+        "Welch's estimate", {"data": {"use": "plugins.py:groups"}, "methods": {"W": "plugins.py:welch"}}
     ),
 }
-METHOD = (
-    f"{REPLICATIONS:,} replications with n = 100 and d = 8, on one job. Times are wall-clock, start-up "
-    "included; ours and the loop's are the median of three. The others keep only each fit's measures."
-)
+REAL = {
+    "series": Case("a generator of 1 ms and five cheap methods", _from_estimands("series"), 6000),
+    "survival": Case("Cox and exponential models of 500 patients", _from_estimands("survival"), 300),
+    "statsmodels": Case("two linear models from statsmodels' formulas", _from_estimands("statsmodels"), 1000),
+}
+
+PAGE = """# Ordinary studies
+
+From `python -m benchmarks.studies`. Each time is {clock} of one run, start-up included, and on one core \
+unless it says otherwise. simstudy stores every fit and writes its tables; the others keep only each fit's \
+measures.
+
+## Studies whose time is in the user's code
+
+The loop calls the same functions, which are in `benchmarks/estimands.py`. The target is to take at most \
+{most_over_the_loop} times as long.
+
+{real}
+
+## Studies of very cheap fits
+
+Each has {replications:,} replications, with n = 100 and d = 8. The target is to be \
+{least_over_simdesign} times as fast as SimDesign.
+
+{cheap}
+
+## Two jobs against one
+
+The first study above, with {jobs_replications:,} replications, on two cores and by the wall clock. The \
+target is {least_from_two_jobs}.
+
+{jobs}
+"""
 
 
 def has_simdesign() -> bool:
@@ -45,29 +98,82 @@ def has_simdesign() -> bool:
     return bool(shutil.which("Rscript")) and not subprocess.run(command, capture_output=True).returncode
 
 
-def race(name: str, with_r: bool) -> list[str]:
-    what, keys = VARIANTS[name]
-    ours = typical("run", write_study(name, REPLICATIONS, **keys), "--jobs", 1, "--fresh").seconds
-    loop = sorted(timed([sys.executable, "plugins.py", name, str(REPLICATIONS)]).seconds for _ in range(3))[1]
-    row = [what, duration(ours), duration(loop), f"{ours / loop:.1f}"]
-    if with_r:
-        theirs = timed(
-            ["Rscript", str(Path(__file__).with_name("simdesign.R")), name, str(REPLICATIONS)]
-        ).seconds
-        row += [duration(theirs), f"{theirs / ours:.1f}"]
+def race(name: str, with_r: bool, by_cpu: bool) -> dict[str, str]:
+    """One row of a table."""
+
+    def seconds(cost: Cost) -> float:
+        return cost.cpu_seconds if by_cpu else cost.seconds
+
+    case = (CHEAP | REAL)[name]
+    study = write_study(name, case.replications, **case.keys)
+    script = "estimands.py" if name in REAL else "plugins.py"
+    ours = seconds(simstudy("run", study, "--jobs", 1))
+    loop = seconds(timed([sys.executable, script, name, str(case.replications)]))
+    row = {
+        "study": f"{case.title}, {case.replications:,} times" if name in REAL else case.title,
+        "simstudy": duration(ours),
+        "bare loop": duration(loop),
+        "ours over the loop": f"{ours / loop:.2f}",
+    }
+    if name in REAL:
+        row["target"] = verdict(ours / loop <= MOST_OVER_THE_LOOP)
+    elif with_r:
+        script = str(Path(__file__).with_name("simdesign.R"))
+        theirs = seconds(timed(["Rscript", script, name, str(case.replications)]))
+        row["SimDesign"] = duration(theirs)
+        row["SimDesign over ours"] = f"{theirs / ours:.2f}"
+        row["target"] = verdict(theirs / ours >= LEAST_OVER_SIMDESIGN)
     return row
 
 
-def main(names: list[str]) -> None:
-    if not (with_r := has_simdesign()):
+def race_jobs() -> dict[str, str]:
+    study = write_study("jobs", JOBS_REPLICATIONS, **REAL["series"].keys)
+    one = simstudy("run", study, "--out", "one", "--jobs", 1).seconds
+    two = simstudy("run", study, "--out", "two", "--jobs", 2).seconds
+    return {
+        "one job": duration(one),
+        "two jobs": duration(two),
+        "one over two": f"{one / two:.2f}",
+        "target": verdict(one / two >= LEAST_FROM_TWO_JOBS),
+    }
+
+
+def _table(rows: list[dict[str, str]]) -> str:
+    return tabulate(rows, "keys", "github", disable_numparse=True) if rows else "Not run."
+
+
+def main() -> None:
+    known = [*REAL, *CHEAP, "jobs"]
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("studies", nargs="*", metavar="STUDY", help=f"Some of: {', '.join(known)}.")
+    parser.add_argument("--cpu", action="store_true", help="Compare CPU times, as on a busy machine.")
+    options = parser.parse_args()
+    names = options.studies or known
+    if not set(names) <= set(known):
+        parser.error(f"the studies are: {', '.join(known)}")
+    with_r = has_simdesign()
+    if not with_r:
         print("Skipped: SimDesign, which is not installed.", file=sys.stderr)
+
+    compileall.compile_dir(Path(__file__).parents[1] / "simstudy", quiet=1)  # as installing it does
     with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        rows = [race(name, with_r) for name in names or VARIANTS]
-    headings = ["study", "simstudy", "bare loop", "ours over the loop", "SimDesign", "SimDesign over ours"]
-    table = tabulate(rows, headings[: len(rows[0])], "github", disable_numparse=True)
-    page = f"# Ordinary studies\n\nFrom `python -m benchmarks.studies`. {METHOD}\n\n{table}\n"
-    publish("studies", page, whole=with_r and not names)
+        with one_core():
+            real = [race(name, with_r, options.cpu) for name in REAL if name in names]
+            cheap = [race(name, with_r, options.cpu) for name in CHEAP if name in names]
+        jobs = [race_jobs()] if "jobs" in names else []
+    page = PAGE.format(
+        clock="the CPU time" if options.cpu else "the wall-clock time",
+        real=_table(real),
+        cheap=_table(cheap),
+        jobs=_table(jobs),
+        replications=CHEAP_REPLICATIONS,
+        jobs_replications=JOBS_REPLICATIONS,
+        most_over_the_loop=MOST_OVER_THE_LOOP,
+        least_over_simdesign=LEAST_OVER_SIMDESIGN,
+        least_from_two_jobs=LEAST_FROM_TWO_JOBS,
+    )
+    publish("studies", page, whole=with_r and not options.studies)
 
 
 if __name__ == "__main__":
-    main(sys.argv[1:])
+    main()

@@ -8,7 +8,7 @@ import numpy as np
 from simstudy.plugins import process
 from simstudy.plugins.calling import Loaded, own_copy
 from simstudy.plugins.returns import finite_number, number
-from simstudy.records.batch import INTEGERS, OK, Values, inputs_digest
+from simstudy.records.batch import OK, Values, inputs_digest
 from simstudy.records.foreign import in_python
 from simstudy.study.kinds import Context
 from simstudy.workers.drawing import Drawer
@@ -96,16 +96,8 @@ def _as_stored(values: Values) -> Values | None:
     """A successful fit as the store would give it back, so that a measure cannot tell the difference."""
     if values["status"] != OK:
         return None
-    stored: Values = {}
-    for name, value in values.items():
-        if isinstance(value, (np.ndarray, str, bytes)):
-            if len(value):
-                stored[name] = value
-        elif name in INTEGERS:
-            stored[name] = int(value)
-        elif value == value:  # NaN stands for absent
-            stored[name] = float(value)
-    return stored
+    # The store takes NaN for absent.
+    return {name: value for name, value in values.items() if not isinstance(value, float) or value == value}
 
 
 def _measure(

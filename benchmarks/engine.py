@@ -34,11 +34,13 @@ PEER_SHARE = 5
 
 def peer_seconds() -> float:
     """LAD, and then one adaptive lasso step by rescaling the columns, on Table 1's data sets."""
-    study, total = load_study("table1"), 0.0
+    study = load_study("table1")
+    total = 0.0
     for section in study.sections:
         contexts = RegressionData(section, None, {}, [])
         for replication in range(1, study.replications.max + 1, PEER_SHARE):
-            (X, y), start = contexts(replication).arguments(), time.perf_counter()
+            X, y = contexts(replication).arguments()
+            start = time.perf_counter()
             first = QuantileRegressor(alpha=0, fit_intercept=False).fit(X, y)
             alpha = np.log(len(y)) / len(y) / 2  # its loss is half the absolute residual
             QuantileRegressor(alpha=alpha, fit_intercept=False).fit(X * np.abs(first.coef_), y)
@@ -108,13 +110,8 @@ def wide() -> Iterator[Line]:
 
 def _seconds_per_fit(name: str, use: str, n: int, d: int, count: int) -> tuple[float, float]:
     """In all, less start-up; and inside the method."""
-    words = (
-        "run",
-        write_study(name, count, data=DATA | {"n": n, "d": d}, methods={"A": use}),
-        "--jobs",
-        1,
-        "--no-checks",
-    )
+    study = write_study(name, count, data=DATA | {"n": n, "d": d}, methods={"A": use})
+    words = ("run", study, "--jobs", 1, "--no-checks")
     one, many = (simstudy(*words, "--fresh", "--replications", each).seconds for each in (1, count + 1))
     return (many - one) / count, load_results(f"results/{name}").replications()["seconds"][1:].mean()
 
@@ -133,14 +130,8 @@ def in_r() -> Iterator[Line]:
 
 
 def features() -> Iterator[Line]:
-    np.savetxt(
-        "real.csv",
-        np.random.default_rng(0).normal(size=(500, 11)),
-        "%.5f",
-        ",",
-        header="y,a,b,c,d,e,f,g,h,i,j",
-        comments="",
-    )
+    table = np.random.default_rng(0).normal(size=(500, 11))
+    np.savetxt("real.csv", table, "%.5f", ",", header="y,a,b,c,d,e,f,g,h,i,j", comments="")
     two = {"LS": "plugins.py:ols", "Ridge": "plugins.py:ridge"}
     design = {"beta": {"random": 3, "value": "normal"}, "snr": 2, "error_scale": {"formula": "exp(x1 / 2)"}}
     studies: dict[str, dict[str, Any]] = {
@@ -160,7 +151,8 @@ def features() -> Iterator[Line]:
             "tables": {"main": {"over": {"k": "max"}, "bold": True}},
         },
     }
-    sizes, both = (1000, 10_000), "at 1,000 and 10,000 replications"
+    sizes = (1000, 10_000)
+    both = "at 1,000 and 10,000 replications"
     for number, (what, keys) in enumerate(studies.items()):
         costs = [simstudy("run", write_study(f"f{number}_{size}", size, **keys)) for size in sizes]
         yield f"{what}, {both}", " and ".join(duration(cost.seconds) for cost in costs)
@@ -185,7 +177,8 @@ SECTIONS: dict[str, Callable[[], Iterator[Line]]] = {
 
 
 def main(names: list[str]) -> None:
-    if unknown := set(names) - SECTIONS.keys():
+    unknown = set(names) - SECTIONS.keys()
+    if unknown:
         sys.exit(f"There is no section {unknown.pop()}. The sections are: {', '.join(SECTIONS)}.")
     rows: list[Line] = []
     with tempfile.TemporaryDirectory() as folder, chdir(folder):

@@ -33,7 +33,8 @@ def draw(rng: Any) -> Dataset:
 
 
 def draw_wide(rng: Any, d: int) -> Dataset:
-    X, beta = rng.standard_normal((50, d)), np.append(BETA, np.zeros(d - 8))
+    X = rng.standard_normal((50, d))
+    beta = np.append(BETA, np.zeros(d - 8))
     return Dataset(X, X @ beta + rng.standard_normal(50), beta, np.eye(d))
 
 
@@ -52,7 +53,8 @@ def welch(data: Any) -> dict[str, Estimate]:
 
 def bare_loop(variant: str, replications: int) -> None:
     """The same draws, fits and measures as a script would make them, with nothing stored or checked."""
-    rng, rows = np.random.default_rng(1), []
+    rng = np.random.default_rng(1)
+    rows = []
     methods: Any = (ols, ridge, thresholded) if variant == "methods" else (ols,)
     for _ in range(replications):
         if variant == "estimand":
@@ -62,7 +64,8 @@ def bare_loop(variant: str, replications: int) -> None:
         X = rng.standard_normal((100, 8))
         y = X @ BETA + (rng.laplace(size=100) if variant == "scipy" else rng.standard_t(3, 100))
         for method in methods:
-            error = (coef := method(X, y)) - BETA
+            coef = method(X, y)
+            error = coef - BETA
             rows.append([error @ error])
             if variant == "measure":
                 rows[-1].append(abs(error).max())

@@ -47,10 +47,13 @@ def time_fits(fitter: Fitter, problem: Problem, cap: float = 600) -> Timing:
             for sample in _WARM_UPS:  # imports and the loading of kernels belong to start-up
                 fitter(sample.X, sample.y)
             signal.setitimer(signal.ITIMER_PROF, cap * len(samples) + LEAST_SECONDS)
-            start, count = time.thread_time(), 0
-            while (elapsed := time.thread_time() - start) < LEAST_SECONDS:
+            start = time.thread_time()
+            elapsed = 0.0
+            count = 0
+            while elapsed < LEAST_SECONDS:
                 fits = [fitter(sample.X, sample.y) for sample in samples]
                 count += len(fits)
+                elapsed = time.thread_time() - start
         return Timing(elapsed / count, fits)
     except _OutOfTime:
         return Timing(cap)

@@ -88,6 +88,7 @@ class LoadedPython(Loaded):
         self._kept = KeptGenerators()
         self._is_builtin = plugin.is_builtin
         self._is_loaded = False
+        self._has_libraries = False
         self._is_first_call = True
         # `np.seterr` lives in a context variable, so each call gets a copy of the context after loading.
         self._context = contextvars.copy_context()
@@ -142,6 +143,9 @@ class LoadedPython(Loaded):
         return self._kept.count + global_generators.were_used_unseeded()
 
     def import_libraries(self) -> None:
+        if self._has_libraries:
+            return
+        self._has_libraries = True
         libraries = [name for name in self.plugin.imports if name not in self.plugin.sources]
         with warnings.catch_warnings(action="ignore"), seeded_apart(self.plugin.use), self.namespace.active():
             for name in libraries:

@@ -20,10 +20,10 @@ _CHANGES_A_CONTAINER = {"update", "setdefault", "pop", "clear", "append", "inser
 _FINDS_A_MODULE = {"import_module", "__import__"}
 _LOOKS_INSIDE = {"getattr", "vars"}
 _SETS_AN_ATTRIBUTE = {"setattr", "delattr"}
-# Each call of a plug-in starts with these settings as they should be.
+# These are set afresh for each call, or cannot change a number.
 _HARMLESS = re.compile(
     r"warnings\.(resetwarnings|showwarning|formatwarning|filters.*)|numpy\.(seterr|random\.set_state)"
-    r"|sys\.path(\..*)?"
+    r"|(sys\.path|logging|matplotlib)(\..*)?"
 )
 
 
@@ -44,6 +44,11 @@ def source_changes_libraries(text: bytes) -> bool:
 def _changed_objects(nodes: list[ast.AST]) -> Iterator[ast.expr]:
     for node in nodes:
         match node:
+            case (
+                ast.Subscript(slice=ast.Constant(value=str(key)))
+                | ast.Expr(value=ast.Call(args=[ast.Constant(value=str(key)), *_]))
+            ) if key.endswith("_NUM_THREADS"):
+                pass  # the libraries of a worker have one thread already
             case ast.Attribute(ctx=ast.Store() | ast.Del()) | ast.Subscript(ctx=ast.Store() | ast.Del()):
                 yield node
             case ast.Call(func=ast.Name(id=name), args=[target, *_]) if name in _SETS_AN_ATTRIBUTE:

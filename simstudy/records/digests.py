@@ -44,6 +44,8 @@ def digest_any(data: Any, depth: int = 0) -> float:
     """Of arrays, numbers and text within any containers, data frames and plain objects."""
     if type(data) is float:
         return abs(data) + 0.5 * data if math.isfinite(data) else 0.0
+    if type(data) is RData:
+        return data.digest
     if isinstance(data, np.ndarray):
         if data.dtype.kind in "fiub":
             return digest_array(data if data.ndim == 1 else data.ravel())

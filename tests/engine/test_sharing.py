@@ -180,7 +180,7 @@ def test_a_notebooks_function_that_patches_a_library_reaches_no_other(tmp_path):
 
 
 IMPORTS = """
-import importlib, os, sys, warnings
+import importlib, logging, os, sys, warnings
 import numpy as np, pandas as pd, scipy.special, sklearn
 from unittest import mock
 from scipy import stats
@@ -227,6 +227,9 @@ def test_ordinary_code_changes_no_library():
         warnings.filterwarnings("ignore")
         warnings.resetwarnings()
         np.seterr(all="ignore")
+        os.environ["OMP_NUM_THREADS"] = "1"
+        os.environ.setdefault("MKL_NUM_THREADS", "1")
+        logging.basicConfig()
         np.random.seed(1)
 
         class Mine:

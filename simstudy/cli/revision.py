@@ -22,13 +22,15 @@ def archive(
         typer.Option(metavar="PATH", help="Also take this, which the study reads unobserved. Repeatable."),
     ] = None,
     plugins: PluginsOption = None,
+    checks: Annotated[bool, typer.Option(help="Unpack the archive and try it, before writing it.")] = True,
 ) -> None:
     """Pack a study with its code, data, stored fits and outputs, and list what was taken."""
     from simstudy.run.archive import write_archive
 
-    names = write_archive(folder, file, plugins, include or ())
+    names = write_archive(folder, file, plugins, include or (), checks)
     print(*names, sep="\n")
-    tell(f"Wrote {file}, with these {len(names):,} files.")
+    tried = " It was unpacked and tried." if checks else ""
+    tell(f"Wrote {file}, with these {len(names):,} files.{tried}")
 
 
 def diff(
@@ -38,7 +40,7 @@ def diff(
 ) -> None:
     """List each number that changed, with its Monte Carlo error and cause. The status is 1 if any did."""
     from simstudy.reporting.diff import compare_studies
-    from simstudy.run.archive import opened
+    from simstudy.run.unpacking import opened
 
     with opened(old) as before, opened(new) as after:
         found = compare_studies(before, after)
@@ -58,7 +60,7 @@ def compact(
 
     found = Folder(folder)
     store = compacting.with_all_replications(found.store())
-    plan = compacting.plan_compaction(store)
+    plan = compacting.plan_compaction(store, compacting.as_on_disk(store))
     size = sum(path.stat().st_size for path in (folder / "store").rglob("*") if path.is_file())
     files = counted(len(store.files), "file")
     print(f"{folder} has {files} of fits, with {size / 1e6:,.1f} MB. Compacting will:")

@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 
 from simstudy.errors import InputError, suggestion
 from simstudy.estimators.catalog import METHODS, method_function
-from simstudy.plugins.dependencies import relative
+from simstudy.plugins.dependencies import as_written, relative
 from simstudy.plugins.modules import Source, is_local, search
 from simstudy.plugins.objects import OBJECT
 from simstudy.plugins.observer import start_observing
@@ -115,7 +115,9 @@ def _locate(use: str, folder: str) -> Plugin:
         )
     if not place.endswith(".py"):
         return Plugin(use, "python", folder, place, name, (folder,))
-    path = _existing(use, folder).resolve()
+    path = Path(as_written(_existing(use, folder)))
+    if path.is_symlink():  # as for a script, its helpers are those beside its target
+        path = path.resolve()
     packages: list[str] = []
     while (path.parents[len(packages)] / "__init__.py").is_file():
         packages.append(path.parents[len(packages)].name)

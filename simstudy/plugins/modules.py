@@ -19,22 +19,29 @@ from typing import ClassVar
 
 from simstudy.plugins.syntax import ANY_MODULE, read_source
 
-_INSTALLED = tuple(
-    os.path.normcase(f"{form}{os.sep}")
-    for root in {
-        *(folder for folder in site.getsitepackages() if folder != sys.prefix),
-        str(Path(sys.base_prefix, "DLLs")),  # Windows keeps the standard library's compiled modules there
-        sysconfig.get_path("stdlib"),
-        str(Path(__file__).parents[1]),
-        *(entry for entry in sys.path if entry.endswith(("site-packages", "dist-packages"))),
-    }
-    for form in (root, Path(root).resolve())
-)
+
+def _installed_folders() -> tuple[str, ...]:
+    """Where Python, its packages and simstudy are, each as written and with its links followed."""
+    folders = {*site.getsitepackages(), sysconfig.get_path("stdlib"), str(Path(__file__).parents[1])}
+    folders.update(entry for entry in sys.path if entry.endswith(("site-packages", "dist-packages")))
+    folders.discard(sys.prefix)  # Windows lists it, and a study may lie inside
+    folders.add(str(Path(sys.base_prefix, "DLLs")))  # where Windows keeps compiled standard modules
+    folders.update([os.path.realpath(folder) for folder in folders])
+    return tuple(os.path.normcase(folder + os.sep) for folder in folders)
+
+
+_INSTALLED = _installed_folders()
 
 
 @dataclass(frozen=True)
 class Source:
-    """One module. `folders` is where a package's modules are, and None for a plain module."""
+    """One of the user's modules, or an R file.
+
+    Attributes:
+        path: Its file, or the folder of a namespace package.
+        text: The file's content.
+        folders: Where a package's modules are. None for a plain module.
+    """
 
     path: str
     text: bytes
@@ -54,10 +61,12 @@ class Source:
 
 def search(name: str, folders: Sequence[str] | None = None) -> ModuleSpec | None:
     """Where Python would find a module, without importing it or its parents."""
-    finders = (
-        each for each in sys.meta_path if not isinstance(each, Namespace) and hasattr(each, "find_spec")
-    )
-    return next(filter(None, (finder.find_spec(name, folders) for finder in finders)), None)
+    for finder in sys.meta_path:
+        if hasattr(finder, "find_spec") and not isinstance(finder, Namespace):
+            spec = finder.find_spec(name, folders)
+            if spec:
+                return spec
+    return None
 
 
 def is_installed(path: str) -> bool:
@@ -66,6 +75,7 @@ def is_installed(path: str) -> bool:
 
 
 def is_local(spec: ModuleSpec) -> bool:
+    """Whether a module is the user's own."""
     if spec.origin in ("built-in", "frozen"):
         return False
     place = spec.origin if spec.has_location else next(iter(spec.submodule_search_locations or ()), None)
@@ -75,8 +85,15 @@ def is_local(spec: ModuleSpec) -> bool:
 class Namespace:
     """While it is active, imports see one plug-in's modules; otherwise, none of them.
 
-    So two plug-ins may each have a `helpers.py`, and two that share a file share no global variable. Local
-    modules that `sources` lacks are added to it as they are imported. `importing` surrounds each import.
+    So two plug-ins may each have a `helpers.py`, and two that share a file share no global variable.
+
+    Args:
+        folders: Where to look for modules: the first before `sys.path`, and the others after it.
+        sources: The snapshot, by module. Local modules that it lacks are added as they are imported.
+
+    Attributes:
+        modules: Those that have been imported.
+        importing: Gives a context that surrounds each import.
     """
 
     _active: ClassVar["Namespace | None"] = None
@@ -85,24 +102,23 @@ class Namespace:
         self.sources = sources
         self.modules: dict[str, ModuleType] = {}
         self.importing: Callable[[str, Source], AbstractContextManager[object]] = lambda *_: nullcontext()
-        self._path: list[str] = [
-            folders[0],
-            *(self._active._path if self._active else sys.path),
-            *folders[1:],
-        ]
+        plain_path = self._active._other_path if self._active else sys.path
+        # This namespace's `sys.path` while it is inactive, and the plain one while it is active.
+        self._other_path: list[str] = [folders[0], *plain_path, *folders[1:]]
 
     def activate(self) -> None:
         if Namespace._active is not self:
             self.deactivate()
-            sys.path, self._path = self._path, sys.path
+            sys.path, self._other_path = self._other_path, sys.path
             sys.meta_path.insert(0, self)
             sys.modules.update(self.modules)
             Namespace._active = self
 
     @staticmethod
     def deactivate() -> None:
-        if active := Namespace._active:
-            sys.path, active._path = active._path, sys.path
+        active = Namespace._active
+        if active:
+            sys.path, active._other_path = active._other_path, sys.path
             sys.meta_path.remove(active)
             for name in active.modules:
                 sys.modules.pop(name, None)
@@ -117,13 +133,14 @@ class Namespace:
             self.deactivate()
 
     def find_spec(self, name: str, path: Sequence[str] | None, target: object = None) -> ModuleSpec | None:
+        """Python calls this for each import, and then the next two methods for a module of the snapshot."""
         if name not in self.sources:
             spec = search(name, path)
             if spec is None or not is_local(spec):
                 return spec
             self.sources[name] = Source.read(spec)
         source = self.sources[name]
-        if not source.is_python:
+        if not source.is_python:  # a compiled module, which Python loads from its file
             with self.importing(name, source):
                 return None
         folders = None if source.folders is None else list(source.folders)
@@ -155,7 +172,9 @@ class Namespace:
         return imports
 
     def _add(self, dotted: str) -> None:
-        name, folders = "", None
+        """Add a module and its parents to the snapshot, as far as they are the user's."""
+        name = ""
+        folders = None
         for part in dotted.split("."):
             if name and folders is None:
                 return
@@ -171,18 +190,17 @@ class Namespace:
 def _imports_of(name: str, source: Source, entry: str | None) -> frozenset[str]:
     if not source.is_python:
         return frozenset()
-    imports = read_source(
-        source.text, name.rpartition(".")[0] if source.folders is None else name, entry
-    ).imports
+    is_package = source.folders is not None
+    package = name if is_package else name.rpartition(".")[0]
+    imports = read_source(source.text, package, entry).imports
     if ANY_MODULE not in imports:
         return imports
     # An import by a computed name may reach any module beside this one or one folder down.
     here = Path(source.path)
-    root = here.parents[name.count(".") + (source.folders is not None)]
-    paths = (path for below in ("*.py", "[!.]*/*.py") for path in here.parent.glob(below))
-    return imports | {
-        ".".join(path.relative_to(root).with_suffix("").parts) for path in paths if path.stem != "__init__"
-    }
+    root = here.parents[name.count(".") + is_package]
+    paths = [*here.parent.glob("*.py"), *here.parent.glob("[!.]*/*.py")]
+    modules = (path.relative_to(root).with_suffix("") for path in paths if path.stem != "__init__")
+    return imports | {".".join(module.parts) for module in modules}
 
 
 def _search_unimported(name: str, folders: tuple[str, ...] | None) -> ModuleSpec | None:

@@ -5,11 +5,12 @@ A false alarm costs only time, since such a plug-in gets a process of its own.
 
 import ast
 import dis
-import io
 import re
 from collections.abc import Iterator
 from types import CodeType
 from typing import Any
+
+from simstudy.plugins.objects import pickle_object
 
 _SETTER = re.compile(
     r"set_.*|reset.*|.*patch.*|.*config.*|register.*|enable.*|disable.*|use|activate|install|reload"
@@ -118,17 +119,9 @@ def _library_name(node: ast.expr, imported: dict[str, str]) -> str:
 
 def object_changes_libraries(value: Any) -> bool:
     """The same for an object from a notebook. It has no source, so the test is coarser."""
-    import cloudpickle
-
-    codes = []
-
-    class CodeFinder(cloudpickle.Pickler):
-        def persistent_id(self, part: Any) -> None:
-            if isinstance(part, CodeType):
-                codes.append(part)
-
-    CodeFinder(io.BytesIO()).dump(value)
-    return any(map(_code_changes_libraries, codes))
+    parts: list[Any] = []
+    pickle_object(value, parts.append)
+    return any(_code_changes_libraries(part) for part in parts if isinstance(part, CodeType))
 
 
 def _code_changes_libraries(code: CodeType) -> bool:

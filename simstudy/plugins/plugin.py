@@ -65,13 +65,6 @@ class Plugin:
         return self.language == "builtin"
 
     @property
-    def is_trusted(self) -> bool:
-        """Whether it can share a process with others of its sort."""
-        return self.is_builtin or (
-            not self.sources and self.module.partition(".")[0] in ("simstudy", "sklearn")
-        )
-
-    @property
     def entry(self) -> str | None:
         """Where its module is entered, unless other modules import it and so may call anything in it."""
         return None if self.module in self.imports else self.name.partition(".")[0]

@@ -1,313 +1,273 @@
-"""Catches by behaviour what cannot be observed: some stored fits are made again, and compared."""
+"""Makes stored fits again before they are reused, to catch changes that no known input shows.
+
+If their surroundings have changed, as many are made again as twenty seconds allow, and at least 60 of each
+method. Otherwise about a second is spread over the scenarios.
+"""
 
 import logging
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
 from simstudy.errors import InputError, counted
-from simstudy.plugins.dependencies import changed, describe_change
 from simstudy.records import Integers
-from simstudy.records.batch import MACHINE, OK, STATUSES, TIMEOUT, Values, close, decode_extras
-from simstudy.records.digests import same_data
-from simstudy.run.plan import Plan, by_cell
-from simstudy.run.schedule import perform
-from simstudy.store.manifest import library_versions
-from simstudy.store.store import Mark
-from simstudy.study.kinds import find_kind
+from simstudy.records.batch import OK
+from simstudy.run.plan import Plan
+from simstudy.run.refit import OTHER_DATA, OTHER_EXTRAS, Refit, Refitter, comparable, disagreement, in_turns
+from simstudy.run.surroundings import Surroundings
+from simstudy.store.index import Mark, distinct, groups
 from simstudy.workers.executor import Executor
-from simstudy.workers.work import Work
 
 log = logging.getLogger("simstudy")
 
-OTHER_DATA = "the data set is not the same"
-OTHER_EXTRAS = "the extras differ"
+SECONDS_AFTER_A_CHANGE = 20.0
+LEAST_AFTER_A_CHANGE = 60
+SECONDS_WITHOUT_A_CHANGE = 1.0
 
-Verdict = tuple[Integers, Mark, Integers]
-"""Rows to mark, the mark, and its witnesses."""
-
-_SHARE = 0.02  # of a method's stored fits, in number and in time
-_MOST_FITS = 50
-_MOST_SECONDS = 10
-_SHARE_IN_DOUBT, _FITS_IN_DOUBT = 0.1, 30
-_MOST_SECTIONS = 50
-_REPEATS = 4
-_HARMLESS = ("simstudy", "pyarrow")  # built-in methods are followed by their source, and pyarrow only stores
+_LEAST_OF_EACH_SCENARIO = 2
+_SHARE_OF_NEW_FITS = 0.02  # of their time, for the check at the end of a run
+_MOST_BUILT_IN_DRAWS = 50
+_MOST_CHANGES_NAMED = 4
+_NO_ROWS = np.zeros(0, np.int64)
 
 
-def disagreement(plan: Plan, cell: int, old: Values, new: Values) -> str:
-    """The first thing that differs by more than rounding, or nothing. Timeouts do not count."""
-    if not same_data(old, new):
-        return OTHER_DATA
-    statuses = old.get("status", OK), new.get("status", OK)
-    if {TIMEOUT, MACHINE} & set(statuses):
-        return ""
-    if statuses[0] != statuses[1]:
-        then, now = (STATUSES[status] for status in statuses)
-        return f"the status was '{then}' and is now '{now}' ({new.get('message') or old.get('message')})"
-    if statuses[0] != OK:
-        return ""
-    if measure := plan.cells[cell].measure:
-        names = sorted(name for name in old | new if name.startswith("value"))
-        before, after = ([values.get(name, np.nan) for name in names] for values in (old, new))
-        shown = next(
-            (f"was {a:g} and is now {b:g}" for a, b in zip(before, after, strict=True) if a != b), ""
-        )
-        return "" if close(before, after) else f"the measure {measure.name} {shown}"
-    if what := find_kind(plan.study.kind).disagreement(old, new):
-        return what
-    if old.get("converged") != new.get("converged"):
-        return "it converged on one occasion only"
-    return (
-        ""
-        if _same_numbers(*(decode_extras(values.get("extras", "")) for values in (old, new)))
-        else OTHER_EXTRAS
-    )
+class Verdict(NamedTuple):
+    """A mark to put on some rows, and the `witnesses` among them that showed it."""
+
+    rows: Integers
+    mark: Mark
+    witnesses: Integers = _NO_ROWS
 
 
-def _same_numbers(old: object, new: object) -> bool:
-    """Text is passed over, since a repr may hold an address."""
-    if isinstance(old, dict) and isinstance(new, dict):
-        return old.keys() == new.keys() and all(_same_numbers(old[key], new[key]) for key in old)
-    if isinstance(old, list) and isinstance(new, list):
-        return len(old) == len(new) and all(map(_same_numbers, old, new))
-    return np.asarray(old).dtype.kind not in "fiub" or (
-        np.asarray(new).dtype.kind in "fiub" and close(old, new)
-    )
+class _Doubt(NamedTuple):
+    """Rows of one method or measure, and the changes that may or may not matter to them."""
 
-
-def computed(plan: Plan, works: Iterable[Work], executor: Executor) -> Iterator[tuple[int, Values]]:
-    """Each row with its cell. Nothing is stored."""
-    if not executor.is_remote:
-        plan.compile_for(works := list(works))
-    for done in perform(works, plan.store, executor):
-        for produced in done.produced:
-            yield from ((produced.cell, values) for values in produced.batch.rows())
-
-
-def spread(rows: Integers, count: int) -> Integers:
-    """So many, evenly spaced, beginning with the first."""
-    return rows[np.linspace(0, len(rows) - 1, min(count, len(rows))).round().astype(int)]
+    rows: Integers
+    changes: list[str]
 
 
 class Checks:
-    """Sets aside rows that the code no longer gives, and marks those of a method that does not repeat."""
+    """Finds the rows that the code no longer gives, and the methods that do not repeat.
 
-    def __init__(self, plan: Plan, executor: Executor) -> None:
-        self.plan, self.store, self.executor = plan, plan.store, executor
-        self._owners = {
-            name: number for number, name in enumerate(dict.fromkeys(cell.owner for cell in plan.cells))
-        }
-        self._owner_of = np.array([self._owners[cell.owner] for cell in plan.cells])
+    Args:
+        plan: The study with its code as that is now.
+        surroundings: What lies near that code now.
+        executor: Makes the fits.
+    """
+
+    def __init__(self, plan: Plan, surroundings: Surroundings, executor: Executor) -> None:
+        self._plan = plan
+        self._store = plan.store
+        self._surroundings = surroundings
+        self._executor = executor
+        self._refitter = Refitter(plan, executor)
+        numbers: dict[str, int] = {}
+        self._owner_of_cell = np.array([numbers.setdefault(cell.owner, len(numbers)) for cell in plan.cells])
+        self._is_built_in = np.array([plan.plugin(cell).is_builtin for cell in range(len(plan.cells))])
+        self._has_generator = np.array([bool(cell.scenario.data.generator) for cell in plan.cells])
         self._changed_during_run: set[str] = set()
-        self._confirmed: set[str] = set()
 
-    def earlier_runs(self, rows: Integers) -> Iterator[Verdict]:
+    def before_reuse(self, rows: Integers) -> list[Verdict]:
         """What to mark among the rows that a run means to build on."""
-        self._check_draws(rows)
-        winners, losers = self.store.current.contested()
-        for owner, own in self._by_owner(rows):
-            disputed = np.isin(winners, own)
-            doubts = self._doubts(own) + ["two runs got different fits"] * bool(disputed.any())
-            if doubts or not self.plan.plugin(self._cell(own[0])).is_builtin:
-                sample = np.union1d(
-                    self._sample(own, from_last=True, in_doubt=bool(doubts)),
-                    spread(winners[disputed], _FITS_IN_DOUBT),
-                )
-                verdicts = list(self._judge(owner, sample, doubts))
-                self._confirmed |= set() if verdicts else {owner}
-                yield from verdicts or [(losers[disputed], Mark.DISCARDED, sample[:0])]
+        rows = self._checkable(rows)
+        doubts = self._doubts(rows)
+        winners, losers = self._store.current.contested()
+        is_disputed = np.isin(winners, rows)
+        for own in self._by_owner(np.unique(winners[is_disputed])):
+            doubts.append(_Doubt(own, ["two runs got different fits"]))
+        verdicts = self._settle(doubts)
+        rest = self._unsettled(rows, doubts, verdicts)
+        # A new process repeats the last fit, which exposes a method that remembers its earlier calls.
+        last = [own[-1] for own in self._by_owner(rest)]
+        refits = self._sample(rest, last, SECONDS_WITHOUT_A_CHANGE)
+        verdicts += self._judge(refits, "something that it depends on has changed")
+        overruled = self._unsettled(losers[is_disputed], [], verdicts)
+        return [*verdicts, Verdict(overruled, Mark.DISCARDED)]
 
-    def this_run(self) -> Iterator[Verdict]:
-        """The same for this run's rows, whose first fits are made again at its end.
+    def after_fitting(self, rows: Integers) -> list[Verdict]:
+        """The same at the end of a run, for what changed meanwhile and for the run's own fits."""
+        rows = self._checkable(rows)
+        self._surroundings.look()
+        doubts = self._doubts(rows)
+        if doubts:
+            self._plan.renew_workers()  # the present ones may remember what they read
+        verdicts = self._settle(doubts, is_at_end=True)
+        rest = self._unsettled(rows, doubts, verdicts)
+        cells = self._store.index["cell"][rest]
+        runs_own_code = ~self._is_built_in[cells] | self._has_generator[cells]
+        new = rest[runs_own_code & (self._store.runs(rest) == self._plan.run)]
+        # An old process repeats the first fit, for the same reason.
+        first = [own[0] for own in self._by_owner(new)]
+        seconds = min(
+            _SHARE_OF_NEW_FITS * np.nansum(self._store.index["seconds"][new]), SECONDS_WITHOUT_A_CHANGE
+        )
+        refits = self._sample(new, first, seconds)
+        return verdicts + self._judge(
+            refits, "something that it reads changed during the run", is_at_end=True
+        )
 
-        A plug-in that passed at the start is spared, unless that is cheap or it runs programs, which read
-        files unobserved.
+    def restore(self) -> bool:
+        """Take back fits that were set aside, if they are missing and the code gives them again.
+
+        Returns:
+            Whether there were any.
         """
-        rows = self.store.current.counted
-        rows = rows[self.store.runs(rows) == self.plan.run]
-        generated = np.array([bool(cell.scenario.data.generator) for cell in self.plan.cells])
-        self._check_draws(np.sort(rows[generated[self.store.index["cell"][rows]]])[:1])
-        for owner, own in self._by_owner(rows):
-            used = (name for origin in self.store.dependencies(own) for name in origin)
-            runs_programs = any(name.startswith("program ") for name in used)
-            is_spared = owner in self._confirmed and not runs_programs and _SHARE * len(own) < 1
-            if not is_spared and not self.plan.plugin(self._cell(own[0])).is_builtin:
-                sample = self._sample(own, from_last=False, in_doubt=False)
-                yield from self._judge(
-                    owner, sample, ["something that it reads changed during the run"], True
-                )
+        store = self._store
+        is_restored = False
+        for name, marking in list(store.markings.items()):
+            if marking.mark != Mark.DIFFERS or name.run == self._plan.run or not len(marking.witnesses):
+                continue
+            witness = store.index[marking.witnesses[0]]
+            is_fit = 0 <= witness["cell"] < store.cells.fit_count
+            if is_fit and store.current.at(witness["cell"], witness["replication"]) < 0:
+                [refit] = self._refitter.refit(marking.witnesses[:1])
+                if not refit.difference:
+                    store.unmark(name)
+                    is_restored = True
+        return is_restored
 
-    def restore(self) -> None:
-        """Take back rows that were set aside, if the code gives them again and so many are missing."""
-        index = self.store.index
-        for path, marking in list(self.store.markings.items()):
-            mark, witnesses = marking.mark, marking.witnesses
-            witnesses = witnesses[index["cell"][witnesses] >= 0]
-            if mark == Mark.DIFFERS and len(witnesses) and path.run != self.plan.run:
-                cells, replications = index["cell"][witnesses], index["replication"][witnesses]
-                is_fit = not self.plan.cells[cells[0]].measure
-                if (
-                    is_fit
-                    and (self.store.current.at(cells, replications) < 0).all()
-                    and not any(self._compare(witnesses, True).values())
-                ):
-                    self.store.unmark(path)
+    def _checkable(self, rows: Integers) -> Integers:
+        """In the order in which they were stored, and without those that are known not to repeat."""
+        rows = comparable(self._store, rows)
+        return np.sort(rows[self._store.index["marks"][rows] & Mark.UNREPEATABLE == 0])
 
-    def _cell(self, row: int) -> int:
-        return int(self.store.index["cell"][row])
+    def _owners(self, rows: Integers) -> Integers:
+        """For each row, a number that stands for its method or measure."""
+        return self._owner_of_cell[self._store.index["cell"][rows]]
 
-    def _by_owner(self, rows: Integers) -> Iterator[tuple[str, Integers]]:
-        """Leaves out rows that are known not to repeat, timeouts, and failures of the machine."""
-        index = self.store.index
-        rows = rows[
-            (index["marks"][rows] & Mark.UNREPEATABLE == 0)
-            & ~np.isin(index["status"][rows], (TIMEOUT, MACHINE))
-        ]
-        owners = self._owner_of[index["cell"][rows]]
-        for owner, number in self._owners.items():
-            if len(own := np.sort(rows[owners == number])):
-                yield owner, own
+    def _by_owner(self, rows: Integers) -> list[Integers]:
+        return [rows[places] for places in groups(self._owners(rows))]
 
-    def _doubts(self, rows: Integers) -> list[str]:
-        """Changes that may or may not matter."""
-        state, now = self.store.state, library_versions()
-        hints = [
-            describe_change(name, origin[name], state[name])
-            for origin in self.store.dependencies(rows)
-            for name in changed(origin, state, hints=True)
-        ]
-        versions = {} if self.executor.is_remote else self.store.versions(rows)
-        upgrades = [
-            f"{name} was {old} and is {now[name]}"
-            for name, old in versions.items()
-            if name not in _HARMLESS and now.get(name, old) != old
-        ]
-        return list(dict.fromkeys(hints + upgrades))
-
-    def _sample(self, rows: Integers, from_last: bool, in_doubt: bool) -> Integers:
-        """One successful fit of each run, and more while they are cheap beside all that is stored.
-
-        A new process repeats late fits and an old one early fits, which exposes a method that remembers.
-        """
-        index, runs = self.store.index, self.store.runs(rows)
-        seconds = np.nan_to_num(index["seconds"][rows])
-        share = _SHARE_IN_DOUBT if in_doubt else _SHARE
-        count = min(int(share * len(rows)), _MOST_FITS, int(_MOST_SECONDS / (seconds.mean() + 1e-9)))
-        count, firsts = max(count, _FITS_IN_DOUBT * in_doubt), []
-        for run in np.unique(runs):
-            own = rows[runs == run][:: -1 if from_last else 1]
-            firsts.append(own[np.argmax(index["status"][own] == OK)])
-        more = (
-            np.setdiff1d(spread(rows, max(count - len(firsts), 0) + 2)[1:-1], firsts)
-            if len(rows) > count
-            else rows
-        )
-        costs = np.nan_to_num(index["seconds"][np.append(firsts, more)]).cumsum()[len(firsts) :]
-        return np.union1d(firsts, more if in_doubt else more[costs <= share * seconds.sum()])
-
-    def _compare(self, rows: Integers, any_data: bool = False, only_draw: bool = False) -> dict[int, str]:
-        """How each row differs when it is computed again."""
-        index, found = self.store.index[rows], {}
-        places = zip(index["cell"].tolist(), index["replication"].tolist(), strict=True)
-        stored = dict(zip(places, zip(rows.tolist(), self.store.values(rows), strict=True), strict=True))
-        for cell, values in computed(
-            self.plan, self.plan.works(by_cell(index["cell"], index["replication"]), only_draw), self.executor
-        ):
-            row, old = stored[cell, values["replication"]]
-            if not same_data(old, values) and not any_data:
-                raise InputError(self._refusal(row))
-            found[row] = "" if only_draw else disagreement(self.plan, cell, old, values)
-            if found[row] == OTHER_EXTRAS and self.store.index["marks"][row] & Mark.EXTRAS_VARY:
-                found[row] = ""
-        return found
-
-    def _check_draws(self, rows: Integers) -> None:
-        """Draw one data set of each section and run again. A sample will do while no library has changed."""
-        index = self.store.index
-        rows = rows[~np.isnan(index["digest_x"][rows])]
-        if len(rows):
-            numbers: dict[str, int] = {}
-            section = np.array(
-                [numbers.setdefault(cell.scenario.data.key, len(numbers)) for cell in self.plan.cells]
-            )
-            runs = np.unique([file.name.run for file in self.store.files], return_inverse=True)[1]
-            chosen = rows[
-                np.unique(
-                    runs[index["file"][rows]] * len(numbers) + section[index["cell"][rows]], return_index=True
-                )[1]
-            ]
-            is_upgraded = any(
-                library_versions().get(name) != old for name, old in self.store.versions(rows).items()
-            )
-            self._compare(chosen if is_upgraded else spread(chosen, _MOST_SECTIONS), only_draw=True)
-
-    def _refusal(self, row: int) -> str:
-        cause = (
-            "; ".join(self._doubts(np.array([row])))
-            or "a library, or something that the generator reads, has changed"
-        )
-        return (
-            f"{self._place(row)} no longer draws the data that the stored fits saw ({cause}). Old and new "
-            "draws are never mixed. Nothing was deleted: restore what differs, or start again with --fresh "
-            "or with another --out."
-        )
+    def _owner(self, row: int) -> str:
+        return self._plan.cells[self._store.index["cell"][row]].owner
 
     def _place(self, row: int) -> str:
-        scenario = self.plan.cells[self._cell(row)].scenario
-        return f"replication {self.store.index['replication'][row]} of {scenario.title}"
+        fields = self._store.index[row]
+        return f"replication {fields['replication']} of {self._plan.cells[fields['cell']].scenario.title}"
 
-    def _judge(
-        self, owner: str, sample: Integers, doubts: list[str], is_this_run: bool = False
-    ) -> Iterator[Verdict]:
-        differing = {row: what for row, what in self._compare(sample).items() if what}
-        if not differing:
-            if doubts and not is_this_run:
-                log.info(
-                    f"{owner}: {'; '.join(doubts)}, but the {counted(len(sample), 'fit')} made again agree "
-                    "with the store."
-                )
-            return
-        row = min(differing, key=lambda row: (differing[row] == OTHER_EXTRAS, row))
-        slots, witness = self.store.current, np.array([row])
-        held = np.append(slots.counted, slots.shadowed)
-        held = held[self._owner_of[self.store.index["cell"][held]] == self._owners[owner]]
-        varies = self._variation(row, held) or (
-            differing[row] if is_this_run and owner in self._changed_during_run else ""
-        )
-        if varies == OTHER_EXTRAS and differing[row] == OTHER_EXTRAS:
-            yield held, Mark.EXTRAS_VARY, witness[:0]
-        elif varies and varies != OTHER_EXTRAS:
-            log.warning(f"{owner} is not reproducible: given the same data and seeds again, {varies}.")
-            yield held, Mark.UNREPEATABLE, witness[:0]
-        else:
-            cause = "; ".join(doubts) or "something that it depends on has changed"
-            where = self._place(row)
-            log.warning(
-                f"Stale: {owner}, because {cause}: in {where}, {differing[row]}. It is computed again."
+    def _doubts(self, rows: Integers) -> list[_Doubt]:
+        """The rows whose surroundings have changed since they were made or last confirmed."""
+        index = self._store.index
+        doubts = []
+        for places in groups(index["surroundings"][rows]):
+            then = self._store.surroundings(index["surroundings"][rows[places[0]]])
+            if then == self._surroundings.now:
+                continue
+            for own in self._by_owner(rows[places]):
+                changes = self._surroundings.changes(then, distinct(index["cell"][own]))
+                if changes:
+                    doubts.append(_Doubt(own, changes))
+        return doubts
+
+    def _unsettled(self, rows: Integers, doubts: list[_Doubt], verdicts: list[Verdict]) -> Integers:
+        """Without the rows that were in doubt, and those that were found to differ or not to repeat."""
+        is_settled = np.zeros(len(self._store.index), bool)
+        for doubt in doubts:
+            is_settled[doubt.rows] = True
+        for verdict in verdicts:
+            is_settled[verdict.rows] |= verdict.mark in (Mark.DIFFERS, Mark.UNREPEATABLE)
+        return rows[~is_settled[rows]]
+
+    def _settle(self, doubts: list[_Doubt], is_at_end: bool = False) -> list[Verdict]:
+        """Find out whether some changes matter."""
+        if not doubts:
+            return []
+        cause = _listed([change for doubt in doubts for change in doubt.changes])
+        owners = ", ".join(dict.fromkeys(self._owner(doubt.rows[0]) for doubt in doubts))
+        log.info(f"Checking {owners}, because {cause}.")
+        rows = np.unique(np.concatenate([doubt.rows for doubt in doubts]))
+        rows, turns = in_turns(self._store, rows, self._plan.run)
+        is_required = turns < _LEAST_OF_EACH_SCENARIO
+        for places in groups(self._owners(rows)):
+            is_required[places[:LEAST_AFTER_A_CHANGE]] = True
+        refits = self._refitter.refit_for(SECONDS_AFTER_A_CHANGE, rows[is_required], rows[~is_required])
+        verdicts = self._judge(refits, cause, is_at_end)
+        confirmed = self._unsettled(np.sort(rows), [], verdicts)
+        if len(confirmed):
+            count = np.isin([refit.row for refit in refits], confirmed).sum()
+            log.info(
+                f"Made {count:,} of {counted(len(confirmed), 'fit')} again, and they agree with the store."
             )
-            self._changed_during_run |= {owner} if is_this_run else set()
-            yield held, Mark.DIFFERS, witness
+        return [*verdicts, Verdict(confirmed, Mark.CONFIRMED)]
 
-    def _variation(self, row: int, held: Integers) -> str:
+    def _sample(self, rows: Integers, required: list[int], seconds: float) -> list[Refit]:
+        """Refit a sample. A built-in method is trusted, so only its data sets are drawn again."""
+        if not len(rows):
+            return []
+        only_draw = set(np.flatnonzero(self._is_built_in[: self._store.cells.fit_count]).tolist())
+        further, _ = in_turns(self._store, rows[~np.isin(rows, required)], self._plan.run)
+        cells = self._store.index["cell"][further]
+        is_all_ours = self._is_built_in[cells] & ~self._has_generator[cells]
+        further = further[~is_all_ours | (is_all_ours.cumsum() <= _MOST_BUILT_IN_DRAWS)]
+        return self._refitter.refit_for(seconds, np.array(required), further, only_draw)
+
+    def _judge(self, refits: list[Refit], cause: str, is_at_end: bool = False) -> list[Verdict]:
+        """A verdict on each method or measure with a row that differs. Raises if a data set does."""
+        marks = self._store.index["marks"]
+        witnesses: dict[str, Refit] = {}
+        differing = (refit for refit in refits if refit.difference)
+        for refit in sorted(differing, key=lambda refit: (refit.difference == OTHER_EXTRAS, refit.row)):
+            if refit.difference == OTHER_DATA:
+                raise InputError(
+                    f"{self._place(refit.row)} no longer draws the data that the stored fits saw, since "
+                    f"{cause}. Old and new draws are never mixed. Nothing was deleted: restore what differs, "
+                    "or start again with --fresh or with another --out."
+                )
+            if refit.difference != OTHER_EXTRAS or not marks[refit.row] & Mark.EXTRAS_VARY:
+                witnesses.setdefault(self._owner(refit.row), refit)
+        return [self._verdict(witness, cause, is_at_end) for witness in witnesses.values()]
+
+    def _verdict(self, witness: Refit, cause: str, is_at_end: bool) -> Verdict:
+        """Tell a method that has changed from one that gives another result at each call."""
+        owner = self._owner(witness.row)
+        held = self._held_with(witness.row)
+        variation = min(
+            self._variations(witness.row, held), key=lambda each: each == OTHER_EXTRAS, default=""
+        )
+        if not variation and is_at_end and owner in self._changed_during_run:  # twice is no accident
+            variation = witness.difference
+        if variation == witness.difference == OTHER_EXTRAS:
+            return Verdict(held, Mark.EXTRAS_VARY)
+        if variation not in ("", OTHER_EXTRAS):
+            log.warning(f"{owner} is not reproducible: given the same data and seeds again, {variation}.")
+            return Verdict(held, Mark.UNREPEATABLE)
+        where = self._place(witness.row)
+        log.warning(
+            f"Stale: {owner}, because {cause}: in {where}, {witness.difference}. It is computed again."
+        )
+        if is_at_end:
+            self._changed_during_run.add(owner)
+        return Verdict(held, Mark.DIFFERS, np.array([witness.row]))
+
+    def _held_with(self, row: int) -> Integers:
+        """All rows of this row's method or measure that could ever count as things stand."""
+        index = self._store.index
+        is_in_use = (index["cell"] >= 0) & (index["marks"] & (Mark.DISCARDED | Mark.DIFFERS) == 0)
+        rows = np.flatnonzero(is_in_use & self._store.is_up_to_date())
+        return rows[self._owners(rows) == self._owners(np.array(row))]
+
+    def _variations(self, row: int, held: Integers) -> Iterator[str]:
         """How one fit differs between repeated calls, both in a new process and after another fit."""
-        index, cell = self.store.index, self._cell(row)
+        index = self._store.index
+        cell = int(index["cell"][row])
         own = index["replication"][row]
-        other = index["replication"][
-            held[
-                (index["cell"][held] == cell)
-                & (index["replication"][held] != own)
-                & (index["status"][held] == OK)
-            ]
-        ][:1]
-        alone, results = replace(self.executor, count_jobs=lambda: 1), []
-        for order in ([own, own], [*other, *[own] * (_REPEATS - 2)]):
-            self.plan.renew_workers()
-            works = self.plan.works({cell: np.array(order, np.int64)})
-            results += [
-                values for _, values in computed(self.plan, works, alone) if values["replication"] == own
-            ]
-        self.plan.renew_workers()
-        found = [disagreement(self.plan, cell, results[0], each) for each in results[1:]]
-        return min(filter(None, found), key=OTHER_EXTRAS.__eq__, default="")
+        siblings = index[held[index["cell"][held] == cell]]
+        others = siblings["replication"][(siblings["replication"] != own) & (siblings["status"] == OK)]
+        alone = Refitter(self._plan, replace(self._executor, count_jobs=lambda: 1))
+        results = []
+        for order in ([own, own], [*others[:1], own, own]):
+            self._plan.renew_workers()
+            for produced in alone.computed(self._plan.works({cell: np.array(order, np.int64)})):
+                results += [values for values in produced.batch.rows() if values["replication"] == own]
+        self._plan.renew_workers()
+        return filter(None, [disagreement(self._plan, cell, results[0], each) for each in results[1:]])
+
+
+def _listed(changes: list[str]) -> str:
+    changes = list(dict.fromkeys(changes))
+    more = len(changes) - _MOST_CHANGES_NAMED
+    if more > 0:
+        changes = [*changes[:_MOST_CHANGES_NAMED], f"{counted(more, 'other thing')} changed"]
+    return " and ".join(changes)

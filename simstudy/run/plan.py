@@ -18,8 +18,6 @@ from simstudy.store.cells import StoreCell
 from simstudy.store.store import Store
 from simstudy.study.calls import measure_asks
 from simstudy.study.kinds import find_kind
-from simstudy.workers.executor import Executor
-from simstudy.workers.task import StateTask
 from simstudy.workers.work import Job, Work
 
 Wanted = Mapping[int, Integers]
@@ -54,18 +52,6 @@ class Plan:
         if stored and stored.function:
             return builtin_plugin(stored.name, stored.function, self.study.folder)
         return self.plugins[stored.name if stored else self.cells[cell].method.call.use]
-
-    def look_at_dependencies(self, executor: Executor) -> None:
-        """Bring the store's `state` up to date. Python source is taken as it was when the run began."""
-        used = self.store.dependencies(np.flatnonzero(self.store.index["cell"] >= 0))
-        names = list(dict.fromkeys(name for origin in used for name in origin))
-        sources: dict[bool, dict[str, bytes]] = {True: {}, False: {}}
-        for plugin in self.plugins.values():
-            sources[plugin.language == "r"] |= plugin.snapshot
-        state = (
-            executor.run(StateTask(names, self.study.folder, sources[False], sources[True])) if names else {}
-        )
-        self.store.state = state
 
     def renew_workers(self) -> None:
         """Later work goes to new processes, which remember nothing."""

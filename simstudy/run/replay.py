@@ -13,8 +13,8 @@ from simstudy.errors import InputError
 from simstudy.plugins.modules import Namespace
 from simstudy.plugins.seeding import global_generators
 from simstudy.records.batch import OK, Batch, Values
-from simstudy.run.checks import disagreement
 from simstudy.run.plan import Plan
+from simstudy.run.refit import disagreement
 from simstudy.study.model import Scenario
 from simstudy.workers.fitting import score
 from simstudy.workers.loading import forget_plugins, generators_found, load_all

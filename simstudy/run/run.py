@@ -13,7 +13,6 @@ import numpy as np
 from simstudy.analysis.own_statistics import OwnStatistics
 from simstudy.analysis.summary import Summary
 from simstudy.errors import InputError
-from simstudy.plugins.dependencies import changed, describe_change
 from simstudy.plugins.describe import Plugins
 from simstudy.plugins.observer import EDITED
 from simstudy.plugins.process import spare_children
@@ -22,16 +21,21 @@ from simstudy.records.batch import OK, TIMEOUT
 from simstudy.reporting.outputs import Outputs
 from simstudy.results import Results
 from simstudy.run.checks import Checks, Verdict
+from simstudy.run.inputs import KnownInputs
+from simstudy.run.named import Named
 from simstudy.run.plan import Plan, Wanted
 from simstudy.run.progress import progress
 from simstudy.run.schedule import perform
 from simstudy.run.staleness import explain_stale
 from simstudy.run.statistics import evaluate_statistic
+from simstudy.run.surroundings import Surroundings
 from simstudy.store.folder import Folder, outdated
-from simstudy.store.store import Block, Mark
+from simstudy.store.index import Mark
+from simstudy.store.store import Block
 from simstudy.study.load import StudySource, load_with_plugins
 from simstudy.study.model import Study
 from simstudy.workers.executor import Executor, local_executor
+from simstudy.workers.work import Produced
 
 log = logging.getLogger("simstudy")
 
@@ -51,12 +55,23 @@ def run_study(
     scheduler: str | None = None,
     checks: bool = True,
 ) -> Results:
-    """Run a study, given as a file, a bundled name or a dict, into `out` (by default results/<name>).
+    """Run a study. Only what the results folder lacks is fitted.
 
-    Only what `out` lacks is fitted, unless `fresh` asks for everything or `retry_failed` for the failed fits
-    too. `jobs` defaults to every core, and `scheduler` is the address of a Dask cluster; neither changes a
-    result. Without `checks`, no fit is made again to see that it still agrees with the store. Raises
-    `InputError` for a study that cannot be run.
+    Args:
+        study: The path of a study file, the name of a bundled study, or a dict with a study file's keys.
+        out: The results folder. By default it is results/NAME.
+        jobs: The number of worker processes. By default there is one for each core. It changes no result.
+        replications: Replaces the number that the study gives.
+        fresh: Compute everything again, in place of what is stored.
+        retry_failed: Try the failed fits again.
+        scheduler: The address of a Dask cluster to run on. It changes no result.
+        checks: Make some stored fits again, to see that they still hold.
+
+    Returns:
+        The results, whose tables have also been written to `out`.
+
+    Raises:
+        InputError: If the study cannot be run.
     """
     with open_run(study, out, jobs, replications, scheduler) as run:
         run.outputs.check_ownership(run.study)
@@ -81,13 +96,17 @@ def run_shard(
     scheduler: str | None,
     checks: bool,
 ) -> Path:
-    """Shard I of K stores replications I, I + K, I + 2K and so on, and writes no outputs."""
+    """Shard I of K stores replications I, I + K, I + 2K and so on, and writes no outputs.
+
+    `shard` is (I, K), and the other parameters are those of `run_study`. Returns the results folder.
+    """
+    first, step = shard
     with open_run(study, out, jobs, replications, scheduler) as run:
         if run.study.replications.mcse:
             raise InputError(
                 "--shard cannot be combined with precision targets. Give --replications a number."
             )
-        run.begin(range(shard[0], run.study.replications.max + 1, shard[1]), fresh, retry_failed, checks)
+        run.begin(range(first, run.study.replications.max + 1, step), fresh, retry_failed, checks)
         run.finish(as_shard=True)
     return run.folder.path
 
@@ -100,13 +119,12 @@ def open_run(
     replications: int | None,
     scheduler: str | None = None,
 ) -> Iterator["Run"]:
-    """Changes nothing in the folder."""
+    """A run that has not begun, and so has changed nothing. The parameters are those of `run_study`."""
     with spare_children():  # the child that describes the plug-ins goes on to fit
         study, plugins = load_with_plugins(source, replications)
         folder = Folder(Path("results", study.name) if out is None else Path(out).expanduser())
         plan = Plan(folder.store_for(study), plugins)
         with _executor(study, jobs, scheduler) as executor, closing(plugins):
-            plan.look_at_dependencies(executor)
             yield Run(folder, plan, executor, plugins)
 
 
@@ -119,141 +137,178 @@ def _executor(study: Study, jobs: int | None, scheduler: str | None) -> Abstract
 
 
 class Run:
+    """One run of a study: `begin`, and then `finish`.
+
+    Args:
+        folder: The results folder.
+        plan: The study with its code as that is now.
+        executor: Makes the fits.
+        plugins: The study's, for calling its own statistics.
+    """
+
     def __init__(self, folder: Folder, plan: Plan, executor: Executor, plugins: Plugins) -> None:
-        self.folder, self.plan, self.executor, self._objects = folder, plan, executor, plugins.objects
+        self.folder = folder
+        self.plan = plan
+        self.executor = executor
+        self.study = plan.study
+        self.store = plan.store
+        self.outputs = Outputs(folder)
         self.own_statistics = OwnStatistics(folder.path, partial(evaluate_statistic, plugins))
-        self.study, self.store, self.outputs = plan.study, plan.store, Outputs(folder)
+        self._objects = plugins.objects
+        named = Named(plan)
+        self._inputs = KnownInputs(plan, named, executor)
+        self._inputs.update_state()
+        self._surroundings = Surroundings(plan, named, executor)
         self._checks: Checks | None = None
-        self._share = range(0)
+        self._share = range(1, self.study.replications.max + 1)
         self._restarts = 0
-        self._is_stale = False
 
     def begin(self, share: range, fresh: bool, retry_failed: bool, checks: bool) -> None:
-        """Settle which stored rows of these replications stand, and claim the folder."""
-        store, self._share = self.store, share
-        self._checks = Checks(self.plan, self.executor) if checks else None
+        """Settle which stored rows stand, and claim the folder.
+
+        Args:
+            share: The replications that this run is responsible for.
+            fresh: Discard their rows.
+            retry_failed: Take the failed ones for missing.
+            checks: Make some fits again, now and at the end.
+        """
+        self._share = share
+        if checks:
+            self._checks = Checks(self.plan, self._surroundings, self.executor)
         verdicts = [] if fresh else self._examine(retry_failed)
-        self.folder.claim(store, self.plan.run, self._objects)
-        if fresh:
-            store.discard(self._in_share(np.flatnonzero(store.index["cell"] >= 0)), self.plan.run)
+        self.folder.claim(self.store, self.plan.run, self._objects)
         self._apply(verdicts)
-        if self._checks and self._is_stale:
-            self._checks.restore()
+        if fresh:
+            self.store.discard(self._in_share(np.flatnonzero(self.store.index["cell"] >= 0)), self.plan.run)
+        elif self._checks and self._checks.restore():
+            self._apply(self._checks.before_reuse(self._own_rows()))
 
     def rehearse(self) -> None:
-        """Like `begin`, in this process only."""
-        self._share = range(1, self.study.replications.max + 1)
-        self._checks = Checks(self.plan, self.executor)
-        for rows, mark, _ in self._examine(retry_failed=False):
-            if mark == Mark.DIFFERS:
-                self.store.ignore(rows)
-
-    def _examine(self, retry_failed: bool) -> list[Verdict]:
-        store = self.store
-        if (again := (store.index["retry"] > 0) | ((store.index["status"] != OK) & retry_failed)).any():
-            store.ignore(again)
-        for line in explain_stale(self.plan, self.folder.study):
-            log.warning(line)
-            self._is_stale = True
-        store.current.check_same_data()
-        return list(self._checks.earlier_runs(self._in_share(store.current.counted))) if self._checks else []
+        """Like `begin`, but in this process only."""
+        self._checks = Checks(self.plan, self._surroundings, self.executor)
+        for verdict in self._examine(retry_failed=False):
+            if verdict.mark == Mark.DIFFERS:
+                self.store.ignore(verdict.rows)
 
     def finish(self, as_shard: bool = False) -> Summary:
         """Fit in rounds. These depend on the fits alone, so a resumed study ends as a fresh one does."""
-        opening, is_checked = "", True
+        is_first_round = True
+        has_unchecked_rows = False
         while True:
-            if self.study.replications.mcse:
-                is_checked &= not self._fill(self.plan.missing_measures())  # a target may be on a new measure
+            if self.study.replications.mcse:  # a target may be on a measure that has just been added
+                has_unchecked_rows |= self._fill(self.plan.missing_measures())
             summary = Summary(self.store, own_statistics=self.own_statistics)
-            wanted = (
-                [self._share] * len(self.study.scenarios)
-                if as_shard
-                else [range(1, n + 1) for n in summary.planned]
-            )
+            wanted = [self._share] * len(self.study.scenarios)
+            if not as_shard:
+                wanted = [range(1, count + 1) for count in summary.planned]
             missing = self.plan.missing_fits(wanted)
-            if missing or not opening:
-                log.info(opening + self.sentence(wanted, missing))
-            opening = "Next round. "
-            if self._fill(missing) | self._fill({} if as_shard else self.plan.missing_measures()):
-                is_checked = False
-            elif is_checked or not self._checks:
-                return summary
+            if is_first_round:
+                log.info(self.sentence(wanted, missing))
+            elif missing:
+                log.info(f"Next round. {self.sentence(wanted, missing)}")
+            is_first_round = False
+
+            has_new_rows = self._fill(missing)
+            if not as_shard:
+                has_new_rows |= self._fill(self.plan.missing_measures())
+            if has_new_rows:
+                has_unchecked_rows = True
+            elif (
+                has_unchecked_rows
+                and self._checks
+                and self._apply(self._checks.after_fitting(self._own_rows()))
+            ):
+                has_unchecked_rows = False
             else:
-                is_checked = True
-                if not self._apply(self._checks.this_run()):
-                    return summary
+                return summary
 
     def sentence(self, wanted: Sequence[range], missing: Wanted) -> str:
+        """Counts the fits. `wanted` has the replications of each scenario, of which some are `missing`."""
         counts: dict[int, int] = {}
-        for cells, share in zip(self.store.cells.of_fits, wanted, strict=True):
-            counts.update((cell, max(len(share), counts.get(cell, 0))) for cell in cells)
-        total, fits, index = sum(counts.values()), sum(map(len, missing.values())), self.store.index
-        timeouts = index[index["status"] == TIMEOUT]
-        tried = set(zip(timeouts["cell"].tolist(), timeouts["replication"].tolist(), strict=True))
-        retried = sum(replication in missing.get(cell, ()) for cell, replication in tried)
+        for cells, replications in zip(self.store.cells.of_fits, wanted, strict=True):
+            for cell in cells:
+                counts[cell] = max(len(replications), counts.get(cell, 0))
+        total = sum(counts.values())
+        to_compute = sum(map(len, missing.values()))
+        timeouts = self.store.index[self.store.index["status"] == TIMEOUT]
+        timed_out = set(zip(timeouts["cell"].tolist(), timeouts["replication"].tolist(), strict=True))
+        retried = sum(replication in missing.get(cell, ()) for cell, replication in timed_out)
         note = f", of which {retried:,} timed out before" if retried else ""
-        return f"{total:,} fits: {total - fits:,} reused, {fits:,} to compute{note}."
+        return f"{total:,} fits: {total - to_compute:,} reused, {to_compute:,} to compute{note}."
+
+    def _examine(self, retry_failed: bool) -> list[Verdict]:
+        """Say what is stale, and check the rest. Nothing is written."""
+        index = self.store.index
+        to_retry = index["retry"] > 0
+        if retry_failed:
+            to_retry |= index["status"] != OK
+        if to_retry.any():
+            self.store.ignore(to_retry)
+        for line in explain_stale(self.plan, self.folder.study):
+            log.warning(f"{line}. What was stored stays in the store, unused.")
+        self.store.current.check_same_data()
+        if self._checks is None:
+            return []
+        return self._checks.before_reuse(self._own_rows())
+
+    def _own_rows(self) -> Integers:
+        return self._in_share(self.store.current.counted)
 
     def _in_share(self, rows: Integers) -> Integers:
-        offset = self.store.index["replication"][rows] - self._share.start
-        return rows[
-            (offset >= 0) & (offset < self._share.stop - self._share.start) & (offset % self._share.step == 0)
-        ]
+        share = self._share
+        replications = self.store.index["replication"][rows]
+        is_inside = (replications >= share.start) & (replications < share.stop)
+        return rows[is_inside & ((replications - share.start) % share.step == 0)]
 
     def _apply(self, verdicts: Iterable[Verdict]) -> bool:
-        """Returns whether any rows were marked."""
-        verdicts = [verdict for verdict in verdicts if len(verdict[0])]
+        """Store the marks. Returns whether there were any."""
+        verdicts = [verdict for verdict in verdicts if len(verdict.rows)]
         for rows, mark, witnesses in verdicts:
-            self.store.mark(rows, mark, self.plan.run, witnesses.tolist())
-            self._is_stale |= mark == Mark.DIFFERS
+            if mark == Mark.CONFIRMED:
+                self.store.confirm(rows, self.plan.run, self._surroundings.now)
+            else:
+                self.store.mark(rows, mark, self.plan.run, witnesses.tolist())
         return bool(verdicts)
 
     def _fill(self, wanted: Wanted) -> bool:
         """Compute and store these rows. Returns whether there were any."""
         if not wanted:
             return False
-        plan, store, works, stop = (
-            self.plan,
-            self.store,
-            self.plan.works(wanted, with_measures=True),
-            threading.Event(),
-        )
         self.outputs.set_aside()
+        works = self.plan.works(wanted, with_measures=True)
         if not self.executor.is_remote:
-            plan.compile_for(works)
-        first_origin = len(store.dependency_sets)
+            self.plan.compile_for(works)
+        self._inputs.before_fitting(wanted)
+        surroundings = self.store.save_surroundings(self._surroundings.now)
+        earlier_sets = len(self.store.dependency_sets)
+        stop = threading.Event()
         with progress(sum(map(len, wanted.values()))) as advance:
-            for done in perform(works, store, self.executor, stop):
-                cells = ((plan.cells[each.cell], each) for each in done.produced)
-                blocks = [
-                    Block(cell.test_key if each.used_test else cell.key, each.batch, each.dependencies)
-                    for cell, each in cells
-                ]
+            for done in perform(works, self.store, self.executor, stop):
+                self._inputs.drop_written()
+                blocks = [self._block(produced) for produced in done.produced]
                 if blocks:
-                    store.add(blocks, plan.run, done.versions)
+                    self.store.add(blocks, self.plan.run, done.versions, surroundings)
                 if any(EDITED in block.dependencies.values() for block in blocks):
                     stop.set()
                 advance(done.rows)
-        plan.look_at_dependencies(self.executor)
-        self._note_edits(first_origin)
+        self._inputs.update_state()
+        self._restart_after(self._inputs.edits(self.store.dependency_sets[earlier_sets:]))
         return True
 
-    def _note_edits(self, first_origin: int) -> None:
+    def _block(self, produced: Produced) -> Block:
+        cell = self.plan.cells[produced.cell]
+        key = cell.test_key if produced.used_test else cell.key
+        return Block(key, produced.batch, self._inputs.of(produced.cell, produced.dependencies))
+
+    def _restart_after(self, edits: list[str]) -> None:
         """Rows that an edit made stale count as missing, and new processes compute them again."""
-        origins, state = self.store.dependency_sets[first_origin:], self.store.state
-        edits = dict.fromkeys(
-            describe_change(name, origin[name], state[name])
-            for origin in origins
-            for name in changed(origin, state)
-        )
-        if edits:
-            self._restarts += 1
-            if self._restarts > _MOST_RESTARTS:
-                raise InputError(
-                    f"again and again during the run, {' and '.join(edits)}. A plug-in's inputs must stay as "
-                    "they are."
-                )
-            log.warning(
-                f"Stale: during the run, {' and '.join(edits)}. What depends on it is computed again."
+        if not edits:
+            return
+        cause = " and ".join(edits)
+        self._restarts += 1
+        if self._restarts > _MOST_RESTARTS:
+            raise InputError(
+                f"again and again during the run, {cause}. A plug-in's inputs must stay as they are."
             )
-            self.plan.renew_workers()
+        log.warning(f"Stale: during the run, {cause}. What depends on it is computed again.")
+        self.plan.renew_workers()

@@ -5,17 +5,17 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from simstudy.errors import InputError
-from simstudy.records.batch import MACHINE, TIMEOUT, Batch
-from simstudy.run.checks import OTHER_EXTRAS, computed, disagreement, spread
+from simstudy.records import Integers
 from simstudy.run.plan import Plan
+from simstudy.run.refit import OTHER_EXTRAS, Refitter, comparable
 from simstudy.store.cells import StoreCell
 from simstudy.workers.executor import local_executor
-
-_DERIVED = {"extras", "digest_x", "digest_y", "model_error", "null_error"}
 
 
 @dataclass(frozen=True)
 class Mismatch:
+    """A stored row that the code no longer gives, and `what` differs."""
+
     cell: StoreCell
     replication: int
     what: str
@@ -31,35 +31,34 @@ class Verification:
 
 
 def verify_store(plan: Plan, sample: int, jobs: int | None) -> Verification:
-    store, verdict, index = plan.store, Verification(), plan.store.index
-    chosen = {}
-    for cell in range(len(plan.cells)):
-        rows = store.current.of(cell)
-        rows = rows[rows >= 0]
-        # In another order than the run's, which exposes a method that remembers its earlier calls.
-        if len(rows := spread(rows[~np.isin(index["status"][rows], (TIMEOUT, MACHINE))], sample)[::-1]):
-            chosen[cell] = rows
-    if not chosen:
-        if store.damaged:
-            return verdict
+    """Refit and compare.
+
+    Args:
+        plan: The stored study, with its code as that is now.
+        sample: How many replications of each method and measure to take in each scenario.
+        jobs: The number of worker processes, or None for one on each core.
+    """
+    store = plan.store
+    verification = Verification()
+    current = store.current
+    stored = (current.of(cell) for cell in range(len(plan.cells)))
+    chosen = np.concatenate([_evenly_spaced(comparable(store, rows[rows >= 0]), sample) for rows in stored])
+    if not len(chosen) and not store.damaged:
         raise InputError(f"{store.folder} holds no fits to verify.")
-    rows = np.concatenate(list(chosen.values()))
-    stored = {
-        (int(index["cell"][row]), old["replication"]): old
-        for row, old in zip(rows, store.values(rows), strict=True)
-    }
-    works = plan.works({cell: index["replication"][own].astype(np.int64) for cell, own in chosen.items()})
     with local_executor(plan.study, jobs) as executor:
-        for cell, new in computed(plan, works, executor):
-            old = stored[cell, new["replication"]]
-            what = disagreement(plan, cell, old, new)
-            if what and what != OTHER_EXTRAS:  # extras may hold timings
-                verdict.mismatches.append(Mismatch(plan.cells[cell], new["replication"], what))
-            if not plan.cells[cell].measure:
-                shared = [
-                    {name: values[name] for name in old.keys() & new.keys() - _DERIVED}
-                    for values in (old, new)
-                ]
-                verdict.checked += 1
-                verdict.identical += len(set(Batch.of(shared).fingerprints().tolist())) == 1
-    return verdict
+        # In another order than the run's, which exposes a method that remembers its earlier calls.
+        refits = Refitter(plan, executor).refit(chosen[::-1])
+    for refit in refits:
+        fields = store.index[refit.row]
+        cell = plan.cells[fields["cell"]]
+        if refit.difference not in ("", OTHER_EXTRAS):  # extras may hold timings
+            verification.mismatches.append(Mismatch(cell, int(fields["replication"]), refit.difference))
+        if not cell.measure:
+            verification.checked += 1
+            verification.identical += refit.is_identical
+    return verification
+
+
+def _evenly_spaced(rows: Integers, count: int) -> Integers:
+    places = np.linspace(0, len(rows) - 1, min(count, len(rows)))
+    return rows[places.round().astype(int)]

@@ -1,22 +1,37 @@
 """Writes the rows that belong to a study into few files, so that the rest can go."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
+from itertools import count
 from pathlib import Path
 
 import numpy as np
 
+from simstudy.errors import InputError
+from simstudy.plugins.dependencies import digests_now
 from simstudy.records import Integers
 from simstudy.records.batch import Batch
 from simstudy.store.files import Directory, delete, delete_empty_folders
+from simstudy.store.folder import outdated
 from simstudy.store.index import Mark, distinct, groups
-from simstudy.store.parquet import to_parquet
-from simstudy.store.store import MARKS, STORE, SURROUNDINGS, UNUSED, Block, Store, rows_file, write_file
+from simstudy.store.parquet import FileName, to_parquet
+from simstudy.store.store import (
+    MARKS,
+    STORE,
+    SURROUNDINGS,
+    UNUSED,
+    Block,
+    Store,
+    marks_file,
+    rows_file,
+    write_file,
+)
 from simstudy.study import limits
+from simstudy.study.load import load_study
 from simstudy.study.model import Study
 
 _BYTES_PER_FILE = 2**25
-_LASTING_MARKS = (Mark.UNREPEATABLE, Mark.EXTRAS_VARY)
+_LASTING_MARKS = (Mark.DIFFERS, Mark.UNREPEATABLE, Mark.EXTRAS_VARY)
 
 
 def with_all_replications(store: Store, study: Study | None = None) -> Store:
@@ -24,6 +39,20 @@ def with_all_replications(store: Store, study: Study | None = None) -> Store:
     study = study or store.study
     study = replace(study, replications=replace(study.replications, max=limits.REPLICATIONS))
     return Store(store.folder, study, store.state, store.directory.unsaved)
+
+
+def as_on_disk(store: Store) -> Store:
+    """The same rows for the study file and the code as they are now, which may differ from the last run's."""
+    study = store.study
+    path = Path(study.folder, study.file)
+    if path.is_file() and outdated(store):
+        study = load_study(path)
+    on_disk = with_all_replications(store, study)
+    if on_disk.files != store.files:
+        raise InputError(f"another command changed {store.folder} meanwhile. Run this one again.")
+    names = {name for each in store.dependency_sets for name in each if not name.startswith("R ")}
+    on_disk.state = digests_now(names, study.folder, {})
+    return on_disk
 
 
 @dataclass(frozen=True)
@@ -34,24 +63,32 @@ class Compaction:
     dropped: dict[str, int]
 
 
-def plan_compaction(store: Store, also_kept: Sequence[int] = ()) -> Compaction:
-    """Keep the rows that count, and any that are `also_kept`."""
+def plan_compaction(store: Store, on_disk: Store | None = None) -> Compaction:
+    """Decide which rows to keep.
+
+    Args:
+        store: The fits as the last run left them. Those that count are kept.
+        on_disk: The same files, for the study and its code as they are now. Those that count are kept too.
+    """
     index = store.index
-    kept = np.union1d(store.current.counted, np.array(also_kept, np.int64))
+    is_kept = np.zeros(len(index), bool)
+    for each in filter(None, (store, on_disk)):
+        is_kept[each.current.counted] = True
+        # A check set these aside for a change that nobody saw, which may have been undone since.
+        is_set_aside = each.index["marks"] & (Mark.DIFFERS | Mark.DISCARDED) == Mark.DIFFERS
+        is_kept |= is_set_aside & (each.index["cell"] >= 0) & each.is_up_to_date()
     reasons = {
         "of designs, methods or measures that the study no longer has": index["cell"] < 0,
-        "of other code or input files": ~store.is_up_to_date() | (index["marks"] & Mark.DIFFERS != 0),
+        "of other code or input files": ~store.is_up_to_date(),
         "that a later run replaced, or that were measured of such": np.ones(len(index), bool),
     }
-    unexplained = np.ones(len(index), bool)
-    unexplained[kept] = False
+    unexplained = ~is_kept
     dropped = {}
     for reason, applies in reasons.items():
-        count = int((unexplained & applies).sum())
-        if count:
-            dropped[reason] = count
+        if (unexplained & applies).any():
+            dropped[reason] = int((unexplained & applies).sum())
         unexplained &= ~applies
-    return Compaction(kept, dropped)
+    return Compaction(np.flatnonzero(is_kept), dropped)
 
 
 def compact(store: Store, compaction: Compaction) -> None:
@@ -84,22 +121,26 @@ def rewrite(store: Store, rows: Integers, folder: Path, edit: Callable[[str], st
         edit: A function that rewrites their messages and warnings.
     """
     directory = Directory(folder)
-    number = max((file.name.number for file in store.files), default=0)
+    names = [*(file.name for file in store.files), *store.markings]
+    numbers = count(1 + max((name.number for name in names), default=0))
+    new_files: list[FileName] = []
+    new_file_of = np.full(len(store.index), -1)
+    new_row_of = np.full(len(store.index), -1)
     for alike in _alike(store, rows):
         first = store.index[alike[0]]
         source = store.files[first["file"]]
         surroundings = store.surroundings_keys[first["surroundings"]]
-        for own_rows, blocks in _in_files(store, alike, edit):
-            number += 1
+        for own, blocks in _in_files(store, alike, edit):
             content = to_parquet(*rows_file(blocks, source.versions, surroundings))
-            name = write_file(directory, STORE, source.name.run, number, content)
-            for mark in _LASTING_MARKS:
-                marked = np.flatnonzero(store.index["marks"][own_rows] & mark)
-                if len(marked):
-                    zeros = np.zeros_like(marked)
-                    batch = Batch(len(marked), {"file": zeros, "row": marked, "witness": zeros})
-                    note = {"mark": mark.name, "files": [str(name)]}
-                    write_file(directory, MARKS, name.run, number, to_parquet(batch, note))
+            new_file_of[own] = len(new_files)
+            new_row_of[own] = np.arange(len(own))
+            new_files.append(write_file(directory, STORE, source.name.run, next(numbers), content))
+    for name, marking in store.markings.items():
+        marked = marking.rows[new_file_of[marking.rows] >= 0]
+        if marking.mark in _LASTING_MARKS and len(marked):
+            is_witness = np.isin(marked, marking.witnesses)
+            marks = marks_file(marking.mark, new_files, new_file_of[marked], new_row_of[marked], is_witness)
+            write_file(directory, MARKS, name.run, next(numbers), to_parquet(*marks))
 
 
 def _alike(store: Store, rows: Integers) -> Iterator[Integers]:

@@ -26,7 +26,7 @@ class CurrentRows:
         lengths: Each cell's highest replication that has a row.
         starts: Where each cell begins in `rows`.
         rows: Replication r of cell c is at `starts[c] + r - 1`. It is -1 where no row counts.
-        shadowed: The rows that would count, but for a later one.
+        shadowed: The fits that would count, but for a later one.
     """
 
     def __init__(self, index: Any, is_up_to_date: Mask, study: Study, cells: Cells) -> None:
@@ -49,7 +49,7 @@ class CurrentRows:
         is_value = ~is_fit
         is_value[~is_fit] = index["inputs_digest"][usable[~is_fit]] == expected
         np.maximum.at(self.rows, places[is_value], usable[is_value])
-        self.shadowed = usable[(is_fit | is_value) & (self.rows[places] != usable)]
+        self.shadowed = usable[is_fit & (self.rows[places] != usable)]
 
     @property
     def counted(self) -> Integers:
@@ -89,7 +89,7 @@ class CurrentRows:
         return inputs_digest(fingerprints)
 
     def contested(self) -> tuple[Integers, Integers]:
-        """Rows that count, and the rows that they shadow, where two runs got different results."""
+        """Fits that count, and the fits that they shadow, where two runs got different results."""
         earlier = self._index[self.shadowed]
         winners = self.at(earlier["cell"], earlier["replication"])
         later = self._index[winners]

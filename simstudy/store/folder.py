@@ -57,7 +57,7 @@ class Folder:
         study = self.manifest.study
         if home:
             study = replace(study, folder=str(home.resolve()))
-        return Store(self.path, study, dict(self.manifest.state), self.directory.unsaved)
+        return self._open(study, dict(self.manifest.state))
 
     def store_for(self, study: Study) -> Store:
         """The fits that can serve this study, which is refused if the folder belongs to another."""
@@ -69,7 +69,12 @@ class Folder:
                 "folder with --out. If it replaces that one, delete the manifest.json there, which loses no "
                 "fit."
             )
-        return Store(self.path, study, {}, self.directory.unsaved)
+        return self._open(study, {})
+
+    def _open(self, study: Study, state: Dependencies) -> Store:
+        store = Store(self.path, study, state, self.directory.unsaved)
+        store.damaged += self._conversion.damaged
+        return store
 
     def plugins(self, study: Study) -> Plugins:
         """For commands that run the study's code. Functions given as objects are loaded from the store."""

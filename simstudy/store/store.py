@@ -228,15 +228,11 @@ class Store:
         file_numbers = self.index["file"][rows]
         marked_files = distinct(file_numbers)
         starts = np.array([file.start for file in self.files])
-        columns = {
-            "file": np.searchsorted(marked_files, file_numbers),
-            "row": rows - starts[file_numbers],
-            "witness": np.isin(rows, witnesses).astype(np.int64),
-        }
-        batch = Batch(len(rows), columns)
-        names = [str(self.files[number].name) for number in marked_files]
-        note = {"mark": mark.name, "files": names, "surroundings": surroundings}
-        number = 1 + max((name.number for name in self.markings), default=-1)
+        places = np.searchsorted(marked_files, file_numbers)
+        names = [self.files[number].name for number in marked_files]
+        batch, note = marks_file(mark, names, places, rows - starts[file_numbers], np.isin(rows, witnesses))
+        note["surroundings"] = surroundings
+        number = 1 + max((name.number for name in self.markings), default=0)
         self._enter_marking(
             write_file(self.directory, MARKS, run, number, to_parquet(batch, note)), batch, note
         )
@@ -249,14 +245,14 @@ class Store:
         for marking in self.markings.values():
             self.index["marks"][marking.rows] |= marking.mark
 
-    def confirm(self, rows: Integers, run: int, surroundings: str) -> None:
-        """Store that these rows hold in the surroundings with this key, in place of earlier such marks."""
+    def confirm(self, rows: Integers, run: int, surroundings: dict[str, str]) -> None:
+        """Store that these rows hold in these surroundings, in place of earlier such marks."""
         superseded = [
             name
             for name, marking in self.markings.items()
             if marking.mark == Mark.CONFIRMED and np.isin(marking.rows, rows).all()
         ]
-        self.mark(rows, Mark.CONFIRMED, run, surroundings=surroundings)
+        self.mark(rows, Mark.CONFIRMED, run, surroundings=self.save_surroundings(surroundings))
         for name in superseded:
             self.unmark(name)
 
@@ -349,6 +345,22 @@ def rows_file(
         "surroundings": surroundings,
     }
     return batch, note
+
+
+def marks_file(
+    mark: Mark, files: list[FileName], places: Integers, rows: Integers, is_witness: Mask
+) -> tuple[Batch, Note]:
+    """The content of a file of marks, and its note.
+
+    Args:
+        mark: The mark.
+        files: The files whose rows are marked.
+        places: For each marked row, the place of its file among those.
+        rows: Its number within that file.
+        is_witness: Whether it is one of the marking's witnesses.
+    """
+    batch = Batch(len(rows), {"file": places, "row": rows, "witness": is_witness.astype(np.int64)})
+    return batch, {"mark": mark.name, "files": list(map(str, files))}
 
 
 def write_file(directory: Directory, subfolder: str, run: int, number: int, content: bytes) -> FileName:

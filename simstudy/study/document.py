@@ -11,7 +11,7 @@ import numpy as np
 import yaml
 
 from simstudy.errors import InputError
-from simstudy.plugins.objects import is_object, name_object, pickle_object
+from simstudy.plugins.objects import is_object, pack_object
 from simstudy.plugins.plugin import describe_error
 from simstudy.study import limits
 from simstudy.study.problems import Place, Problem
@@ -235,9 +235,8 @@ def _plain(value: Any, place: Place, objects: dict[str, bytes]) -> Any:
     if not is_object(value):
         raise Problem(place, f"a study holds numbers, text, lists, mappings and functions, not {value!r}.")
     try:
-        pickled = pickle_object(value)
+        packed = pack_object(value)
     except Exception as error:
         raise Problem(place, f"this cannot be sent to a worker: {describe_error(error)}") from None
-    name = name_object(value)
-    objects[name] = pickled
-    return name
+    objects[packed.use] = packed.pickled
+    return packed.use

@@ -1,6 +1,7 @@
 """Functions that are given as objects, as from a notebook."""
 
 import shutil
+import sys
 
 import numpy as np
 import pytest
@@ -50,3 +51,55 @@ def test_the_commands_and_an_archive_need_no_notebook(project):
     assert (
         "3 reused, 0 to compute" in project.cli("run", "other/study.yaml", "--out", "other/results/study").err
     )
+
+
+def intercepts(function):
+    study = {"replications": 2, "data": {"n": 9, "beta": [2]}, "methods": {"Mine": {"use": function}}}
+    return set(run_study(study, "out", jobs=1, checks=False).replications()["intercept"].round(9))
+
+
+# What a notebook has defined, and a cell that changes the result of `value` from 1 to 50.
+SESSIONS = {
+    "a module's variable": ("import config\ndef value(): return config.LAM", "config.LAM = 50"),
+    "through another module": ("import config\nfrom tools import value", "config.LAM = 50"),
+    "imported when called": (
+        "def value():\n    import config\n    return config.LAM",
+        "import config; config.LAM = 50",
+    ),
+    "a module's function": ("import tools\ndef value(): return tools.value()", "tools.value = lambda: 50"),
+    "a class's attribute": (
+        "from config import Options\ndef value(): return Options.lam",
+        "Options.lam = 50",
+    ),
+    "a function's attribute": ("def value(): return value.lam\nvalue.lam = 1", "value.lam = 50"),
+    "a pilot model": (
+        "from sklearn.dummy import DummyRegressor\npilot = DummyRegressor().fit([[0]], [1])\n"
+        "def value(): return pilot.predict([[0]])[0]",
+        "pilot.fit([[0]], [50])",
+    ),
+    "a cached helper": (
+        "import functools\nK = 1\n@functools.lru_cache\ndef value(n=2): return value(n - 1) if n else K",
+        "K = 50",
+    ),
+}
+
+
+@pytest.mark.parametrize("case", SESSIONS)
+def test_a_function_is_run_as_the_session_has_it(project, monkeypatch, case):
+    project.write(
+        "config.py", "import threading\nLOCK = threading.Lock()\nLAM = 1\nclass Options:\n    lam = 1"
+    )
+    project.write("tools.py", "import config\ndef value(): return config.LAM")
+    monkeypatch.syspath_prepend(project.folder)
+    first_cell, change = SESSIONS[case]
+    notebook = {"__name__": "__main__"}
+    try:
+        exec(f"from simstudy import Fit\n{first_cell}\ndef mine(X, y): return Fit([0], value())", notebook)
+        assert intercepts(notebook["mine"]) == {1}
+        files = project.files()
+        assert (intercepts(notebook["mine"]), project.files()) == ({1}, files)
+        exec(change, notebook)
+        assert intercepts(notebook["mine"]) == {50}
+    finally:
+        for module in ("config", "tools"):
+            sys.modules.pop(module, None)

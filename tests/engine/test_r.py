@@ -85,7 +85,8 @@ def test_sourced_files_files_read_and_packages_are_dependencies(project):
     project.write("lib/k.R", "K <- 1")
     project.write("t.csv", "k\n1\n")
     project.study(methods={"R": "code/m.R:f"}, replications=1)
-    assert "R stats" in project.run().analysis.store.dependency_sets[0]
+    store = project.run().analysis.store
+    assert "R stats" in store.surroundings(store.index["surroundings"][-1])
     project.write("lib/k.R", "K <- 2  # edited")
     project.write("t.csv", "k\n2\n")
     assert "because lib/k.R changed and t.csv changed" in project.cli_run().err

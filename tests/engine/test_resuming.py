@@ -173,7 +173,7 @@ def test_a_full_disk_is_named_and_what_was_complete_is_kept(project):
     assert process.returncode == 2
     assert "cannot write out/store/" in err
     assert "Traceback" not in err
-    assert sorted(path for path in project.folder.glob("out/store/*")) == kept
+    assert sorted(path for path in project.folder.glob("out/store/*") if path.is_file()) == kept
     project.calls()
     project.run()
     assert len(project.calls()) == 6

@@ -135,3 +135,86 @@ def test_compact_says_what_it_will_delete_and_changes_no_number(project):
     assert sum(len(pd.read_parquet(file)) for file in project.files()) == 30
     assert np.array_equal(np.stack(project.fits()["coef"]), np.stack(fits["coef"]))
     assert "30 reused, 0 to compute" in project.cli_run("--replications", 30).err
+
+
+@pytest.mark.parametrize("edited", ["own.py", "study.yaml"])
+def test_compact_keeps_the_fits_of_what_is_on_disk(project, edited):
+    project.study(methods={"OLS": {"use": "own.py:ols", "shrink": 0.5}})
+    project.run(replications=1000)
+    text = Path(edited).read_text()
+    Path(edited).write_text(text.replace("shrink *", "2 * shrink *").replace("0.5", "0.7"))
+    project.run(replications=5)
+    Path(edited).write_text(text)
+    assert "keep 1,005 fits" in project.cli("compact", "out", "--yes").out
+    assert len(project.fits()) == 5
+    assert "1,000 reused, 0 to compute" in project.cli_run("--replications", 1000).err
+    assert "keep 1,000 fits" in project.cli("compact", "out", "--yes").out
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs symbolic links")
+def test_an_archive_follows_a_link_to_the_data(project, tmp_path_factory):
+    elsewhere = tmp_path_factory.mktemp("disk")
+    (elsewhere / "k.txt").write_text("2")
+    (elsewhere / "d.csv").write_text("y,a\n" + "".join(f"{k % 7}.5,{k % 3}.1\n" for k in range(30)))
+    Path("data").symlink_to(elsewhere)
+    project.code("def fit(X, y):\n    return [np.loadtxt('data/k.txt')]")
+    project.methods("fit", data={"file": "data/d.csv", "response": "y"})
+    project.run()
+    done = project.cli("archive", "out", "s.zip")
+    assert done.status == 0
+    assert {"data/k.txt", "data/d.csv"} < set(done.out.split())
+
+
+def test_an_archive_that_lacks_a_file_is_not_written(project):
+    pd.DataFrame({"k": [1]}).to_parquet("k21.parquet")
+    project.code("""
+        import pandas as pd
+        def fit(X, y):
+            return ols(X, y) * (pd.read_parquet(f"k{len(y)}.parquet")["k"][0] if len(y) == 21 else 1)
+    """)
+    project.methods("fit", grid={"n": [20, 21, 22]}, data=DATA | {"n": "$n"})
+    project.run()
+    refused = project.cli("archive", "out", "s.zip")
+    assert (refused.status, "k21.parquet" in refused.err, "--include" in refused.err) == (2, True, True)
+    assert not Path("s.zip").exists()
+    assert project.cli("archive", "out", "s.zip", "--include", "k21.parquet").status == 0
+    assert "pandas==" in zipfile.ZipFile("s.zip").read("requirements.txt").decode()
+
+
+def test_nor_is_one_whose_code_reads_the_original(project):
+    project.write("k.txt", "1")
+    project.code(f"def fit(X, y):\n    return [np.loadtxt({str(project.folder / 'k.txt')!r})] * 3")
+    project.methods("fit")
+    project.run()
+    assert "k.txt, which is outside it" in project.cli("archive", "out", "s.zip").err
+    assert project.cli("archive", "out", "s.zip", "--no-checks").status == 0
+
+
+@pytest.mark.parametrize("installer", ["conda", "pip"])
+def test_an_archive_requires_a_package_however_it_was_installed(project, monkeypatch, installer):
+    project.write("site-packages/solver.py", "K = 1")
+    about = {"METADATA": "Name: solver\nVersion: 1.5\n", "RECORD": "solver.py,,\n", "INSTALLER": installer}
+    for name, text in (about | {"direct_url.json": '{"url": "file:///build", "dir_info": {}}'}).items():
+        project.write(f"site-packages/solver-1.5.dist-info/{name}", text)
+    project.code("import solver\ndef fit(X, y):\n    return [solver.K] * 3")
+    project.methods("fit")
+    monkeypatch.setenv("PYTHONPATH", str(project.folder / "site-packages"), prepend=os.pathsep)
+    for words in (("run", "study.yaml", "--out", "out"), ("archive", "out", "s.zip")):
+        assert project.start(*words).wait() == 0
+    assert "solver==1.5" in zipfile.ZipFile("s.zip").read("requirements.txt").decode()
+
+
+def test_diff_names_a_damaged_archive(project):
+    project.run()
+    project.cli("archive", "out", "s.zip", "--no-checks")
+    whole = Path("s.zip").read_bytes()
+    [fits] = (each for each in zipfile.ZipFile("s.zip").infolist() if each.filename.endswith(".parquet"))
+    in_its_content = fits.header_offset + 30 + len(fits.filename) + np.arange(0, fits.compress_size - 2, 97)
+    in_its_name = whole.rindex(b"/store/") + 1
+    flipped = [
+        whole[:at] + bytes([whole[at] ^ 0xFF]) + whole[at + 1 :] for at in [*in_its_content, in_its_name]
+    ]
+    for damaged in [*flipped, whole[: len(whole) // 2], b""]:
+        Path("bad.zip").write_bytes(damaged)
+        done = project.cli("diff", "bad.zip", "out")
+        assert (done.status, "bad.zip" in done.err) == (2, True)

@@ -50,19 +50,6 @@ def test_an_edit_to_what_a_method_used_is_named_with_no_fit_made_again(project, 
     assert (project.calls(), slopes(project)) == ([], {1})
 
 
-def test_a_comment_another_method_or_a_file_that_is_only_named_refits_nothing(project):
-    code = "def plain(X, y):\n    'see notes.txt'\n    unused = 'notes.txt'\n    return ols(X, y)\n"
-    project.code(code)
-    project.write("notes.txt", "1")
-    project.methods("plain")
-    project.run()
-    project.calls()
-    project.code(f"# words\n{code}\ndef other(X, y):\n    return 1")
-    project.write("notes.txt", "2")
-    project.run()
-    assert not project.calls()
-
-
 def test_a_file_that_a_generator_reads_counts(project):
     project.code("""
         def draw(rng):
@@ -196,12 +183,6 @@ def test_a_method_that_does_not_repeat_is_marked_and_not_refitted_for_ever(check
     assert not checked.calls()
     for name in ("table.md", "table.tex", "tables/other.md", "macros.tex"):
         assert "not reproducible" in Path("out", name).read_text()
-
-
-def test_checks_cost_one_fit_for_each_earlier_run(checked):
-    for replications, calls in ((10, 10 + 1), (20, 10 + 1), (30, 10 + 2), (30, 3)):
-        checked.run(replications=replications)
-        assert len(checked.calls()) == calls
 
 
 def test_a_fresh_shard_from_a_slow_clock_still_replaces_the_old_one(checked, monkeypatch):

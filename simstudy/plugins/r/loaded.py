@@ -105,11 +105,6 @@ class LoadedR(Loaded):
         return _answers(reply)
 
     def dependencies(self) -> Dependencies:
-        # A package that another function of the file loaded first may serve this one too.
-        for package, version in self._session.packages.items():
-            self._observer.found[f"R {package}"] = version
-        for description in self._session.descriptions:
-            self._observer.read(os.path.normpath(description))
         return self._observer.dependencies()
 
     def _keep_running(self) -> None:
@@ -142,7 +137,7 @@ class LoadedR(Loaded):
         for sort, note in (("written", self._observer.wrote), ("read", self._observer.read)):
             if sort in reply:
                 for path in reply[sort].values:
-                    note(os.path.normpath(path))
+                    note(path)
         return reply
 
 

@@ -26,7 +26,7 @@ class Condition(NamedTuple):
     def holds(self, values: Mapping[str, Floats]) -> Mask:
         """For each fit. A comparison with a value that the fit lacks is false."""
         in_full = {name: own.astype(np.float64) for name, own in values.items()}
-        return np.asarray(evaluate(self.formula, in_full | _TRUTH_VALUES)) == 1
+        return np.abs(evaluate(self.formula, in_full | _TRUTH_VALUES)) > 0
 
 
 def discard_condition(study: Study) -> Condition:
@@ -36,10 +36,12 @@ def discard_condition(study: Study) -> Condition:
         check_formula(formula)
     except ValueError as error:
         raise InputError(str(error)) from None
-    names = [name for name in names_in(formula) if name not in _TRUTH_VALUES]
-    if not names or not is_condition(formula):
+    measures = {name: _measure_for(study, name) for name in names_in(formula) if name not in _TRUTH_VALUES}
+    lone = measures.get(formula.strip())
+    is_lone_flag = lone is not None and lone.quantity.sort in (Sort.OUTCOME, Sort.REPORTED)
+    if not measures or not (is_condition(formula) or is_lone_flag):
         raise InputError(f"'{formula}' is no condition on a fit. Write a comparison, as in stderr > 10.")
-    return Condition(formula, {name: _measure_for(study, name) for name in names})
+    return Condition(formula, measures)
 
 
 def _measure_for(study: Study, name: str) -> Measure:

@@ -120,10 +120,10 @@ def check_formula(text: str) -> None:
 
 
 def is_condition(text: str) -> bool:
-    """Whether a formula says yes or no: a comparison, a combination of such, or a lone flag."""
+    """Whether a formula says yes or no: a comparison, or a combination of such."""
     tree = _parse(text)
     is_negation = isinstance(tree, ast.UnaryOp) and isinstance(tree.op, ast.Not)
-    return is_negation or isinstance(tree, ast.Compare | ast.BoolOp | ast.Name)
+    return is_negation or isinstance(tree, ast.Compare | ast.BoolOp)
 
 
 def fill_formula(text: str, values: Mapping[str, float]) -> Any:

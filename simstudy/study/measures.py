@@ -144,7 +144,7 @@ def _no_such_measure(study: Study, name: str) -> str:
             hint = f" Here it is called '{ours}'. Rename it by {{name: {name}, of: {ours}}}."
     builtin += [f"{stem}_J for J from 1" for stem in offer_for(study).numbered]
     return (
-        f"there is no measure '{name}'.{hint} For these data there are: {', '.join(builtin)}, and extras.KEY. "
+        f"there is no measure '{name}'.{hint} These data have: {', '.join(builtin)}, and extras.KEY. "
         "Most take _mean, _median, _mad, _sd or _max after them. Your own is written file.py:name."
     )
 

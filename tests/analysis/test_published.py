@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+
+from simstudy import run_study
+from simstudy.analysis.published import compare_published
+from simstudy.errors import InputError
+from simstudy.study.load import load_study
+
+STUDY = """
+replications: 50
+data: {n: 20, beta: [1, 0]}
+methods: {Oracle: oracle}
+measures: [{name: percent, of: csr, times: 100}]
+published: {source: a paper, replications: 50, values: [{%s}]}
+"""
+
+
+@pytest.fixture
+def study(tmp_path):
+    def write(figures):
+        (tmp_path / "study.yaml").write_text(STUDY % figures, encoding="utf-8")
+        return tmp_path / "study.yaml"
+
+    return write
+
+
+@pytest.mark.parametrize(
+    ("figures", "cause"),
+    [
+        ("me_median: 0,450", "a comma has cut"),
+        ("csr: 99.5", "write 99.5%"),
+        ("percent: 120", "between 0 and 100"),
+        ("me_median: 1e400", "too large"),
+        ("me_median: 0.1 (1e400)", "too large"),
+    ],
+)
+def test_a_figure_that_cannot_be_right_is_refused(study, figures, cause):
+    with pytest.raises(InputError, match=cause):
+        load_study(study(figures))
+
+
+@pytest.mark.parametrize(
+    ("figures", "value", "mcse"),
+    [
+        ("bias_1: \N{EN DASH}0.012", -0.012, None),
+        ("me_median: 0.08 ± 0.01", 0.08, 0.01),
+        ("me_median: 0.08 +/- 0.01", 0.08, 0.01),
+        ("csr: 99.5% (0.2)", 0.995, 0.002),
+        ("percent: 99.5%", 99.5, None),
+    ],
+)
+def test_a_figure_is_read_as_it_was_printed(study, figures, value, mcse):
+    [cell] = load_study(study(figures)).published["cells"]
+    assert (cell["value"], cell["mcse"]) == pytest.approx((value, mcse))
+
+
+def test_a_figure_that_is_far_larger_differs(study, tmp_path):
+    results = run_study(study("me_median: 1000000, percent: 100"), tmp_path / "out", jobs=1)
+    compared = compare_published(results.analysis)
+    assert [cell.verdict for cell in compared] == ["differs", "agrees"]
+    assert compared[0].error == pytest.approx(np.sqrt(2) * compared[0].computed.mcse)

@@ -1,0 +1,134 @@
+"""Tables whose numbers are made from several cells: `over`, `solve`, comparisons, and their changes."""
+
+import math
+
+import numpy as np
+import pytest
+from scipy import stats
+
+from simstudy.errors import InputError
+from simstudy.reporting.diff import compare_studies
+
+NOISE = stats.norm.ppf((np.arange(200) + 0.5) / 200)
+
+
+def numbers(results, **keys):
+    return [cell.numbers for row in results.build_table(**keys).rows for cell in row.cells]
+
+
+def biased(bias):
+    return [{"coef": [1 + bias + 0.1 * noise, 0], "stderr": [0.1, 0.1]} for noise in NOISE]
+
+
+def selecting(rate, count=1000):
+    return [{"coef": [1, float(place >= round(rate * count))]} for place in range(count)]
+
+
+def test_the_worst_level_is_the_farthest_from_the_ideal(dictated):
+    biases = {"1": 0.01, "2": -1, "3": -2}
+    methods = {"A": lambda at: biased(biases[at["k"]]), "B": biased(0.02)}
+    results = dictated(methods, factors={"k": [1, 2, 3]}, estimands=("1",))
+    worst = numbers(results, measures=["bias", "coverage", "me"], over={"k": "worst"}, where={"method": "A"})
+    assert [each["value"] for each in worst] == pytest.approx([-2, 0, 4.01], abs=0.001)
+    assert "**" not in results.table("markdown", measures=["bias", "coverage"], over={"k": "max"}, bold=True)
+    table = results.build_table(measures=["bias"], over={"k": "worst"}, bold=True)
+    assert [row.cells[0].bold for row in table.rows] == [False, True]
+    with pytest.raises(InputError, match="no best value, and so no worst"):
+        results.table(measures=["model_size"], over={"k": "worst"})
+
+
+def test_two_worst_cases_that_many_levels_contest_have_no_paired_interval(dictated):
+    rng = np.random.default_rng(0)
+    methods = dict.fromkeys("AB", lambda _: rng.chisquare(4, 30))
+    results = dictated(methods, factors={"k": range(20)})
+    [found] = numbers(results, measures=["me"], over={"k": "max"}, baseline="B")
+    assert math.isfinite(found["value"])
+    assert math.isnan(found["low"])
+
+
+@pytest.mark.parametrize(("hits", "interval"), [(18, [70, 97]), (20, [84, 100])])
+def test_a_rate_in_percent_keeps_wilsons_interval(dictated, hits, interval):
+    results = dictated({"A": selecting(hits / 20, 20)}, measures=[{"name": "pc", "of": "csr", "times": 100}])
+    [found] = numbers(results, measures=["pc"], brackets="interval")
+    assert [round(found["low"]), round(found["high"])] == interval
+
+
+@pytest.mark.parametrize("measure", ["me", "me_median", "bias_1"])
+def test_methods_that_differ_by_rounding_are_level(dictated, measure):
+    errors = np.random.default_rng(0).chisquare(4, 200)
+    table = dictated({"A": errors, "B": errors * (1 + 4e-16)}).build_table(measures=[measure], bold=True)
+    assert [row.cells[0].bold for row in table.rows] == [True, True]
+
+
+def power(n):
+    return stats.nct.sf(stats.t.ppf(0.975, 2 * n - 2), 2 * n - 2, 0.5 * math.sqrt(n / 2))
+
+
+@pytest.mark.parametrize("grid", [[50, 60, 70, 80], [20, 50, 100, 200], [100, 20, 50]])
+def test_solve_finds_the_sample_size_of_a_t_test(dictated, grid):
+    results = dictated({"A": lambda at: selecting(power(int(at["n"])))}, factors={"n": grid})
+    [found] = numbers(results, measures=["csr"], solve={"n": 0.8})
+    assert found["value"] == pytest.approx(63.77, abs=0.4)
+    assert 58 < found["low"] < 63.77 < found["high"] < 70
+    assert "The value of n at which CSR reaches 0.8" in results.table(
+        "markdown", measures="csr", solve={"n": 0.8}
+    )
+
+
+@pytest.mark.parametrize(
+    ("rates", "reason"), [([0.2, 0.4, 0.6], "does not reach"), ([0.7, 0.9, 0.7], "more than once")]
+)
+def test_solve_gives_no_number_outside_the_grid_or_for_two_crossings(dictated, rates, reason):
+    results = dictated({"A": lambda at: selecting(rates[int(at["n"])], 100)}, factors={"n": [0, 1, 2]})
+    keys = {"measures": ["csr"], "solve": {"n": 0.8}}
+    assert math.isnan(numbers(results, **keys)[0]["value"])
+    assert reason in results.table("markdown", notes=False, **keys)
+
+
+@pytest.mark.parametrize(
+    ("keys", "reason"),
+    [
+        ({"solve": {"n": 0.8}}, "one measure"),
+        ({"solve": {"law": 0.8}, "measures": "csr"}, "different numbers"),
+        ({"solve": {"n": 0.8}, "measures": "csr", "bold": True}, "the table shows n"),
+    ],
+)
+def test_solve_is_refused_where_it_means_nothing(dictated, keys, reason):
+    with pytest.raises(InputError, match=reason):
+        dictated({"A": [1, 2]}, factors={"n": [1, 2], "law": ["a", "b"]}).table(**keys)
+
+
+def test_diff_sees_a_change_of_over_and_lists_what_tables_show_first(dictated):
+    def version(how, shift):
+        methods = {"A": lambda at: int(at["k"]) + NOISE**2, "Hidden": shift + NOISE**2}
+        main = {"measures": ["me"], "over": {"k": how}, "where": {"method": ["A"]}}
+        return dictated(methods, factors={"k": [1, 2]}, tables={"main": main}).analysis
+
+    changes = compare_studies(version("max", 0), version("mean", 5)).changes
+    assert (changes[0].table, changes[0].cause, changes[0].old - changes[0].new) == (
+        "main",
+        "table",
+        pytest.approx(0.5),
+    )
+    assert {(change.method, change.is_shown) for change in changes[1:]} == {("Hidden", False)}
+
+
+def test_diff_sees_no_new_leader_where_a_tie_changes_its_order(dictated):
+    errors = NOISE**2
+    old = dictated({"A": errors, "B": errors * (1 + 4e-16)})
+    new = dictated({"A": errors * (1 + 4e-16), "B": errors})
+    assert compare_studies(old.analysis, new.analysis).render("text") == "No number changed.\n"
+
+
+def test_a_heading_drops_the_factor_only_where_its_labels_speak_for_themselves(dictated):
+    results = dictated(
+        {"A": [1, 2]}, factors={"errors": ["Normal", "Cauchy"], "n": [5, 10], "size": ["small", "big"]}
+    )
+    table = results.build_table(measures=["me"], rows=["method"])
+    assert [words.text for words in table.columns[0].headings] == ["Normal", "n = 5", "size = small"]
+
+
+def test_without_notes_a_table_keeps_only_its_counts(dictated):
+    text = dictated({"A": [1, 2, "error"]}).table("markdown", notes=False, brackets="mcse")
+    assert "1 of 3 fits failed" in text
+    assert "share of fits" not in text

@@ -88,6 +88,34 @@ def test_a_measure_sees_its_own_data_though_the_generator_fills_the_same_array_a
     assert set(project.run().replications()["gap"]) == {0}
 
 
+@pytest.mark.parametrize(
+    ("data", "use"),
+    [
+        ("{'next': lambda: rng.normal()}", "data['next']()"),
+        ("SimpleNamespace(rng=rng)", "data.rng.normal()"),
+        ("pd.DataFrame({'visits': [list(rng.normal(size=3))]})", "data['visits'][0].pop()"),
+    ],
+    ids=["closure", "generator", "list in a cell"],
+)
+def test_data_that_change_as_they_are_used_are_the_same_for_each_method(project, data, use):
+    project.code(f"""
+        from types import SimpleNamespace
+        import pandas as pd
+
+        def draw(rng):
+            return Sample({data}, {{"mean": 0}})
+
+        def first(data):
+            return {use}
+
+        def second(data):
+            return {use}
+    """)
+    project.methods("first", "second", data={"use": "own.py:draw"}, replications=3)
+    first, second = project.run().replications().groupby("method")["estimate[mean]"].apply(list)
+    assert first == second and len(set(first)) == 3
+
+
 def test_a_measure_that_crashes_loses_only_its_own_value(project):
     project.code("""
         def deadly(fit, data):

@@ -4,6 +4,7 @@ import copy
 import math
 from collections.abc import Callable
 from pathlib import Path
+from types import FunctionType, NoneType
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,9 @@ from simstudy.records.batch import Values
 from simstudy.records.digests import digest_any
 from simstudy.study.kinds import Context
 from simstudy.study.model import Tuning
+
+_ATOMS = (float, int, str, NoneType)
+_DEEPEST = 4
 
 
 def checked_sample(result: Any, stated_truth: dict[str, float | None] | None = None) -> Sample:
@@ -48,12 +52,19 @@ class SampleContext(Context):
     def __init__(self, draw: Callable[[], Sample]) -> None:
         self._draw = draw
         self._drawn: Sample | None = None
+        self._can_copy = True
 
     @property
     def _sample(self) -> Sample:
         if self._drawn is None:
             self._drawn = self._draw()
+            self._can_copy = not _copies_share_state(self._drawn.data)
         return self._drawn
+
+    def _own_data(self) -> Any:
+        """The data, which the caller may change without any other caller's seeing it."""
+        sample = self._sample
+        return _copied(sample.data) if self._can_copy else self._draw().data
 
     def record(self) -> Values:
         sample = self._sample
@@ -63,12 +74,12 @@ class SampleContext(Context):
         return values
 
     def arguments(self) -> tuple[Any, ...]:
-        return (_copied(self._sample.data),)
+        return (self._own_data(),)
 
     def supply(self, name: str, stored: Values | None = None) -> Any:
         if name == "truth" and stored:
             return {each: stored.get(column("truth", each)) for each in stored_estimands(stored)}
-        return _copied(self._sample.data) if name == "data" else None
+        return self._own_data() if name == "data" else None
 
     def score(self, result: Any) -> Values:
         return result_values(result, list(self._sample.truth))
@@ -107,6 +118,29 @@ def _named_arrays(data: Any) -> dict[str, np.ndarray]:
     if hasattr(data, "items") and np.ndim(data) != 1:  # a mapping or a data frame, and no Series
         return {str(name): np.asarray(item) for name, item in data.items()}
     return {"data": np.asarray(data)}
+
+
+def _copies_share_state(data: Any, depth: int = 0) -> bool:
+    """Whether `deepcopy` would leave a part shared: a function's variables, or a list in a pandas cell."""
+    if type(data) is np.ndarray and data.dtype.kind != "O":
+        return False
+    if isinstance(data, FunctionType):
+        return True
+    if depth == _DEEPEST:
+        return False
+    if isinstance(data, dict):
+        parts: Any = data.values()
+    elif isinstance(data, list | tuple):
+        parts = data
+    elif isinstance(data, np.ndarray):
+        parts = data.flat if data.dtype.kind == "O" else ()
+    elif hasattr(data, "iloc"):
+        frame = data.to_frame() if data.ndim == 1 else data
+        of_objects = [place for place, dtype in enumerate(frame.dtypes) if dtype == np.dtype(object)]
+        return any(not isinstance(cell, _ATOMS) for place in of_objects for cell in frame.iloc[:, place])
+    else:
+        parts = getattr(data, "__dict__", {}).values()
+    return any(_copies_share_state(part, depth + 1) for part in parts if not isinstance(part, _ATOMS))
 
 
 def _copied(data: Any) -> Any:

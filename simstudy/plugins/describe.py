@@ -7,7 +7,9 @@ import re
 import sys
 import warnings
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -29,13 +31,16 @@ OBJECTS = "objects"
 
 
 class Plugins:
-    """Describes each `use` of one study once. `objects` holds the pickles of those given as objects.
+    """Describes each `use` of one study once. One child process loads them all, until `close` is called.
 
-    One child process loads them all, so that libraries are imported once. `close` ends it.
+    Args:
+        folder: The study file's folder.
+        objects: The pickles of the plug-ins that were given as objects, by `use`.
     """
 
     def __init__(self, folder: str, objects: dict[str, bytes] | None = None) -> None:
-        self.folder, self.objects = folder, objects or {}
+        self.folder = folder
+        self.objects = objects or {}
         self.described: dict[str, Plugin] = {}
         self._child: Child | None = None
 
@@ -45,7 +50,7 @@ class Plugins:
         return self.described[use]
 
     def apart(self, use: str, function: Callable[..., T], *arguments: Any) -> T:
-        """Call a function that runs the code of `use`."""
+        """Return `function(*arguments)`, computed in the child, since it runs the code of `use`."""
         self._child = self._child or new_child()
         try:
             return self._child.call(function, *arguments)
@@ -70,14 +75,8 @@ class Plugins:
         if use in METHODS:
             return builtin_plugin(use, method_function(use), self.folder)
         if OBJECT.fullmatch(use):
-            if use not in self.objects:
-                path = Path(self.folder, OBJECTS, f"{use.rpartition('@')[2]}.pickle")
-                if not path.is_file():
-                    raise InputError(f"{use} was given as a Python object, which is not at hand.")
-                self.objects[use] = path.read_bytes()
-            return self.apart(
-                use, _load_to_describe, Plugin(use, "python", self.folder, pickled=self.objects[use])
-            )
+            plugin = Plugin(use, "python", self.folder, pickled=self._pickle(use))
+            return self.apart(use, _load_to_describe, plugin)
         place, _, name = use.rpartition(":")
         if place.endswith((".R", ".r")) and name:
             file = relative(str(_existing(use, self.folder)), self.folder)
@@ -88,7 +87,17 @@ class Plugins:
             raise InputError(f"there is no method '{use}'.{hint} Built in: {', '.join(METHODS)}. {form}")
         return self.apart(use, _locate_and_describe, use, self.folder)
 
+    def _pickle(self, use: str) -> bytes:
+        if use not in self.objects:
+            digest = use.rpartition("@")[2]
+            path = Path(self.folder, OBJECTS, f"{digest}.pickle")
+            if not path.is_file():
+                raise InputError(f"{use} was given as a Python object, which is not at hand.")
+            self.objects[use] = path.read_bytes()
+        return self.objects[use]
 
+
+@cache
 def builtin_plugin(name: str, function: Callable[..., Any], folder: str) -> Plugin:
     """One of simstudy's own methods or measures, which stores know by `name` alone."""
     signature = _signature(inspect.signature(function).parameters.values())
@@ -118,34 +127,20 @@ def _locate(use: str, folder: str) -> Plugin:
     path = Path(as_written(_existing(use, folder)))
     if path.is_symlink():  # as for a script, its helpers are those beside its target
         path = path.resolve()
-    packages: list[str] = []
-    while (path.parents[len(packages)] / "__init__.py").is_file():
-        packages.append(path.parents[len(packages)].name)
-    parts = [*reversed(packages), path.stem]
-    if packages and all(part.isidentifier() for part in parts) and not _is_taken(parts[0]):
-        return Plugin(
-            use,
-            "python",
-            folder,
-            ".".join(parts),
-            name,
-            (str(path.parents[len(packages)]), str(path.parent), folder),
-        )
+    root = path.parent
+    while (root / "__init__.py").is_file() and root != root.parent:
+        root = root.parent
+    parts = path.relative_to(root).with_suffix("").parts
+    is_in_package = len(parts) > 1 and all(part.isidentifier() for part in parts)
+    if is_in_package and not _is_taken(parts[0]):
+        return Plugin(use, "python", folder, ".".join(parts), name, (str(root), str(path.parent), folder))
+
     # Under its own name where it can be, so that a process pool's workers can import it too.
-    module = (
-        path.stem
-        if "." not in path.stem and not _is_taken(path.stem)
-        else "plugin_" + re.sub(r"\W", "_", path.stem)
-    )
-    return Plugin(
-        use,
-        "python",
-        folder,
-        module,
-        name,
-        (str(path.parent), folder),
-        {module: Source(str(path), path.read_bytes())},
-    )
+    module = path.stem
+    if "." in module or _is_taken(module):
+        module = "plugin_" + re.sub(r"\W", "_", module)
+    sources = {module: Source(str(path), path.read_bytes())}
+    return Plugin(use, "python", folder, module, name, (str(path.parent), folder), sources)
 
 
 def _is_taken(module: str) -> bool:
@@ -159,45 +154,50 @@ def _load_to_describe(plugin: Plugin) -> Plugin:
     with warnings.catch_warnings(), namespace.active():
         target = plugin.load(namespace)
         imports = namespace.complete_snapshot(plugin.module, plugin.name.partition(".")[0])
-        own_code = [source.text for source in namespace.sources.values() if source.is_python]
-        changes_libraries = any(map(source_changes_libraries, own_code))
+        changes_libraries = any(map(_changes_libraries, namespace.sources.values()))
         if plugin.pickled:
             changes_libraries |= object_changes_libraries(target)
-    estimator = hasattr(target, "fit") and (inspect.isclass(target) or not callable(target))
-    if inspect.isclass(target) and not estimator:
+    is_estimator = hasattr(target, "fit") and (inspect.isclass(target) or not callable(target))
+    if inspect.isclass(target) and not is_estimator:
         raise InputError(f"{plugin.use} is a class with no fit method, so it is not a scikit-learn regressor")
-    if estimator and not inspect.isclass(target):
-        settings = target.get_params() if hasattr(target, "get_params") else {}
-        arguments: Any = [
-            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=settings[name])
-            for name in settings
-            if name.isidentifier()
-        ]
-    else:
-        try:
-            arguments = inspect.signature(target).parameters.values()
-        except (TypeError, ValueError):
-            raise InputError(f"{plugin.use} cannot be called") from None
     return replace(
         plugin,
         sources=namespace.sources,
         imports=tuple(sorted(imports)),
-        signature=_signature(arguments),
-        estimator=estimator,
+        signature=_signature(_parameters(plugin, target, is_estimator)),
+        estimator=is_estimator,
         changes_libraries=changes_libraries,
     )
 
 
-def _signature(arguments: Iterable[inspect.Parameter]) -> Signature:
-    arguments = list(arguments)
-    kinds = [each.kind for each in arguments]
-    named = [each for each in arguments if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
+def _changes_libraries(source: Source) -> bool:
+    """A compiled module counts, since a process can hold only one copy of it and of its variables."""
+    return not source.is_python or source_changes_libraries(source.text)
+
+
+def _parameters(plugin: Plugin, target: Any, is_estimator: bool) -> Iterable[inspect.Parameter]:
+    """Those of a function or a class, or the settings of an estimator that is given as an instance."""
+    if is_estimator and not inspect.isclass(target):
+        settings = target.get_params() if hasattr(target, "get_params") else {}
+        return [
+            inspect.Parameter(name, inspect.Parameter.KEYWORD_ONLY, default=value)
+            for name, value in settings.items()
+            if name.isidentifier()
+        ]
+    try:
+        return inspect.signature(target).parameters.values()
+    except (TypeError, ValueError):
+        raise InputError(f"{plugin.use} cannot be called") from None
+
+
+def _signature(parameters: Iterable[inspect.Parameter]) -> Signature:
+    parameters = list(parameters)
+    kinds = [each.kind for each in parameters]
+    named = [each for each in parameters if each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)]
     defaults = {}
     for each in named:
-        try:
+        with suppress(TypeError, ValueError):  # it has no default that is plain data
             defaults[each.name] = json.loads(json.dumps(each.default))
-        except (TypeError, ValueError):
-            continue
     return Signature(
         names=tuple(each.name for each in named),
         positional=sum(each.kind != each.KEYWORD_ONLY for each in named),

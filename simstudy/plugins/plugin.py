@@ -14,9 +14,15 @@ from simstudy.plugins.modules import Namespace, Source
 
 @dataclass(frozen=True)
 class Signature:
-    """The first so many `names` may be `positional`, and any number may if `variadic`.
+    """The parameters of a plug-in.
 
-    `defaults` holds those that are plain data. If it is `open_ended`, any other name will do too.
+    Attributes:
+        names: All that have a name, in order.
+        positional: How many of the first may be passed by position.
+        required: Those with no default.
+        defaults: The defaults that are plain data.
+        open_ended: True if it takes any other name too.
+        variadic: True if it takes any number of arguments by position.
     """
 
     names: tuple[str, ...] = ()
@@ -38,11 +44,22 @@ class Signature:
 
 @dataclass(frozen=True, eq=False)
 class Plugin:
-    """The object `name` of `module`, or a `pickled` one, or the function `name` of an R file.
+    """A method, generator or measure, as it travels to the workers.
 
-    `home` is the study file's folder, and the first of `folders` is searched before all else. `sources` holds
-    the user's own code, by module or, for R, by path. `imports` names whatever that code may import. An
-    `estimator` is a class or an instance with a method `fit`, and its signature has only its parameters.
+    Attributes:
+        use: What the study calls it.
+        language: What it is written in, or "builtin" for simstudy's own.
+        home: The study file's folder.
+        module: The Python module, or the path of the R file, that has it.
+        name: Its name there.
+        folders: Where its imports are looked for: the first before all else, and the rest after.
+        sources: The user's own code, by module or, for R, by path.
+        imports: The names of whatever that code may import.
+        pickled: The object itself, if it was given as one.
+        signature: Its parameters. Those of an estimator do not include the data.
+        estimator: True for a class or an instance with a method `fit`.
+        libraries: The folders in which R finds packages once it has read the file.
+        changes_libraries: True if its code patches a library or changes its settings.
     """
 
     use: str
@@ -57,7 +74,6 @@ class Plugin:
     signature: Signature = field(default_factory=Signature)
     estimator: bool = False
     libraries: tuple[str, ...] = ()
-    """The folders in which R finds packages once it has read the file."""
     changes_libraries: bool = False
 
     @property
@@ -66,7 +82,7 @@ class Plugin:
 
     @property
     def entry(self) -> str | None:
-        """Where its module is entered, unless other modules import it and so may call anything in it."""
+        """The one name in its module that is used. None if other modules import it, and so may use any."""
         return None if self.module in self.imports else self.name.partition(".")[0]
 
     @cached_property
@@ -75,6 +91,7 @@ class Plugin:
         return {relative(source.path, self.home): source.text for source in self.sources.values()}
 
     def namespace(self) -> Namespace:
+        """A new place for its modules, which shares nothing with any other."""
         return Namespace(self.folders or (self.home,), dict(self.sources))
 
     def load(self, namespace: Namespace) -> Any:
@@ -85,24 +102,24 @@ class Plugin:
             module = import_module(self.module)
         except (Exception, SystemExit) as error:
             own_files = {source.path for source in namespace.sources.values()}
-            place = [
-                frame for frame in traceback.extract_tb(error.__traceback__) if frame.filename in own_files
-            ]
-            where = f" ({place[-1].filename}, line {place[-1].lineno})" if place else ""
+            where = ""
+            for frame in traceback.extract_tb(error.__traceback__):
+                if frame.filename in own_files:
+                    where = f" ({frame.filename}, line {frame.lineno})"
             raise InputError(f"cannot load {self.use}: {describe_error(error)}{where}") from None
         try:
             return reduce(getattr, self.name.split("."), module)
         except AttributeError:
-            own = [
-                name for name, each in vars(module).items() if getattr(each, "__module__", 0) == self.module
-            ]
-            raise self.lacks_name(own) from None
+            homes = {name: getattr(value, "__module__", None) for name, value in vars(module).items()}
+            raise self.lacks_name([name for name, home in homes.items() if home == self.module]) from None
 
     def lacks_name(self, defined: list[str]) -> InputError:
+        """The error for a file that has only these `defined` names."""
         hint = f" It defines: {', '.join(defined)}." if defined else ""
         return InputError(f"cannot load {self.use}: there is no '{self.name}' in it.{hint}")
 
 
 def describe_error(error: BaseException) -> str:
+    """Its type and its message, as the last line of a traceback has them."""
     text = str(error).strip()
     return f"{type(error).__name__}: {text}" if text else type(error).__name__

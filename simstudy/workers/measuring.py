@@ -39,14 +39,14 @@ class StoredFitMeasurer(Drawer):
             context = self.contexts(replication)
             for place in range(first_place, len(work.jobs)):
                 job = work.jobs[place]
-                basis, *rows = inputs[place]
+                digest, *rows = inputs[place]
                 process.position.begin(replication, place)
                 if (replication, place) in work.failures:
                     values = {"replication": replication} | work.failures[replication, place]
                 else:
                     fits = [self._stored.get(row) for row in rows[: len(job.fits)]]
                     values = _measure(job, measures[place], context, replication, fits)
-                values["inputs_digest"] = basis
+                values["inputs_digest"] = digest
                 yield Step(replication, place, context, [CellRow(job.cells[0], False, values)])
             first_place = 0
 
@@ -74,8 +74,8 @@ class FreshFitMeasurer:
                 rows.append(CellRow(cell, False, _measure(job, measure, context, replication, fits)))
         return rows
 
-    def add_bases(self, produced: Sequence[Produced]) -> None:
-        """Give each measured value its basis, which tells the store what fits it belongs to.
+    def add_digests(self, produced: Sequence[Produced]) -> None:
+        """Give each measured value its inputs digest, which tells the store what fits it belongs to.
 
         All of a work's batches must pass through here, and none of measures before those of their fits.
         """

@@ -62,7 +62,7 @@ class Work:
         replications: Their numbers.
         measures: Measures to compute straight after the fits, while the data are at hand. They are no steps,
             and any that is missed is computed later from the stored fits.
-        inputs: For measures of stored fits, by replication and job: the basis to store, and then the rows of
+        inputs: For measures of stored fits, by replication and job: their inputs digest, and then the rows of
             the job's `fits`.
         done: How many steps of the first replication are done already.
         failures: The outcome of each step that is known to kill the process, by replication and job.

@@ -150,5 +150,5 @@ class _Chunker:
             of_the_job = load_job(job).dependencies() if job.plugin else {}
             produced.append(Produced(cell, used_test, Batch.of(own_rows), of_the_data | of_the_job))
         if self._measurer:
-            self._measurer.add_bases(produced)
+            self._measurer.add_digests(produced)
         return produced

@@ -5,6 +5,6 @@ import sys
 
 statuses = [
     subprocess.call([sys.executable, "-m", f"benchmarks.{name}"])
-    for name in ("studies", "engine", "fits", "rivals", "real_data", "calibration")
+    for name in ("studies", "in_r", "engine", "fits", "rivals", "real_data", "calibration")
 ]
 sys.exit(any(statuses))

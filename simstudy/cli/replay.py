@@ -24,15 +24,17 @@ def replay(
     where: Annotated[
         list[str] | None, typer.Option(metavar="FACTOR=LEVEL", help="The scenario. Once for each factor.")
     ] = None,
-    save: Annotated[Path | None, typer.Option(metavar="FILE", help="Save the data as .csv or .npz.")] = None,
+    save: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Save the data as .csv, .npz or .rds.")
+    ] = None,
     pdb: Annotated[bool, typer.Option("--pdb", help="Open the debugger where it raises.")] = False,
     plugins: PluginsOption = None,
 ) -> None:
     """Run one fit again in this process, so that a debugger works."""
     from simstudy.run.replay import Replay
 
-    if save and save.suffix.lower() not in (".csv", ".npz"):
-        raise InputError(f"--save takes a file that ends in .csv or .npz, not '{save}'.")
+    if save and save.suffix.lower() not in (".csv", ".npz", ".rds"):
+        raise InputError(f"--save takes a file that ends in .csv, .npz or .rds, not '{save}'.")
     plan = stored_plan(folder, plugins)
     scenario = _find_scenario(plan.study, where or [])
     again = Replay(plan, scenario, _find_method(plan.study, method), replication)

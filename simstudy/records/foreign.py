@@ -26,9 +26,6 @@ class RData:
             self._converted = self._convert(self.content)
         return copy.deepcopy(self._converted)
 
-    def __deepcopy__(self, memo: Any) -> "RData":
-        return self  # nothing can change the bytes
-
 
 def in_python(value: Any) -> Any:
     """An argument as a plug-in in Python takes it."""

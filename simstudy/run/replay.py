@@ -13,6 +13,7 @@ from simstudy.errors import InputError
 from simstudy.plugins.modules import Namespace
 from simstudy.plugins.seeding import global_generators
 from simstudy.records.batch import OK, Batch, Values
+from simstudy.records.foreign import RData
 from simstudy.run.plan import Plan
 from simstudy.run.refit import disagreement
 from simstudy.study.model import Scenario
@@ -37,13 +38,22 @@ class Replay:
         self._context = self._fitter.contexts(replication)
 
     def save(self, path: Path) -> None:
-        """Write the data, as .csv or .npz."""
+        """Write the data, as .csv or .npz, or as .rds if they were drawn in R."""
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
             with _as_in_a_worker():
-                self._context.save(path)
+                if path.suffix.lower() == ".rds":
+                    path.write_bytes(self._data_in_r().content)
+                else:
+                    self._context.save(path)
         except OSError as error:
             raise InputError(f"cannot write {path}: {error.strerror}") from None
+
+    def _data_in_r(self) -> RData:
+        data = self._context.arguments()[0]
+        if not isinstance(data, RData):
+            raise InputError("these data are no object of R's. Save them as .csv or .npz.")
+        return data
 
     def fit(self) -> tuple[Any, Values]:
         """The fit as a measure would get it, and as it would be stored. Exceptions pass through."""

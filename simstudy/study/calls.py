@@ -143,7 +143,11 @@ class Calls:
         """The call, and the keys of the data section that are not its parameters."""
         place = ("data",)
         plugin, typed = self._named(given, place, "generator")
-        signature = self._signature(plugin, (RNG,), "generator", place)
+        is_in_r = plugin.language == "r"
+        if is_in_r and RNG in plugin.signature.required:
+            advice = f"A generator in R uses R's own random numbers. Remove its parameter {RNG}."
+            raise Problem((*place, "use"), f"{plugin.use} cannot be given {RNG}. {advice}")
+        signature = self._signature(plugin, () if is_in_r else (RNG,), "generator", place)
         ours = {key for kind in all_kinds().values() for key in kind.beside_generator}
         if signature.open_ended:  # it could take any key, but a mapping of true values is hardly meant for it
             ours = {TRUTH} if isinstance(typed.get(TRUTH), dict) else set()
@@ -180,10 +184,9 @@ class Calls:
         call = validate(Use, as_use(given), place)
         file, _, name = call.use.rpartition(":")
         use = f"{PurePath(file).as_posix()}:{name}" if file.endswith((".py", ".R", ".r")) else call.use
-        if role != "method" and not OBJECT.fullmatch(use) and (not file or file.endswith((".R", ".r"))):
-            raise Problem(
-                (*place, "use"), f"'{use}' is not a {role}: it is written file.py:name or package.module:name"
-            )
+        if role != "method" and not OBJECT.fullmatch(use) and not file:
+            forms = "file.py:name, file.R:name or package.module:name"
+            raise Problem((*place, "use"), f"'{use}' is not a {role}: it is written {forms}")
         try:
             return self.plugins[use], dict(call.model_extra or {})
         except InputError as error:

@@ -2,14 +2,16 @@
 
 import warnings
 from collections.abc import Callable, Iterable
+from contextlib import AbstractContextManager, nullcontext
 from time import monotonic
 from typing import Any, NamedTuple
 
 from simstudy.errors import InputError
-from simstudy.plugins.calling import LoadedPython, own_copy
+from simstudy.plugins.calling import Loaded, LoadedPython, own_copy
 from simstudy.plugins.describe import Plugins
 from simstudy.plugins.plugin import Plugin, describe_error
-from simstudy.plugins.returns import sort_of
+from simstudy.plugins.r import RError, RGenerator
+from simstudy.plugins.returns import BadReturn, sort_of
 from simstudy.records.streams import stream
 from simstudy.study.kinds import all_kinds
 from simstudy.study.model import Call, Outline
@@ -90,14 +92,21 @@ class Trials:
 
 def _draw(plugin: Plugin, parameters: dict[str, Any], number: int) -> Trial | str:
     """Runs in the other process. Text describes a result that is of no kind."""
-    loaded = LoadedPython(plugin)
+    loaded = RGenerator(plugin, truth_is_stated=False) if plugin.language == "r" else LoadedPython(plugin)
     try:
-        with warnings.catch_warnings(), loaded.namespace.active():
+        with warnings.catch_warnings(), _active(loaded):
             loaded.seed("trial", number)
             result = loaded.call((stream("trial", number),), own_copy(parameters))
         for name, kind in all_kinds().items():
             if isinstance(result, kind.returns):
                 return Trial(name, kind.outline(result))
+    except (BadReturn, RError) as error:
+        return Trial(failure=str(error))
     except (Exception, SystemExit) as error:
         return Trial(failure=describe_error(error))
     return sort_of(result)
+
+
+def _active(loaded: Loaded) -> AbstractContextManager[Any]:
+    """A Python plug-in's own modules can be imported only within this."""
+    return loaded.namespace.active() if isinstance(loaded, LoadedPython) else nullcontext()

@@ -3,6 +3,7 @@
 from simstudy.plugins.calling import Loaded, LoadedPython
 from simstudy.plugins.plugin import Plugin
 from simstudy.plugins.r import LoadedR, RGenerator, close_sessions
+from simstudy.study.model import TRUTH
 from simstudy.workers.work import Job, Work
 
 _GENERATOR = "the generator"
@@ -25,7 +26,7 @@ def load_generator(work: Work) -> Loaded | None:
         return None
     if plugin.language != "r":
         return load(plugin, _GENERATOR)
-    truth_is_stated = "truth" in work.data.spec
+    truth_is_stated = TRUTH in work.data.spec
     key = (_GENERATOR_OF_DATA if truth_is_stated else _GENERATOR, plugin.home, plugin.use)
     if key not in _loaded:
         _loaded[key] = RGenerator(plugin, truth_is_stated)

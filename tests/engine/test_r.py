@@ -308,3 +308,33 @@ def test_code_compiled_by_rcpp_is_reused(project):
     assert len(project.calls()) == 3
     project.run()
     assert not project.calls()
+
+
+@needs_r
+def test_slopes_from_lm_go_to_the_right_columns_whatever_those_are_called(project):
+    X = np.random.default_rng(0).normal(size=(20, 3))
+    table = np.column_stack([X @ [1, 2, 3], X])
+    np.savetxt("d.csv", table, delimiter=",", header="y,X2,X1,X3", comments="")
+    source = "f <- function(X, y) coef(lm(y ~ X))[-1]"
+    fits = fits_of(project, source, "f", data={"file": "d.csv", "response": "y"})
+    np.testing.assert_allclose(np.stack(fits["f"]["coef"]), [[1, 2, 3]] * 3)
+
+
+@needs_r
+def test_converged_must_be_true_or_false(project):
+    fits = fits_of(project, """
+        code <- function(X, y) list(coef = 1:3, converged = optim(1:2, function(b) sum(b^2))$convergence)
+        named <- function(X, y) list(coef = 1:3, converged = c(gradient = 1) < 0)
+        unknown <- function(X, y) list(coef = 1:3, converged = NA)
+    """, "code", "named", "unknown")  # fmt: skip
+    assert set(fits["named"]["status"]) == {"ok"}
+    assert not fits["named"]["converged"].any()
+    for refused in ("code", "unknown"):
+        assert all("as converged, not true or false" in message for message in fits[refused]["message"])
+
+
+@needs_r
+def test_a_name_that_r_leaves_on_the_one_estimate_is_passed_over(project):
+    project.code("def draw(rng):\n    return Sample(np.arange(5.0), {'centre': 1})")
+    fits = fits_of(project, "f <- function(data) t.test(data)$estimate", "f", data={"use": "own.py:draw"})
+    assert fits["f"]["estimate[centre]"].tolist() == [2] * 3

@@ -15,6 +15,7 @@ from simstudy.plugins.returns import BadReturn, number, sort_of
 from simstudy.records import Dataset, Sample
 from simstudy.records.batch import Values
 from simstudy.records.digests import digest_any
+from simstudy.records.foreign import RData, in_python
 from simstudy.study.kinds import Context
 from simstudy.study.model import Tuning
 
@@ -99,7 +100,11 @@ class SampleContext(Context):
         return loss, result
 
     def save(self, path: Path) -> None:
-        arrays = _named_arrays(self._sample.data)
+        data = self._sample.data
+        try:
+            arrays = _named_arrays(in_python(data))
+        except BadReturn as error:
+            raise InputError(f"{error}, or save the data as .rds.") from None
         if path.suffix.lower() == ".npz":
             with path.open("wb") as file:
                 np.savez(file, **arrays)  # type: ignore[arg-type]
@@ -147,6 +152,8 @@ def _copied(data: Any) -> Any:
     """`deepcopy`, with a short cut for the usual data. That saves a tenth of a study of cheap methods."""
     if type(data) is np.ndarray and data.dtype.kind != "O":
         return data.copy()
+    if type(data) is RData:  # each method unpacks a copy of its own
+        return data
     if type(data) is dict:
         return {key: _copied(item) for key, item in data.items()}
     if type(data) in (tuple, list):

@@ -19,16 +19,19 @@ call_function <- function(request) {
   seeds <- request$seeds
   varying <- request$varying
   is_packed <- names(varying) %in% request$packed
-  finish <- switch(request$returns, result = as_result, data = packed, record = as_record)
+  finish <- switch(request$returns,
+    result = function(result) as_result(result, reads_models = TRUE, warnings[warned_in == place]),
+    data = packed,
+    record = as_record
+  )
 
   count <- length(seeds)
   results <- vector("list", count)
-  seconds <- numeric(count)
+  clock <- numeric(count) # when each call began
   failures <- rep(NA_character_, count)
   warnings <- character()
   warned_in <- integer()
   place <- 0L
-  began <- 0
 
   call_the_rest <- function() {
     while (place < count) {
@@ -38,10 +41,8 @@ call_function <- function(request) {
         value <- varying[[column]][[place]]
         scope[[names(varying)[column]]] <- if (is_packed[column]) unserialize(value) else value
       }
-      began <<- now()
-      result <- eval(call, scope)
-      seconds[place] <<- now() - began
-      results[place] <<- list(finish(result))
+      clock[place] <<- Sys.time()
+      results[place] <<- list(finish(eval(call, scope)))
     }
   }
   keep <- function(text) {
@@ -60,7 +61,6 @@ call_function <- function(request) {
     tryInvokeRestart("muffleMessage")
   }
   on_error <- function(error) {
-    seconds[place] <<- now() - began
     failures[place] <<- paste(conditionMessage(error), collapse = " ")
   }
 
@@ -75,11 +75,9 @@ call_function <- function(request) {
 
   list(
     results = stacked(results[is.na(failures)]),
-    seconds = seconds,
+    seconds = pmax(diff(c(clock, Sys.time())), 0),
     failures = failures,
     warnings = warnings,
     warned_in = warned_in
   )
 }
-
-now <- function() unclass(Sys.time())

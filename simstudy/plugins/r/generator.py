@@ -72,5 +72,5 @@ class RGenerator(LoadedR):
 def _no_record(found: str) -> BadReturn:
     return BadReturn(
         f"returned {found}. Name the estimands beside `use`, as in truth: {{effect: 0.5}}. Or return "
-        f"list(data = , truth = ), or for a regression list({' = , '.join(_REQUIRED_FIELDS)} = )"
+        "list(data = , truth = ), or for a regression list(X = , y = , beta = , second_moment = )"
     )

@@ -1,10 +1,10 @@
 # Reads tests and fitted models, each with its own inference. See `_models` in results.py.
 
-# A matrix with a column for each term. Its rows are fields of an Estimate, less those that are NULL.
-fitted_model <- function(terms, ...) {
-  table <- rbind(...)
-  attributes(table) <- list(dim = dim(table), fields = dimnames(table)[[1]], terms = terms)
-  table
+# The numbers of each field of an Estimate in turn, for every term. Fields that are NULL are left out.
+fitted_model <- function(terms, fields) {
+  numbers <- as.double(c(fields, recursive = TRUE, use.names = FALSE))
+  attributes(numbers) <- list(terms = terms, fields = names(fields)[lengths(fields) > 0])
+  numbers
 }
 
 read_test <- function(test) {
@@ -13,20 +13,20 @@ read_test <- function(test) {
   interval <- test[["conf.int"]]
   if (length(value) > 1) {
     # t.test and prop.test give each group's estimate, and an interval for the first less the second.
-    is_difference <- length(value) == 2 && !is.null(interval) && all(grepl("^(mean|prop) ", names(value)))
-    value <- if (is_difference) value[[1]] - value[[2]]
+    is_of_groups <- any(startsWith(as.character(names(value)[1]), c("mean ", "prop ")))
+    value <- if (length(value) == 2 && is_of_groups && !is.null(interval)) value[[1]] - value[[2]]
   }
-  is_t_test <- !is.null(test[["stderr"]]) && identical(names(test[["parameter"]]), "df")
-  fitted_model(
-    terms = character(),
+  stderr <- if (length(test[["stderr"]]) == 1) test[["stderr"]]
+  is_t_test <- !is.null(stderr) && identical(names(test[["parameter"]]), "df")
+  fitted_model(terms = character(), list(
     value = value,
-    stderr = test[["stderr"]],
+    stderr = stderr,
     lower = interval[1],
     upper = interval[2],
     level = attr(interval, "conf.level"),
     p = test[["p.value"]],
     df = if (is_t_test) test[["parameter"]]
-  )
+  ))
 }
 
 is_model <- function(x) {
@@ -62,16 +62,16 @@ read_model <- function(fit, warnings) {
     interval <- interval[match(terms, rownames(interval)), , drop = FALSE]
   }
 
-  fitted_model(
-    terms,
+  converged <- has_converged(fit, warnings) && !is_separated(fit)
+  fitted_model(terms, list(
     value = value,
     stderr = stderr,
     lower = interval[, 1],
     upper = interval[, 2],
     p = p,
-    df = df,
-    converged = has_converged(fit, warnings) && !is_separated(fit)
-  )
+    df = if (!is.null(df)) rep_len(df, length(terms)),
+    converged = rep_len(converged, length(terms))
+  ))
 }
 
 # The fixed effects by name, with NA for an aliased term.

@@ -8,6 +8,7 @@ import numpy as np
 
 from simstudy.plugins.r.from_r import without_na_bits
 from simstudy.plugins.r.serial import LIST, LOGICAL, TEXT, Vector
+from simstudy.records import Estimate
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,8 @@ def unstack(stack: Vector) -> list[Any]:
     content = parts["content"]
     if content is None:
         return [None] * count
+    if "fields" in parts:
+        return _models(_values(content), parts["fields"].values, parts["terms"].values, count)
     names = parts["names"].values if "names" in parts else None
     if content.type == LIST:
         return _lists([unstack(each) for each in content.values], names, count)
@@ -55,19 +58,7 @@ def _lists(columns: list[list[Any]], names: list[str] | None, count: int) -> lis
         return [[] for _ in range(count)]
     if not names:
         return [list(row) for row in zip(*columns, strict=True)]
-    if "extras" in names:
-        place = names.index("extras")
-        columns[place] = [_as_extras(each) for each in columns[place]]
     return [dict(zip(names, row, strict=True)) for row in zip(*columns, strict=True)]
-
-
-def _as_extras(given: Any) -> Any:
-    """R users write c(lambda = 0.1) as readily as list(lambda = 0.1)."""
-    if isinstance(given, Labelled):
-        return dict(given.items())
-    if isinstance(given, list) and not given:
-        return {}
-    return given
 
 
 def _values(vector: Vector) -> Any:
@@ -89,3 +80,20 @@ def _vectors(values: Any, names: list[str] | None, dim: Vector | None, count: in
     if values.dtype == object:
         return rows.tolist()
     return list(rows)
+
+
+def _models(numbers: Any, fields: list[str], terms: list[str], count: int) -> list[Any]:
+    """What `fitted_model` in models.R made. A test has one estimate, and no terms."""
+    by_term = numbers.reshape(count, len(fields), -1).swapaxes(1, 2)
+    columns = dict(zip(fields, by_term.reshape(-1, len(fields)).T.tolist(), strict=True))
+    if "df" in columns:  # a saturated model has none
+        columns["df"] = [df if df > 0 else None for df in columns["df"]]
+    if "converged" in columns:
+        columns["converged"] = list(map(bool, columns["converged"]))
+    estimates = [
+        Estimate(**dict(zip(fields, row, strict=True))) for row in zip(*columns.values(), strict=True)
+    ]
+    if not terms:
+        return estimates
+    starts = range(0, len(estimates), len(terms))
+    return [dict(zip(terms, estimates[start : start + len(terms)], strict=True)) for start in starts]

@@ -33,10 +33,6 @@ class Session:
 
     Args:
         folder: Its working directory.
-
-    Attributes:
-        packages: The version of each installed package that it has loaded.
-        descriptions: The DESCRIPTION files of the loaded packages that lie in the user's own libraries.
     """
 
     def __init__(self, folder: str) -> None:
@@ -55,8 +51,6 @@ class Session:
             self._socket = self._accept(server, password.encode())
         self._replies = self._socket.makefile("rb")
         self.is_running = True
-        self.packages: dict[str, str] = {}
-        self.descriptions: list[str] = []
 
     def ask(self, **request: Value) -> dict[str, Any]:
         """The fields of the driver's reply. Raises `Died` if R ends first."""
@@ -64,17 +58,13 @@ class Session:
         try:
             self._socket.sendall(message)
             length = int.from_bytes(self._read(_LENGTH_BYTES), "little")
-            reply = unserialise(self._read(length)).fields()
+            return unserialise(self._read(length)).fields()
         except (EOFError, ConnectionError):
             raise Died(self.close(), what="R") from None
         except KeyboardInterrupt:
             self._process.kill()  # or its reply would be taken for that to the next request
             self.close()
             raise
-        if "packages" in reply:
-            self.packages = dict(zip(reply["packages"].values, reply["versions"].values, strict=True))
-            self.descriptions = reply["descriptions"].values
-        return reply
 
     def close(self) -> int:
         """R quits when it finds the socket closed. Returns its exit status."""

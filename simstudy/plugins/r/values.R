@@ -1,13 +1,27 @@
 # Reduces R's objects to the vectors and lists that Python reads.
 
 # Results: numbers, flags and text, with names or dimensions, and lists of these. See results.py.
-as_result <- function(x) {
+# A method's tests and fitted models are read too, given the `warnings` of its call.
+as_result <- function(x, reads_models = FALSE, warnings = NULL) {
   if (is.null(x)) return(NULL)
   if (is.object(x)) {
+    if (reads_models && inherits(x, "htest")) return(read_test(x))
+    if (reads_models && is_model(x)) return(read_model(x, warnings))
+    if (reads_models && is.list(x) && is.call(.subset2(x, "call"))) {
+      stop("returned a model of class ", class(x)[1], ", which has no vcov. Return its estimates")
+    }
     if (isS4(x)) x <- tryCatch(as.matrix(x), error = function(error) placeholder(x))
     if (is.factor(x)) x <- `names<-`(as.character(x), names(x))
   }
-  if (is.list(x)) return(lapply(unclass(x), as_result))
+  if (is.list(x)) {
+    items <- as.list(unclass(x))
+    attributes(items) <- list(names = names(items))
+    for (place in seq_along(items)) {
+      may_be_model <- reads_models && !identical(names(items)[place], "extras")
+      items[place] <- list(as_result(items[[place]], may_be_model, warnings))
+    }
+    return(items)
+  }
   if (!(is.numeric(x) || is.logical(x) || is.character(x))) return(placeholder(x))
 
   # Python's integers and flags have no NA.
@@ -61,22 +75,24 @@ as_record <- function(x) {
 digest <- function(data) {
   values <- numbers_in(data, depth = 8)
   values[!is.finite(values)] <- 0.25
-  weights <- 0.5 + (seq_along(values) * 0.6180339887498949) %% 1
+  places <- seq_along(values) * 0.6180339887498949
+  weights <- 0.5 + places - floor(places)
   min(sum((abs(values) + 0.5 * values) * weights), 1e300)
 }
 
 numbers_in <- function(x, depth) {
+  if (isS4(x) && typeof(x) == "S4") x <- attributes(x)
+  if (is.environment(x)) x <- as.list.environment(x, sorted = TRUE)
+  if (!is.atomic(x) && !is.list(x)) return(numeric())
+  x <- unclass(x)
+  if (is.numeric(x) || is.logical(x) || is.raw(x)) return(as.double(x))
+  if (is.character(x)) return(as.double(charToRaw(paste(enc2utf8(x), collapse = " "))))
+  if (is.complex(x)) return(c(Re(x), Im(x)))
   if (depth == 0) return(numeric())
-  within <- function(parts) as.double(unlist(lapply(parts, numbers_in, depth - 1), use.names = FALSE))
-  switch(typeof(x),
-    double = , integer = , logical = , raw = as.double(unclass(x)),
-    list = within(unclass(x)),
-    complex = c(Re(x), Im(x)),
-    character = as.double(charToRaw(paste(enc2utf8(unclass(x)), collapse = " "))),
-    S4 = within(attributes(x)),
-    environment = within(as.list.environment(x, sorted = TRUE)),
-    numeric()
-  )
+  for (place in seq_along(x)) {
+    if (!is.double(x[[place]])) x[[place]] <- numbers_in(x[[place]], depth - 1)
+  }
+  as.double(unlist(x, use.names = FALSE))
 }
 
 # Data for a Python method: each vector with the attributes that give it its meaning. See from_r.py, which

@@ -1,7 +1,6 @@
 # Notes what the user's code opens, so that a change to it makes stored fits stale.
 
 seen <- new.env()
-package_count <- 0
 
 own_folders <- c(R.home(), R.home("share"), R.home("etc"), .libPaths(), tempdir())
 own_folders <- union(own_folders, normalizePath(own_folders, mustWork = FALSE))
@@ -41,17 +40,5 @@ start_watching <- function() {
 take_seen <- function() {
   noted <- as.list(seen)
   rm(list = names(seen), envir = seen)
-  if (length(loadedNamespaces()) == package_count) return(noted)
-
-  packages <- setdiff(loadedNamespaces(), "base")
-  package_count <<- length(loadedNamespaces())
-  folders <- vapply(packages, getNamespaceInfo, "", "path")
-  versions <- vapply(packages, function(package) format(package_version(getNamespaceVersion(package))), "")
-  # A package in a library that the user's code added is one of the user's files.
-  is_users <- !in_folders(folders, own_folders)
-  c(noted, list(
-    packages = packages[!is_users],
-    versions = unname(versions[!is_users]),
-    descriptions = file.path(folders[is_users], "DESCRIPTION")
-  ))
+  noted
 }

@@ -102,6 +102,7 @@ class WorkMaker:
                 stream_key=first.method.call.stream_key,
                 asks=first.method.asks,
                 tuning=first.method.tuning,
+                terms=first.method.terms,
                 gives=tuple(label for label in labels if label),
             )
             jobs.append(job)

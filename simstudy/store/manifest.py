@@ -177,5 +177,11 @@ def _method_of(content: dict[str, Any]) -> Method:
     tuning = content["tuning"] and Tuning(**content["tuning"])
     call = Call(**content["call"])
     return Method(
-        content["label"], call, tuple(content["asks"]), tuple(content["reads"]), tuning, content.get("gives")
+        content["label"],
+        call,
+        tuple(content["asks"]),
+        tuple(content["reads"]),
+        tuning,
+        content.get("gives"),
+        content.get("terms", {}),
     )

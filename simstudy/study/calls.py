@@ -28,6 +28,7 @@ from simstudy.study.validation import Names, validate
 
 RNG = "rng"
 GIVES = "gives"
+TERMS = "terms"
 
 _FOR_MEASURES = ("data", TEST, VALIDATION, "others")
 _DEFAULT_FOLDS = 10
@@ -103,6 +104,7 @@ class Calls:
     def _method(
         self, label: str, plugin: Plugin, signature: Signature, typed: dict[str, Any], place: Place
     ) -> Method:
+        terms = _take_terms(plugin, signature, typed, (*place, TERMS))
         asks = _asked_of_replication(plugin, signature, typed)
         tuning = self._tuning(plugin, signature, typed, place)
         candidates = tuning.candidates if tuning else {}
@@ -117,7 +119,10 @@ class Calls:
                         "tune": candidates[name],
                         "by": [tuning.by, tuning.folds, tuning.loss],
                     }
-        return Method(label, self._keyed(plugin, signature, parameters), tuple(asks), tuning=tuning)
+        call = self._keyed(plugin, signature, parameters)
+        if terms:  # they decide what is stored of a fit, and not the fit or its random numbers
+            call = replace(call, key=digest_bytes(repr((call.key, sorted(terms.items()))).encode()))
+        return Method(label, call, tuple(asks), tuning=tuning, terms=terms)
 
     def with_data(self, method: Method, data: DataSection, kind: Kind, place: Place) -> Method:
         """The method as it is called on such data."""
@@ -311,6 +316,21 @@ def _given_labels(plugin: Plugin, given: Any, place: Place) -> tuple[str, ...]:
     for label in labels:
         check_label(label, place)
     return labels
+
+
+def _take_terms(
+    plugin: Plugin, signature: Signature, typed: dict[str, Any], place: Place
+) -> dict[str, str | None]:
+    """Remove the key `terms` from a method's entry, unless it is a parameter of the plug-in."""
+    if TERMS not in typed or TERMS in signature.names or plugin.is_builtin or plugin.estimator:
+        return {}
+    given = typed[TERMS]
+    is_mapping = isinstance(given, dict) and all(isinstance(term, str | None) for term in given.values())
+    if is_mapping:
+        return typed.pop(TERMS)
+    if signature.open_ended and not isinstance(given, dict):  # it takes any key, and this is none of ours
+        return {}
+    raise Problem(place, 'map each estimand to the model\'s name for it, as in terms: {trt: "arm[T.b]"}.')
 
 
 def _is_tuned(value: Any) -> bool:

@@ -64,6 +64,7 @@ class Method:
         reads: The parts of the data, beyond the training rows, that its fits depend on.
         tuning: How its parameters are chosen, if any are.
         gives: Where one call gives several methods' results, the entry that is this one's.
+        terms: A fitted model's name for each estimand that it calls otherwise, or None for one that it lacks.
     """
 
     label: str
@@ -72,6 +73,7 @@ class Method:
     reads: tuple[str, ...] = ()
     tuning: Tuning | None = None
     gives: str | None = None
+    terms: dict[str, str | None] = field(default_factory=dict)
 
     @property
     def knows_truth(self) -> bool:

@@ -14,7 +14,7 @@ from simstudy.study.kinds import Context
 from simstudy.workers.drawing import Drawer, Drawn
 from simstudy.workers.failures import failure
 from simstudy.workers.loading import load_job
-from simstudy.workers.tuning import Outcome, part_for, tune
+from simstudy.workers.tuning import Outcome, result_for, tune
 from simstudy.workers.work import CellRow, Job, Step, Work
 
 
@@ -103,12 +103,10 @@ class Fitter(Drawer):
 
 
 def _split(job: Job, result: Any, warnings: dict[str, None]) -> list[Outcome]:
-    if not job.gives:
-        return [Outcome(result, warnings)]
     outcomes = []
-    for label in job.gives:
+    for label in job.gives or (None,):
         try:
-            outcomes.append(Outcome(part_for(label, result), warnings))
+            outcomes.append(Outcome(result_for(job, label, result, warnings), warnings))
         except BadReturn as error:
             outcomes.append(Outcome(None, warnings, error=error))
     return outcomes

@@ -6,6 +6,7 @@ from itertools import count, product
 from typing import Any, NamedTuple
 
 from simstudy.plugins.calling import Loaded
+from simstudy.plugins.fitted import with_models_read
 from simstudy.plugins.returns import BadReturn, sort_of
 from simstudy.study.kinds import Context
 from simstudy.workers.work import Job
@@ -23,7 +24,12 @@ class Outcome(NamedTuple):
     error: BaseException | None = None
 
 
-def part_for(label: str | None, result: Any) -> Any:
+def result_for(job: Job, label: str | None, result: Any, warnings: dict[str, None]) -> Any:
+    """What is scored for one label of a job, given what its call returned and warned of."""
+    return with_models_read(_part_for(label, result), job.terms, warnings)
+
+
+def _part_for(label: str | None, result: Any) -> Any:
     """One label's part of a result. A method without `gives` has the label None, and one part."""
     if label is None:
         return result
@@ -40,6 +46,7 @@ class _Candidate:
 
     def __init__(self, choice: dict[str, Any], job: Job, method: Loaded, call: CallMethod) -> None:
         self.warnings: dict[str, None] = {}
+        self._job = job
         self._parameters = job.parameters | choice
         self._method = method
         self._call = call
@@ -54,7 +61,7 @@ class _Candidate:
             number = next(numbers)
             if number == len(self._results):
                 self._make_call(arguments)
-            return part_for(label, self._results[number])
+            return result_for(self._job, label, self._results[number], self.warnings)
 
         return fit
 

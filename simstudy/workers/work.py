@@ -30,6 +30,7 @@ class Job:
         asks: The names of the parameters that the context fills.
         tuning: How a method's parameters are chosen.
         gives: The labels of the results that are taken from the mapping which the method returns.
+        terms: A method's key `terms`, for the fitted models that it returns.
         fits: A measure's input: the cell of the fit to measure, and then the cell of each of `others`.
         takes_truth: True if a measure takes the truth as its second argument.
         others: The labels of the fits that a measure is given beside its own.
@@ -43,6 +44,7 @@ class Job:
     asks: tuple[str, ...] = ()
     tuning: Tuning | None = None
     gives: tuple[str, ...] = ()
+    terms: dict[str, str | None] = field(default_factory=dict)
     fits: tuple[int, ...] = ()
     takes_truth: bool = False
     others: tuple[str, ...] = ()

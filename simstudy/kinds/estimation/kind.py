@@ -9,6 +9,7 @@ from pydantic import RootModel
 from simstudy.kinds.estimands import estimand_quantities
 from simstudy.kinds.estimation.context import SampleContext, checked_sample
 from simstudy.kinds.estimation.results import disagreement, read_estimates
+from simstudy.kinds.terms import check_chosen
 from simstudy.records import Sample
 from simstudy.records.batch import Values
 from simstudy.records.keys import content_key
@@ -62,6 +63,7 @@ class Estimation(Kind):
         )
 
     def check_method(self, method: Method, data: DataSection) -> tuple[str, ...]:
+        check_chosen(list(method.terms), data.estimands)
         tuning = method.tuning
         if tuning and (tuning.by != "oracle" or tuning.loss or _without_truth(data)):
             raise ValueError("these data are no regression, so tune by oracle, for the least squared error.")

@@ -12,9 +12,11 @@ import numpy as np
 
 from simstudy.errors import unknown
 from simstudy.kinds.estimates import Estimates
+from simstudy.kinds.terms import estimate_of
 from simstudy.plugins.returns import BadReturn, extras_of, flag, number, sort_of
 from simstudy.records import Estimate
 from simstudy.records.batch import Batch, Values, close, decode_extras
+from simstudy.records.fitted import FittedModel
 from simstudy.study.model import DataSection
 
 _FIELDS = tuple(field.name for field in fields(Estimate))
@@ -55,6 +57,8 @@ def _is_usable(name: str, value: Any) -> bool:
 
 def _by_estimand(result: Any, estimands: Sequence[str]) -> dict[str, Any]:
     """Where there is one estimand, its estimate may be returned bare."""
+    if isinstance(result, FittedModel):
+        return dict.fromkeys(estimands, result)
     if hasattr(result, "items"):
         given = {str(name): each for name, each in result.items()}
         is_fields = all(name in _FIELDS and name not in estimands for name in given)
@@ -82,6 +86,9 @@ def _as_estimate(given: Any, name: str) -> Estimate:
 
 
 def _add_estimate(values: Values, name: str, given: Any) -> None:
+    if isinstance(given, FittedModel):
+        _add_of_the_fit(values, given.converged)
+        given = estimate_of(given, name) or Estimate()
     estimate = _as_estimate(given, name)
     if estimate.value is not None:
         values[f"value[{name}]"] = number(estimate.value, f"the estimate of {name}")

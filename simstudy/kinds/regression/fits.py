@@ -1,13 +1,14 @@
 """From what a regression method returns to the values that are stored, and back."""
 
 import math
-import re
 from collections.abc import Callable, Sequence
 from dataclasses import fields
 from typing import Any
 
 import numpy as np
 
+from simstudy.kinds.regression.labels import order_of_labels
+from simstudy.kinds.regression.models import fit_of_model
 from simstudy.plugins.returns import (
     BadReturn,
     extras_of,
@@ -21,8 +22,8 @@ from simstudy.plugins.returns import (
 )
 from simstudy.records import Fit, Floats, Mask, Rows
 from simstudy.records.batch import Values, close, decode_extras
+from simstudy.records.fitted import FittedModel
 
-_NUMBERED = re.compile(r"(?P<before>.*?)(?P<number>\d+)(?P<after>\D*)")
 _FIELDS = [field.name for field in fields(Fit) if field.name != "predictions"]
 _FITTED_ATTRIBUTES = ("intercept", "stderr", "outliers", "converged", "df")
 _ROWS_TO_PROBE = 32
@@ -32,13 +33,15 @@ def fit_values(result: Any, X: Floats, names: Sequence[str], test: Callable[[], 
     """What is stored of a method's result. Raises `BadReturn` if that is malformed.
 
     Args:
-        result: Coefficients, a `Fit` or a mapping of its fields, or a fitted scikit-learn model.
+        result: Coefficients, a `Fit` or a mapping of its fields, a `FittedModel` or a scikit-learn model.
         X: The covariates that it was fitted to.
         names: The variables' names, if they have any.
         test: Gives the rows to predict, for a model whose coefficients do not tell its predictions.
     """
     if isinstance(result, dict):
         result = _fit_of_fields(result)
+    elif isinstance(result, FittedModel):
+        result = fit_of_model(result, X.shape[1], names)
     if isinstance(result, Fit):
         return _record_values(result, X, names)
     if type(result) is not np.ndarray and any(hasattr(result, name) for name in ("coef_", "fit", "predict")):
@@ -88,10 +91,7 @@ def _coefficients(given: Any, d: int, names: Sequence[str]) -> Floats:
 
 
 def _in_column_order(given: Any, values: Floats, names: Sequence[str]) -> Floats:
-    """A labelled vector, such as a Series, goes by its labels and not by its order.
-
-    A method is never told the variables' names, so labels such as X1, X2, X3 are positions.
-    """
+    """A labelled vector, such as a Series, goes by its labels and not by its order."""
     is_one_row = np.ndim(given) == 2 and len(given) == 1
     index = getattr(given, "columns" if is_one_row else "index", None)
     if index is None or callable(index) or len(values) == 1:
@@ -99,28 +99,13 @@ def _in_column_order(given: Any, values: Floats, names: Sequence[str]) -> Floats
     labels = [str(label) for label in index]
     if not any(labels):
         return values
-    by_position = _order_of_positions(labels)
-    by_name = [labels.index(name) for name in names] if sorted(labels) == sorted(names) else None
-    is_in_order = by_position == list(range(len(labels)))
-    is_ambiguous = by_position and by_name and by_position != by_name and not is_in_order
-    order = by_position or by_name
-    if order is None or is_ambiguous:
+    order = order_of_labels(labels, names)
+    if order is None:
         raise BadReturn(
             f"returned values labelled {', '.join(labels[:4])}, which does not say which columns they belong "
             "to. Return a plain array in the order of the columns"
         )
     return values[order]
-
-
-def _order_of_positions(labels: list[str]) -> list[int] | None:
-    """The order that sorts labels such as 0, 1, 2 or x3, x1, x2. None if they are no such series."""
-    matches = [match for match in map(_NUMBERED.fullmatch, labels) if match]
-    patterns = {(match["before"], match["after"]) for match in matches}
-    positions = [int(match["number"]) for match in matches]
-    from_0_or_1 = (list(range(len(labels))), list(range(1, len(labels) + 1)))
-    if len(patterns) != 1 or sorted(positions) not in from_0_or_1:
-        return None
-    return np.argsort(positions).tolist()
 
 
 def _model_values(model: Any, X: Floats, names: Sequence[str], test: Callable[[], Rows | None]) -> Values:

@@ -1,0 +1,82 @@
+"""A fitted model with named terms, as the fit of a regression."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from simstudy.kinds.regression.labels import order_of_labels
+from simstudy.kinds.terms import INTERCEPT, its_terms, term_estimate
+from simstudy.plugins.returns import BadReturn
+from simstudy.records import Estimate, Fit
+from simstudy.records.fitted import FittedModel
+
+_LEFT_OUT = Estimate(0.0)
+
+
+def column_names(d: int) -> list[str]:
+    """What formulas and a method's `terms` call the columns of X."""
+    return [f"x{number}" for number in range(1, d + 1)]
+
+
+def fit_of_model(model: FittedModel, d: int, names: Sequence[str]) -> Fit:
+    """The model's intercept and slopes, with its own standard errors and degrees of freedom.
+
+    Args:
+        model: A model that is linear in the columns of X.
+        d: The number of those columns.
+        names: The variables' names, if they have any.
+    """
+    intercept = model.chosen.get(INTERCEPT, model.intercept)
+    terms = _terms_of_columns(model, intercept, d, names)
+    slopes = [term_estimate(model, term) if term else _LEFT_OUT for term in terms]
+    fit = Fit(np.array([slope.value for slope in slopes], np.float64), converged=model.converged)
+    if intercept:
+        fit.intercept = term_estimate(model, intercept).value  # type: ignore[assignment]  # checked later
+
+    # A fit has one law for all its intervals. Without it, the model's own intervals cannot be formed again.
+    dfs = {slope.df for slope in slopes if slope is not _LEFT_OUT}
+    if len(dfs) == 1 and None not in dfs:
+        fit.df = dfs.pop()
+        fit.stderr = np.array([slope.stderr for slope in slopes], np.float64)
+    return fit
+
+
+def _terms_of_columns(
+    model: FittedModel, intercept: str | None, d: int, names: Sequence[str]
+) -> list[str | None]:
+    """The term for each column, or None where the model leaves it out."""
+    others = [term for term in model.terms if term != intercept]
+    if model.chosen.keys() - {INTERCEPT}:
+        terms = _chosen_terms(model, d, names)
+        for term in others:
+            if term not in terms:
+                raise BadReturn(
+                    f"returned a model whose term '{term}' is no column's slope. {its_terms(model)}"
+                )
+        return terms
+
+    if len(others) != d:
+        raise BadReturn(
+            f"returned a model with {len(others)} slopes for {d} columns. {its_terms(model)} Say in the "
+            "method which column has which, as in terms: {x1: TERM, x2: null}, or return the slopes"
+        )
+    order = [0] if d == 1 else order_of_labels(others, names)
+    if order is None:
+        raise BadReturn(
+            f"returned a model whose terms do not say which columns they belong to. {its_terms(model)} Name "
+            "them in the method, as in terms: {x1: TERM}"
+        )
+    return [others[place] for place in order]
+
+
+def _chosen_terms(model: FittedModel, d: int, names: Sequence[str]) -> list[str | None]:
+    """A column that `terms` does not mention goes by its own name."""
+    columns = column_names(d)
+    for key in model.chosen:
+        if key != INTERCEPT and key not in columns and key not in names:
+            raise BadReturn(f"has '{key}' in its terms, and the columns are x1 to x{d}")
+    terms = []
+    for column, name in zip(columns, names or columns, strict=True):
+        unmentioned = name if name in model.terms else column
+        terms.append(model.chosen.get(name, model.chosen.get(column, unmentioned)))
+    return terms

@@ -1,0 +1,28 @@
+"""A fitted model of any library or language, in the one form that every kind of study reads."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+
+from simstudy.records import Estimate
+
+
+@dataclass(slots=True)
+class FittedModel:
+    """A test has no terms, so it is read as a plain `Estimate` and not as one of these.
+
+    Attributes:
+        terms: The model's names for its terms, in its own order, with the intercept and any aliased terms.
+        estimates: One for each term. Only those that are needed are looked up, so they may be made then.
+        intercept: The name of the term that is the intercept, if there is one.
+        aliased: The terms that these data cannot estimate, since they are collinear with others.
+        converged: False if the fit stopped early, or if no finite estimate exists.
+        chosen: The method's key `terms`, which the worker fills in. It maps an estimand to the model's name
+            for it, or to None if the model leaves it out.
+    """
+
+    terms: Sequence[str]
+    estimates: Sequence[Estimate]
+    intercept: str | None = None
+    aliased: Collection[str] = ()
+    converged: bool = True
+    chosen: Mapping[str, str | None] = field(default_factory=dict)

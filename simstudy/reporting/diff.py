@@ -27,11 +27,23 @@ _MOST_FIGURES = 12
 
 @dataclass(frozen=True)
 class Diff:
-    """`notes` say where a table's best method has changed, and whether either side is not whole."""
+    """All that differs between two versions.
+
+    Attributes:
+        factors: The factors of both.
+        changes: The numbers that changed.
+        warnings: Whether either side is unfinished or out of date.
+        leaders: Where a table's best method has changed.
+    """
 
     factors: list[str]
     changes: list[Change]
-    notes: list[str]
+    warnings: list[str]
+    leaders: list[str]
+
+    @property
+    def notes(self) -> list[str]:
+        return self.warnings + self.leaders
 
     def render(self, format: str) -> str:
         """As text, markdown or csv. CSV has no place for the notes."""
@@ -39,7 +51,7 @@ class Diff:
             rows = [[*self._place(each), each.old, each.new, each.mcse, each.cause] for each in self.changes]
             return csv_text([[*self.factors, *_COLUMNS], *rows])
         escape = escape_markdown if format == "markdown" else _as_text
-        parts = [escape(note) for note in self.notes]
+        parts = [escape(warning) for warning in self.warnings]
         for (is_shown, gravity), section in groupby(self.changes, lambda each: (each.is_shown, each.gravity)):
             changes = list(section)
             where = "" if is_shown else " that no table shows"
@@ -47,6 +59,7 @@ class Diff:
             parts.append(f"{counted(len(changes), 'number')}{where} {_HEADINGS[gravity]}:\n\n{grid}")
         if not self.changes:
             parts.append("No number changed.")
+        parts += map(escape, self.leaders)
         return "\n\n".join(parts) + "\n"
 
     def _grid(self, changes: list[Change], escape: Callable[[str], str], style: str) -> str:
@@ -80,9 +93,10 @@ def _rounded(number: float, figures: int) -> str:
 def compare_studies(old: Summary, new: Summary) -> Diff:
     """Compare the numbers of summary.csv and of every table."""
     revision = Revision(old, new)
-    notes = [*_warnings("old", old), *_warnings("new", new), *map(_leaders_note, revision.new_leaders())]
+    warnings = [*_warnings("old", old), *_warnings("new", new)]
+    leaders = [_leaders_note(each) for each in revision.new_leaders()]
     factors = list(dict.fromkeys([*new.study.factors, *old.study.factors]))
-    return Diff(factors, revision.changes(), notes)
+    return Diff(factors, revision.changes(), warnings, leaders)
 
 
 def _warnings(side: str, summary: Summary) -> Iterator[str]:

@@ -44,7 +44,9 @@ def _sentences(selection: Selection, glossary: Glossary) -> Iterator[Words]:
     for place, (factor, how) in enumerate(layout.over.items()):
         opening = "Then the" if place else "The"
         count = len(layout.levels[factor])
-        yield f"{opening} {_REDUCTIONS[how]} value over the {count:,} levels of " + glossary.axis(factor) + "."
+        yield (
+            f"{opening} {_REDUCTIONS[how]} value over the {count:,} levels of " + glossary.axis(factor) + "."
+        )
     # The heading of a measure with a single component does not say what it is of.
     lone = {each.component for each in selection.measures if each.component and not each.is_among_several}
     if lone:

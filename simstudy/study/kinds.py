@@ -8,7 +8,7 @@ A kind says what those values mean. There are two: regression, and estimation of
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -129,8 +129,8 @@ class Kind(ABC):
     has_builtin_methods: ClassVar[bool] = False
 
     @abstractmethod
-    def outline(self, result: Any) -> Outline:
-        """What a generator's trial draw tells of its study."""
+    def outline(self, result: Any, further: Iterable[Any] = ()) -> Outline:
+        """What a generator's trial draw tells of its study. `further` makes more draws, as they are taken."""
 
     @abstractmethod
     def read_data(self, request: DataRequest) -> DataSection:

@@ -121,7 +121,7 @@ class ScenarioReader:
         trial = self._trials.of_generator(call)
         outline = trial.outline
         if beside:  # such keys are checked against this scenario's own data
-            outline = outline._replace(details=self._trials.of_call(call).outline.details)
+            outline = outline._replace(details=self._trials.of_call(call, thorough=True).outline.details)
         return trial.kind or DEFAULT_KIND, replace(request, outline=outline)
 
     def _generator_calls(self) -> list[Call]:

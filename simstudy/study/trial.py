@@ -1,8 +1,8 @@
 """Finds out what kind of study a generator is for, from trial draws in another process."""
 
 import warnings
-from collections.abc import Callable, Iterable
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import AbstractContextManager, nullcontext, suppress
 from time import monotonic
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ from simstudy.study.model import Call, Outline
 from simstudy.study.problems import Problem
 
 _MOST_DRAWS = 20
+_MOST_FURTHER_DRAWS = 40
 _PATIENCE_SECONDS = 3
 
 
@@ -40,19 +41,22 @@ class Trials:
     def __init__(self, plugins: Plugins, every_call: Callable[[], Iterable[Call]]) -> None:
         self._plugins = plugins
         self._every_call = every_call
-        self._of_calls: dict[str, Trial] = {}
+        self._of_calls: dict[tuple[str, bool], Trial] = {}
         self._of_generators: dict[str, Trial] = {}
         self._deadline = monotonic() + _PATIENCE_SECONDS
 
-    def of_call(self, call: Call) -> Trial:
-        """A draw with exactly these parameters. A generator that fails now and then is tried again."""
-        if call.key not in self._of_calls:
+    def of_call(self, call: Call, thorough: bool = False) -> Trial:
+        """A draw with exactly these parameters. A generator that fails now and then is tried again.
+
+        A `thorough` trial lets the kind make further draws, to see what varies between them.
+        """
+        if (call.key, thorough) not in self._of_calls:
             for number in range(_MOST_DRAWS):
-                trial = self._draw_apart(call, number)
+                trial = self._draw_apart(call, number, _MOST_FURTHER_DRAWS if thorough else 0)
                 if trial.kind or monotonic() > self._deadline:
                     break
-            self._of_calls[call.key] = trial
-        return self._of_calls[call.key]
+            self._of_calls[call.key, thorough] = trial
+        return self._of_calls[call.key, thorough]
 
     def of_generator(self, call: Call) -> Trial:
         """What stands for all of a generator's scenarios, whatever their order.
@@ -76,9 +80,10 @@ class Trials:
             if not trial.kind:
                 raise Problem(("data", "use"), f"{use} failed in every trial draw: {trial.failure}")
 
-    def _draw_apart(self, call: Call, number: int) -> Trial:
+    def _draw_apart(self, call: Call, number: int, further: int) -> Trial:
+        plugin = self._plugins[call.use]
         try:
-            result = self._plugins.apart(call.use, _draw, self._plugins[call.use], call.parameters, number)
+            result = self._plugins.apart(call.use, _draw, plugin, call.parameters, number, further)
         except InputError:
             return Trial(failure="its process died")
         if isinstance(result, Trial):
@@ -90,16 +95,25 @@ class Trials:
         )
 
 
-def _draw(plugin: Plugin, parameters: dict[str, Any], number: int) -> Trial | str:
+def _draw(plugin: Plugin, parameters: dict[str, Any], number: int, further: int) -> Trial | str:
     """Runs in the other process. Text describes a result that is of no kind."""
     loaded = RGenerator(plugin, truth_is_stated=False) if plugin.language == "r" else LoadedPython(plugin)
+
+    def draw(number: int) -> Any:
+        loaded.seed("trial", number)
+        return loaded.call((stream("trial", number),), own_copy(parameters))
+
+    def further_draws() -> Iterator[Any]:
+        for later in range(number + 1, number + 1 + further):
+            with suppress(Exception):  # the run will count such failures
+                yield draw(later)
+
     try:
         with warnings.catch_warnings(), _active(loaded):
-            loaded.seed("trial", number)
-            result = loaded.call((stream("trial", number),), own_copy(parameters))
-        for name, kind in all_kinds().items():
-            if isinstance(result, kind.returns):
-                return Trial(name, kind.outline(result))
+            result = draw(number)
+            for name, kind in all_kinds().items():
+                if isinstance(result, kind.returns):
+                    return Trial(name, kind.outline(result, further_draws()))
     except (BadReturn, RError) as error:
         return Trial(failure=str(error))
     except (Exception, SystemExit) as error:

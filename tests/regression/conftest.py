@@ -9,7 +9,7 @@ def contexts():
     """For each scenario of a study with this data section, a function from a replication to its context."""
 
     def make(data, **more):
-        study = load_study({"replications": 1, "data": data, "methods": {"A": "mte"}} | more)
+        study = load_study({"replications": 1, "data": data, "methods": {"A": "oracle"}} | more)
         return [RegressionData(each.data, None, {}, []) for each in study.scenarios]
 
     return make

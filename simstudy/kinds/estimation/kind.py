@@ -1,7 +1,7 @@
 """A study of any estimator or test, as the core meets it."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from pydantic import RootModel
@@ -34,7 +34,7 @@ class Estimation(Kind):
     arguments = ("data",)
     beside_generator = (TRUTH,)
 
-    def outline(self, result: Any) -> Outline:
+    def outline(self, result: Any, further: Iterable[Any] = ()) -> Outline:
         truth = checked_sample(result).truth
         has_truth = not all(value is None or math.isnan(value) for value in truth.values())
         return Outline(estimands=tuple(truth), features=(TRUTH,) if has_truth else (), is_settled=has_truth)

@@ -7,20 +7,21 @@ from typing import Any
 
 import numpy as np
 
+from simstudy.estimators.families import GAUSSIAN
 from simstudy.kinds.regression.files import Files
-from simstudy.kinds.regression.fits import fit_values, predicted, restored_fit, unpacked
+from simstudy.kinds.regression.fits import fit_values, restored_fit, unpacked
 from simstudy.kinds.regression.origin import SAME_DRAWS
 from simstudy.kinds.regression.outliers import Outliers
-from simstudy.kinds.regression.prediction import residual_measures
 from simstudy.kinds.regression.saving import save_csv, save_npz
 from simstudy.kinds.regression.sections import origin_class
+from simstudy.kinds.regression.tuning import held_out_errors, pooled_loss
 from simstudy.plugins.returns import BadReturn
 from simstudy.records import Dataset, Floats, Integers, Rows, Truth
 from simstudy.records.batch import Values
 from simstudy.records.digests import digest_array
 from simstudy.records.streams import Streams
 from simstudy.study.kinds import Context, Generate
-from simstudy.study.model import TEST, VALIDATION, DataSection, Tuning
+from simstudy.study.model import TEST, TRUTH, VALIDATION, DataSection, Tuning
 
 
 class RegressionData:
@@ -62,10 +63,13 @@ class RegressionData:
 
 
 class RegressionContext(Context):
+    """One replication of a regression."""
+
     def __init__(self, source: RegressionData, replication: int) -> None:
         self._source = source
         self._section = source.section
         self._origin = source.origin
+        self._family = source.origin.family
         self._replication = replication
         self._training: Dataset | None = None
         self._further: dict[str, Dataset] = {}
@@ -140,49 +144,51 @@ class RegressionContext(Context):
         n = int(stored["n"])
         clean = unpacked(stored["clean"], n) if "clean" in stored else np.ones(n, bool)
         second_moment = self._origin.second_moment(self.training)
-        return Truth(
-            stored["beta"].copy(), second_moment, clean, stored["true_intercept"], self._origin.family
-        )
+        return Truth(stored["beta"].copy(), second_moment, clean, stored["true_intercept"], self._family)
 
     def score(self, result: Any) -> Values:
         data = self.training()
-        values = fit_values(result, data.X, self._section.names, self._test_rows)
-        if data.second_moment is not None and "coef" in values:
+        values = fit_values(result, data.X, self._section.names, self._test_rows, self._family)
+        if self._has_model_error() and "coef" in values:
             values["model_error"] = model_error(data.second_moment, values["coef"] - data.beta)
         return values
 
+    def _has_model_error(self) -> bool:
+        return self._family == GAUSSIAN and TRUTH in self._section.features
+
     def restore(self, stored: Values) -> Any:
-        return restored_fit(stored)
+        return restored_fit(stored, self._family)
 
     def tuning_loss(self, fit: Callable[..., Any], tuning: Tuning) -> tuple[float, Any]:
-        data, result = self.training(), None
         if tuning.by == "cv":
-            residuals = self._out_of_fold_residuals(fit, tuning.folds)
-        else:
-            result = fit(*self.arguments())
-            if (
-                tuning.by == "oracle"
-                and tuning.loss is None
-                and data.beta is not None
-                and (error := self.score(result).get("model_error")) is not None
-            ):
-                return error, result
-            rows = self._test_rows() if tuning.by == "oracle" else self._rows(VALIDATION)
-            assert rows is not None
-            residuals = self._residuals(result, data.X, rows)
-        return residual_measures(residuals)[tuning.loss or "rmspe"], result
+            return pooled_loss(self._out_of_fold_errors(fit, tuning.folds), tuning.loss, self._family), None
+        result = fit(*self.arguments())
+        if tuning.by == "oracle" and tuning.loss is None and self._has_model_error():
+            values = self.score(result)
+            if "model_error" in values:
+                return values["model_error"], result
+        rows = self._test_rows() if tuning.by == "oracle" else self._rows(VALIDATION)
+        if rows is None:
+            raise BadReturn("has no coefficients, so the oracle needs test rows to tune it")
+        errors = self._held_out_errors(result, self.training().X, rows)
+        return pooled_loss([errors], tuning.loss, self._family), result
 
-    def _residuals(self, result: Any, X: Floats, rows: Rows) -> Floats:
-        values = fit_values(result, X, self._section.names, lambda: rows)
-        return rows.y - predicted(restored_fit(values | {"n": len(X)}), rows.X)
+    def _held_out_errors(self, result: Any, X: Floats, held_out: Rows) -> Floats:
+        """Of a result that was fitted to X."""
+        values = fit_values(result, X, self._section.names, lambda: held_out, self._family)
+        return held_out_errors(self.restore(values | {"n": len(X)}), held_out)
 
-    def _out_of_fold_residuals(self, fit: Callable[..., Any], folds: int) -> Floats:
-        X, y = self.arguments()
-        fold = self._fold_of_each_row(folds)
-        held_out = (fold == number for number in range(folds))
-        return np.concatenate(
-            [self._residuals(fit(X[~out], y[~out]), X[~out], Rows(X[out], y[out])) for out in held_out]
-        )
+    def _out_of_fold_errors(self, fit: Callable[..., Any], folds: int) -> list[Floats]:
+        data = self.training()
+        fold_of_row = self._fold_of_each_row(folds)
+        errors = []
+        for fold in range(folds):
+            inside = fold_of_row == fold
+            result = fit(data.X[~inside], data.y[~inside])
+            errors.append(
+                self._held_out_errors(result, data.X[~inside], Rows(data.X[inside], data.y[inside]))
+            )
+        return errors
 
     def _fold_of_each_row(self, folds: int) -> Integers:
         """Every method has the same folds. The copies of a row share one, even if outliers spoil a copy."""
@@ -201,11 +207,13 @@ class RegressionContext(Context):
 
 
 def model_error(second_moment: Any, error: Floats) -> float:
+    """error' E[xx'] error, where `error` is the estimated slopes less the true ones."""
     found = second_moment.quadratic_form(error)
     if found >= 0:
         return found
-    if math.isinf(size := float(error.dot(error))):  # a fit that diverged must count as the worst
+    squared_length = float(error.dot(error))
+    if math.isinf(squared_length):  # a fit that diverged must count as the worst
         return math.inf
-    if not found > -1e-9 * size:
-        raise BadReturn("has no model error, since the second moment is not finite and positive semidefinite")
-    return 0.0
+    if found > -1e-9 * squared_length:  # it is negative only by rounding
+        return 0.0
+    raise BadReturn("has no model error, since the second moment is not finite and positive semidefinite")

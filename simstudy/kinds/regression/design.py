@@ -19,7 +19,6 @@ from simstudy.kinds.regression.origin import (
     DATA,
     NO_SIGNAL,
     SAME_DRAWS,
-    TRUTH,
     CheckedData,
     FamilyName,
     FurtherRows,
@@ -40,7 +39,7 @@ from simstudy.records.batch import Values
 from simstudy.records.streams import Streams, stream
 from simstudy.study import limits
 from simstudy.study.kinds import Generate
-from simstudy.study.model import DataRequest, DataSection
+from simstudy.study.model import TRUTH, DataRequest, DataSection
 from simstudy.study.problems import Problem
 from simstudy.study.validation import Number, Positive, PositiveCount, as_list, validate
 

@@ -1,14 +1,15 @@
 """From what a regression method returns to the values that are stored, and back."""
 
-import math
 from collections.abc import Callable, Sequence
-from dataclasses import fields
+from dataclasses import dataclass, fields
 from typing import Any
 
 import numpy as np
 
+from simstudy.estimators.families import GAUSSIAN
 from simstudy.kinds.regression.labels import order_of_labels
 from simstudy.kinds.regression.models import fit_of_model
+from simstudy.kinds.regression.sklearn_models import intercept_of_predictions, own_predictions
 from simstudy.plugins.returns import (
     BadReturn,
     extras_of,
@@ -17,7 +18,6 @@ from simstudy.plugins.returns import (
     flag,
     mask,
     number,
-    numbers,
     vector,
 )
 from simstudy.records import Fit, Floats, Mask, Rows
@@ -26,10 +26,31 @@ from simstudy.records.fitted import FittedModel
 
 _FIELDS = [field.name for field in fields(Fit) if field.name != "predictions"]
 _FITTED_ATTRIBUTES = ("intercept", "stderr", "outliers", "converged", "df")
-_ROWS_TO_PROBE = 32
+_PREDICTIONS = ("predictions", "classes", "scores")
+_ON_THE_SCALE_OF_SLOPES = ("coef", "intercept", "stderr", "df")
 
 
-def fit_values(result: Any, X: Floats, names: Sequence[str], test: Callable[[], Rows | None]) -> Values:
+@dataclass(kw_only=True)
+class FamilyFit(Fit):
+    """A stored fit to a binary or count response, as a measure is given it.
+
+    `coef` is on the scale of the link. A model that has no such coefficients has `predictions` of the test
+    rows instead, which are probabilities or mean counts.
+
+    Attributes:
+        family: binomial or poisson.
+        classes: A classifier's own prediction for each test row, true for 1.
+        scores: How a classifier with no probabilities ranks the test rows. Higher means more likely 1.
+    """
+
+    family: str
+    classes: Mask | None = None
+    scores: Floats | None = None
+
+
+def fit_values(
+    result: Any, X: Floats, names: Sequence[str], test: Callable[[], Rows | None], family: str = GAUSSIAN
+) -> Values:
     """What is stored of a method's result. Raises `BadReturn` if that is malformed.
 
     Args:
@@ -37,6 +58,7 @@ def fit_values(result: Any, X: Floats, names: Sequence[str], test: Callable[[], 
         X: The covariates that it was fitted to.
         names: The variables' names, if they have any.
         test: Gives the rows to predict, for a model whose coefficients do not tell its predictions.
+        family: The response's family. Coefficients are on the scale of its link.
     """
     if isinstance(result, dict):
         result = _fit_of_fields(result)
@@ -45,7 +67,7 @@ def fit_values(result: Any, X: Floats, names: Sequence[str], test: Callable[[], 
     if isinstance(result, Fit):
         return _record_values(result, X, names)
     if type(result) is not np.ndarray and any(hasattr(result, name) for name in ("coef_", "fit", "predict")):
-        return _model_values(result, X, names, test)
+        return _model_values(result, X, names, test, family)
     return {"coef": _coefficients(result, X.shape[1], names), "intercept": 0.0}
 
 
@@ -108,8 +130,10 @@ def _in_column_order(given: Any, values: Floats, names: Sequence[str]) -> Floats
     return values[order]
 
 
-def _model_values(model: Any, X: Floats, names: Sequence[str], test: Callable[[], Rows | None]) -> Values:
-    """Of a fitted scikit-learn regressor, or anything else with `predict`."""
+def _model_values(
+    model: Any, X: Floats, names: Sequence[str], test: Callable[[], Rows | None], family: str
+) -> Values:
+    """Of a fitted scikit-learn model, or anything else with `predict`."""
     name = type(model).__name__
     values: Values = {}
     if hasattr(model, "coef_"):
@@ -119,14 +143,16 @@ def _model_values(model: Any, X: Floats, names: Sequence[str], test: Callable[[]
         values = _record_values(Fit(model.coef_, **given), X, names)
         if not hasattr(model, "predict"):
             return values
-        intercept = _intercept_of_predictions(model, X, values["coef"], values["intercept"])
+        intercept = intercept_of_predictions(model, X, values["coef"], values["intercept"], family)
         if intercept is not None:
             return values | {"intercept": intercept}
+        if family != GAUSSIAN:
+            values = _as_selection(values)
     elif not hasattr(model, "predict"):
         raise BadReturn(f"{name} has neither coef_ nor predict after fit")
     held_out = test()
     if held_out is not None:
-        values["predictions"] = finite(_predictions(model, held_out.X), "predictions")
+        values |= own_predictions(model, held_out.X, family)
     elif not values:
         raise BadReturn(
             f"{name} has no coef_ after fit, so only test rows can judge it. Add some under data, as in "
@@ -135,19 +161,10 @@ def _model_values(model: Any, X: Floats, names: Sequence[str], test: Callable[[]
     return values
 
 
-def _intercept_of_predictions(model: Any, X: Floats, coef: Floats, stated: float) -> float | None:
-    """The intercept that `predict` uses, or None if it is not linear. A stated one may be for centred x."""
-    rows = X[:: math.ceil(len(X) / _ROWS_TO_PROBE)].copy()
-    linear = rows @ coef
-    predictions = _predictions(model, rows)
-    if close(predictions, linear + stated):
-        return stated
-    implied = float(np.mean(predictions - linear))
-    return implied if close(predictions, linear + implied) else None
-
-
-def _predictions(model: Any, X: Floats) -> Floats:
-    return vector(numbers(model.predict(X), "predictions"), len(X), "predictions")
+def _as_selection(values: Values) -> Values:
+    """Coefficients that are off the link's scale, as of a support vector machine, estimate no slope."""
+    kept = {name: value for name, value in values.items() if name not in _ON_THE_SCALE_OF_SLOPES}
+    return kept | {"selected": (values["coef"] != 0).astype(np.float64)}
 
 
 def predicted(fit: Fit, X: Floats) -> Floats:
@@ -163,7 +180,7 @@ def unpacked(bits: bytes, n: int) -> Mask:
     return np.unpackbits(np.frombuffer(bits, np.uint8), count=n).view(bool)
 
 
-def restored_fit(values: Values) -> Fit:
+def restored_fit(values: Values, family: str = GAUSSIAN) -> Fit:
     """A stored fit as a measure takes it, with arrays of its own."""
     fit = Fit(
         intercept=values.get("intercept", np.nan),
@@ -182,6 +199,13 @@ def restored_fit(values: Values) -> Fit:
         fit.outliers = unpacked(values["outliers"], int(values["n"]))
     if isinstance(values.get("extras"), str):
         fit.extras = decode_extras(values["extras"])
+    if family == GAUSSIAN:
+        return fit
+    fit = FamilyFit(**vars(fit), family=family)
+    if "classes" in values:
+        fit.classes = values["classes"] != 0
+    if "scores" in values:
+        fit.scores = values["scores"].copy()
     return fit
 
 
@@ -197,7 +221,7 @@ def disagreement(old: Values, new: Values) -> str:
     checks = {
         "other variables are selected": np.array_equal(selected(old), selected(new)),
         "the coefficients differ": close(estimates(old), estimates(new)),
-        "the predictions differ": close(old.get("predictions"), new.get("predictions")),
+        "the predictions differ": all(close(old.get(name), new.get(name)) for name in _PREDICTIONS),
         "the standard errors differ": close(old.get("stderr"), new.get("stderr")),
         "the degrees of freedom differ": close(old.get("df"), new.get("df")),
         "other rows are flagged as outliers": old.get("outliers") == new.get("outliers"),

@@ -5,7 +5,8 @@ onto the replication's own model. That is right only where the model is known: a
 """
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -16,18 +17,18 @@ from simstudy.kinds.regression.datasets import checked_dataset
 from simstudy.kinds.regression.files import Files
 from simstudy.kinds.regression.laws import Spec
 from simstudy.kinds.regression.matrices import SecondMoment
-from simstudy.kinds.regression.origin import DATA, TRUTH, CheckedData, FurtherRows, Origin
+from simstudy.kinds.regression.origin import DATA, CheckedData, FurtherRows, Origin
 from simstudy.kinds.regression.outliers import has_rival, read_outliers
 from simstudy.plugins.returns import BadReturn
 from simstudy.records import Dataset, Floats, Mask
 from simstudy.records.batch import Values, close
 from simstudy.records.digests import digest_array
-from simstudy.study.model import DataRequest
+from simstudy.study.model import TRUTH, DataRequest
 from simstudy.study.problems import Problem
 
 # The trial of whether a generator's model is linear.
+_DRAWS_TO_COMPARE = 4
 _TRIAL_ROWS = 4000
-_MOST_TRIAL_DRAWS = 40
 _TRIAL_GROUPS = 4
 _LARGEST_Z = 6  # a linear model passes it in one trial of a hundred million
 
@@ -63,7 +64,7 @@ class Generated(Origin):
         counts = given.counts(d)
         notes: tuple[str, ...] = ()
         if counts and outline.get("random_coefficients"):
-            if not outline["seems_linear"]:
+            if not outline["can_move_rows"]:
                 part = next(iter(counts))
                 raise Problem((*DATA, part), f"the generator {_cannot_move(part)}.")
             notes = (_moved_rows_note(" and ".join(counts), family),)
@@ -73,7 +74,10 @@ class Generated(Origin):
         assert self.generate is not None
         data = checked_dataset(self.generate(rng, replication))
         if data.family != self.family:
-            raise BadReturn(f"returned the family {data.family}, and {self.family} in a trial draw")
+            raise BadReturn(
+                f"returned the family {data.family}, and {self.family} in a trial draw. If the family "
+                "depends on the scenario, add test rows, so that each scenario has a trial of its own"
+            )
         return data
 
     def draw_further(
@@ -192,25 +196,24 @@ def _moved_rows_note(parts: str, family: str) -> str:
     )
 
 
-def outline_dataset(result: Any, draw_again: Callable[[], Any] | None) -> dict[str, Any]:
+def outline_dataset(result: Any, further: Iterable[Any]) -> dict[str, Any]:
     """What trial draws say of a generator, as plain data.
 
     Args:
         result: The first draw.
-        draw_again: Makes another. It is None where the study asks the generator for no further rows.
+        further: More draws. Each is made only when it is taken.
     """
     first = checked_dataset(result)
     outline = {"shape": first.X.shape, "family": first.family, "whole_responses": _has_whole_responses(first)}
-    if draw_again is None:
+    others = map(checked_dataset, further)
+    draws = [first, *islice(others, _DRAWS_TO_COMPARE)]
+    if all(_same_coefficients(first, other) for other in draws):
         return outline
-    draws = [first, checked_dataset(draw_again())]
-    if _same_coefficients(*draws):
-        return outline
-    if first.family != GAUSSIAN:
-        return outline | {"random_coefficients": True, "seems_linear": True}
-    while len(draws) < _MOST_TRIAL_DRAWS and len(draws) * len(first.y) < _TRIAL_ROWS:
-        draws.append(checked_dataset(draw_again()))
-    return outline | {"random_coefficients": True, "seems_linear": _seems_linear(draws)}
+    can_move_rows = True
+    if first.family == GAUSSIAN:
+        draws += islice(others, _TRIAL_ROWS // len(first.y))
+        can_move_rows = _seems_linear(draws)
+    return outline | {"random_coefficients": True, "can_move_rows": can_move_rows}
 
 
 def _seems_linear(draws: list[Dataset]) -> bool:

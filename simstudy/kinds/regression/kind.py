@@ -1,11 +1,10 @@
 """Regression as the core meets it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
-from simstudy.errors import unknown
 from simstudy.kinds.regression.context import RegressionData
 from simstudy.kinds.regression.description import describe_regression
 from simstudy.kinds.regression.files import read_file
@@ -13,13 +12,12 @@ from simstudy.kinds.regression.fits import disagreement
 from simstudy.kinds.regression.generated import outline_dataset
 from simstudy.kinds.regression.offer import DENSE, regression_offer
 from simstudy.kinds.regression.origin import FurtherRows
-from simstudy.kinds.regression.prediction import LOSSES
-from simstudy.kinds.regression.real import training_rows
 from simstudy.kinds.regression.sections import read_section
+from simstudy.kinds.regression.tuning import check_method
 from simstudy.records import Dataset
 from simstudy.records.batch import Values
 from simstudy.study.kinds import Context, Description, Generate, Kind, Offer
-from simstudy.study.model import TEST, VALIDATION, DataRequest, DataSection, Method, Outline
+from simstudy.study.model import DataRequest, DataSection, Method, Outline
 
 
 class Regression(Kind):
@@ -31,30 +29,14 @@ class Regression(Kind):
     def read_data(self, request: DataRequest) -> DataSection:
         return read_section(request)
 
-    def outline(self, result: Any) -> Outline:
-        details = outline_dataset(result, None)
+    def outline(self, result: Any, further: Iterable[Any] = ()) -> Outline:
+        details = outline_dataset(result, further)
         if np.all(result.beta):
             return Outline(details, features=(DENSE,), is_settled=False)
         return Outline(details)
 
     def check_method(self, method: Method, data: DataSection) -> tuple[str, ...]:
-        tuning = method.tuning
-        if tuning is None:
-            return ()
-        if tuning.loss not in (None, *LOSSES):
-            raise ValueError(unknown("loss", str(tuning.loss), LOSSES))
-        if tuning.by == VALIDATION and VALIDATION not in data.parts:
-            raise ValueError(
-                "tuning by validation needs validation rows. Add some under data, as in validation: 100."
-            )
-        if tuning.by == "oracle" and tuning.loss and TEST not in data.parts:
-            raise ValueError(
-                "the oracle takes a loss on the test rows. Add test rows, or leave loss out for the model "
-                "error."
-            )
-        if not data.generator and tuning.folds > training_rows(data.spec):
-            raise ValueError(f"there are too few training rows for {tuning.folds} folds.")
-        return (VALIDATION,) if tuning.by == VALIDATION else ()
+        return check_method(method, data)
 
     def contexts(
         self, data: DataSection, generate: Generate | None, files: dict[str, Any], replications: Sequence[int]

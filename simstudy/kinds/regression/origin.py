@@ -27,9 +27,6 @@ DATA = ("data",)
 SAME_DRAWS = "same_draws"
 """A key of the canonical form, where the section shares its draws with others."""
 
-TRUTH = "truth"
-"""The feature of data whose slopes are known."""
-
 NO_SIGNAL = "no signal"
 """The feature of data whose slopes are all 0."""
 

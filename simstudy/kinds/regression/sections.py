@@ -36,6 +36,8 @@ def read_section(request: DataRequest) -> DataSection:
     features = checked.features
     if DENSE in request.outline.features or _has_no_zero_slope(spec):
         features += (DENSE,)
+    if "family" in spec:
+        features += (spec["family"],)
     draw_key = content_key(request.seed, checked.deciding)
     return DataSection(
         spec,

@@ -7,7 +7,7 @@ import numpy as np
 
 from simstudy.kinds.regression.noise import stored_error_variance
 from simstudy.kinds.regression.origin import NO_SIGNAL
-from simstudy.kinds.regression.quantities.slopes import FittedSlopes, of_slopes, without_truth
+from simstudy.kinds.regression.quantities.slopes import FittedSlopes, not_linear, of_slopes, without_truth
 from simstudy.records import Floats
 from simstudy.records.batch import Batch
 from simstudy.records.measure import Quantity, Sort
@@ -38,10 +38,14 @@ def _relative_risk(batch: Batch, _: DataSection) -> Floats:
     return np.where(null_error > 0, batch.numbers("model_error") / null_error, np.nan)
 
 
+def _without_model_error(data: DataSection) -> str:
+    return without_truth(data) or not_linear(data, "l2 for the slopes, or deviance on test rows")
+
+
 def _without_signal(data: DataSection) -> str:
     if NO_SIGNAL in data.features:
         return "every slope is 0, so b = 0 has no error"
-    return without_truth(data)
+    return _without_model_error(data)
 
 
 def _variance_explained(batch: Batch, data: DataSection) -> Floats:
@@ -52,7 +56,7 @@ def _variance_explained(batch: Batch, data: DataSection) -> Floats:
 
 def _without_variance(data: DataSection) -> str:
     if "error" not in data.spec:
-        return "only a built-in design tells the variance of y"
+        return not_linear(data, "deviance on test rows") or "only a built-in design tells the variance of y"
     if "snr" in data.spec:
         return ""
     if isinstance(data.spec.get("error_scale"), str):
@@ -73,7 +77,7 @@ QUANTITIES = {
             r"$(\hat\beta-\beta)^\top \mathrm{E}[xx^\top](\hat\beta-\beta)$, over the slopes",
         ),
         better="low",
-        refuses=without_truth,
+        refuses=_without_model_error,
     ),
     "l1": Quantity(
         sort=Sort.LOSS,

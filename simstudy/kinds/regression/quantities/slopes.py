@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
+from simstudy.estimators.families import GAUSSIAN
+from simstudy.kinds.regression.origin import family_of
 from simstudy.records import Floats
 from simstudy.records.batch import Batch
 from simstudy.study.model import TRUTH, DataSection
@@ -29,6 +31,14 @@ def of_slopes(function: Callable[..., Any]) -> Callable[..., Any]:
         return function(slopes, **parameters) if slopes.coef.size else {}
 
     return compute
+
+
+def not_linear(data: DataSection, instead: str) -> str:
+    """Why a measure of the linear model does not apply, and what to use `instead`. Empty if it does."""
+    family = family_of(data.spec)
+    if family == GAUSSIAN:
+        return ""
+    return f"it assumes a linear model, and this response is {family}. Use {instead}"
 
 
 def without_truth(data: DataSection) -> str:

@@ -127,7 +127,7 @@ def _named_arrays(data: Any) -> dict[str, np.ndarray]:
 
 def _copies_share_state(data: Any, depth: int = 0) -> bool:
     """Whether `deepcopy` would leave a part shared: a function's variables, or a list in a pandas cell."""
-    if type(data) is np.ndarray and data.dtype.kind != "O":
+    if type(data) is RData or (type(data) is np.ndarray and data.dtype.kind != "O"):
         return False
     if isinstance(data, FunctionType):
         return True

@@ -24,7 +24,7 @@ read_test <- function(test) {
     lower = interval[1],
     upper = interval[2],
     level = attr(interval, "conf.level"),
-    p = test[["p.value"]],
+    p = if (length(test[["p.value"]]) == 1) test[["p.value"]] else NA,
     df = if (is_t_test) test[["parameter"]]
   ))
 }

@@ -1,7 +1,9 @@
 """What R functions return, as the values that Python functions would."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -9,6 +11,13 @@ import numpy as np
 from simstudy.plugins.r.from_r import without_na_bits
 from simstudy.plugins.r.serial import LIST, LOGICAL, TEXT, Vector
 from simstudy.records import Estimate
+from simstudy.records.fitted import FittedModel
+
+_NAMES_OF_INTERCEPT = ("(Intercept)", "Intercept")
+# The fields that R may give, in the order in which `Estimate` takes them.
+_DEFAULTS = [
+    (name, getattr(Estimate, name)) for name in ("value", "stderr", "lower", "upper", "p", "level", "df")
+]
 
 
 @dataclass(frozen=True)
@@ -83,17 +92,21 @@ def _vectors(values: Any, names: list[str] | None, dim: Vector | None, count: in
 
 
 def _models(numbers: Any, fields: list[str], terms: list[str], count: int) -> list[Any]:
-    """What `fitted_model` in models.R made. A test has one estimate, and no terms."""
-    by_term = numbers.reshape(count, len(fields), -1).swapaxes(1, 2)
-    columns = dict(zip(fields, by_term.reshape(-1, len(fields)).T.tolist(), strict=True))
+    """What `fitted_model` in models.R made. A test has no terms, and is one `Estimate`."""
+    by_field = numbers.reshape(count, len(fields), -1).swapaxes(0, 1).reshape(len(fields), -1)
+    columns: dict[str, Any] = dict(zip(fields, by_field.tolist(), strict=True))
     if "df" in columns:  # a saturated model has none
         columns["df"] = [df if df > 0 else None for df in columns["df"]]
-    if "converged" in columns:
-        columns["converged"] = list(map(bool, columns["converged"]))
-    estimates = [
-        Estimate(**dict(zip(fields, row, strict=True))) for row in zip(*columns.values(), strict=True)
-    ]
+    converged = columns.pop("converged", None)
+    estimates = list(map(Estimate, *(columns.get(name, repeat(default)) for name, default in _DEFAULTS)))
     if not terms:
         return estimates
-    starts = range(0, len(estimates), len(terms))
-    return [dict(zip(terms, estimates[start : start + len(terms)], strict=True)) for start in starts]
+
+    intercept = next((term for term in terms if term in _NAMES_OF_INTERCEPT), None)
+    models = []
+    for start in range(0, len(estimates), len(terms)):
+        own = estimates[start : start + len(terms)]
+        values = columns["value"][start : start + len(terms)]
+        aliased = [term for term, value in zip(terms, values, strict=True) if math.isnan(value)]
+        models.append(FittedModel(terms, own, intercept, aliased, bool(converged[start])))
+    return models

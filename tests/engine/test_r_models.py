@@ -1,0 +1,175 @@
+"""R's tests and fitted models as results, each against what R itself prints for it."""
+
+import math
+
+import numpy as np
+import pytest
+
+from simstudy.plugins.plugin import Plugin
+from simstudy.plugins.r import LoadedR, RError, close_sessions
+from tests.r_support import need, needs_r
+
+pytestmark = needs_r
+
+
+@pytest.fixture(scope="module")
+def method(tmp_path_factory):
+    need("survival", "lme4", "nlme", "MASS")
+    folder = tmp_path_factory.mktemp("r")
+    (folder / "e.R").write_text("library(survival); e <- function(code) eval(parse(text = code))")
+    yield LoadedR(Plugin("e.R:e", "r", str(folder), "e.R", "e"))
+    close_sessions()
+
+
+def returned(method, code):
+    method.begin()
+    return method.call((), {"code": code})
+
+
+def numbers_of(estimate):
+    found = (estimate.value, estimate.stderr, estimate.lower, estimate.upper, estimate.p, estimate.df)
+    return [math.nan if number is None else number for number in found]
+
+
+BY_T = "cbind(s[, 1:2], confint(m), s[, 4], df.residual(m))"
+BY_Z = "cbind(s[, 1:2], confint.default(m), s[, 4], Inf)"
+BY_QUASI = "cbind(s[, 1:2], s[, 1] + s[, 2] %o% qt(c(0.025, 0.975), 30), s[, 4], 30)"
+SLEEP = "Reaction ~ Days + (1 | Subject), lme4::sleepstudy"
+HERDS = "cbind(incidence, size - incidence) ~ period + (1 | herd), lme4::cbpp, binomial"
+WALD = "confint(m, 'beta_', method = 'Wald')"
+
+# Each model m, and its estimates, standard errors, intervals, p-values and df, given s = coef(summary(m)).
+MODELS = {
+    "lm(mpg ~ wt + factor(cyl), mtcars)": BY_T,
+    "lm(mpg ~ wt, mtcars, weights = hp)": BY_T,
+    "glm(am ~ wt, binomial, mtcars)": BY_Z,
+    "glm(carb ~ wt, poisson, mtcars)": BY_Z,
+    "glm(carb ~ wt, quasipoisson, mtcars)": BY_QUASI,
+    "glm(mpg ~ wt, Gamma, mtcars)": BY_QUASI,
+    "MASS::glm.nb(Days ~ Sex, MASS::quine)": BY_Z,
+    "coxph(Surv(time, status) ~ age + sex, lung)": "cbind(s[, c(1, 3)], confint(m), s[, 5], Inf)",
+    "coxph(Surv(time, status) ~ age + sex, lung, cluster = inst)": (
+        "cbind(s[, c('coef', 'robust se')], log(summary(m)$conf.int[, 3:4]), s[, 6], Inf)"
+    ),
+    "survreg(Surv(time, status) ~ age, lung)": (
+        "s <- summary(m)$table[1:2, ]; cbind(s[, 1:2], confint(m), s[, 4], Inf)"
+    ),
+    f"lme4::lmer({SLEEP})": f"cbind(s[, 1:2], {WALD}, NA, Inf)",
+    f"lme4::glmer({HERDS})": f"cbind(s[, 1:2], {WALD}, s[, 4], Inf)",
+    "nlme::lme(distance ~ age + Sex, nlme::Orthodont, ~1)": (
+        "cbind(s[, 1:2], nlme::intervals(m)$fixed[, c(1, 3)], s[, 5], s[, 3])"
+    ),
+    "nlme::gls(mpg ~ wt, mtcars)": "cbind(s[, 1:2], nlme::intervals(m)$coef[, c(1, 3)], s[, 4], 30)",
+}
+
+
+@pytest.mark.parametrize("fit", MODELS)
+def test_a_model_keeps_the_inference_of_its_own_summary(method, fit):
+    model = returned(method, fit)
+    assert model.converged
+    assert not method.warnings
+    code = f"m <- {fit}; s <- coef(summary(m)); table <- {{{MODELS[fit]}}}; list(table, rownames(table))"
+    table, terms = returned(method, code)
+    assert model.terms == terms
+    assert model.intercept == ("(Intercept)" if "coxph" not in fit else None)
+    np.testing.assert_allclose(list(map(numbers_of, model.estimates)), table, rtol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("test", "value"),
+    [
+        ("t.test(mtcars$mpg, conf.level = 0.9)", "mean(mtcars$mpg)"),
+        ("t.test(mpg ~ am, mtcars)", "-coef(lm(mpg ~ am, mtcars))[[2]]"),
+        ("t.test(mtcars$drat, mtcars$wt, alternative = 'greater')", "mean(mtcars$drat - mtcars$wt)"),
+        ("t.test(mtcars$drat, mtcars$wt, paired = TRUE)", "mean(mtcars$drat - mtcars$wt)"),
+        ("prop.test(c(30, 10), c(50, 40))", "30 / 50 - 10 / 40"),
+        ("cor.test(mtcars$mpg, mtcars$wt)", "cor(mtcars$mpg, mtcars$wt)"),
+        ("prop.test(c(30, 10, 20), c(50, 40, 40))", "NA"),
+        ("shapiro.test(mtcars$mpg)", "NA"),
+    ],
+)
+def test_a_test_keeps_its_own_interval_and_p_value(method, test, value):
+    estimate = returned(method, test)
+    own = returned(method, f"test <- {test}; c(unclass(test), level = attr(test$conf.int, 'conf.level'))")
+    interval = [math.nan] * 2 if own.get("conf.int") is None else own["conf.int"]
+    df = own["parameter"].tolist() if "stderr" in own else math.nan
+    expected = [returned(method, value), own.get("stderr", math.nan), *interval, own["p.value"], df]
+    np.testing.assert_allclose(numbers_of(estimate), expected)
+    assert estimate.level == own.get("level", 0.95)
+
+
+@pytest.mark.parametrize(
+    "fit",
+    [
+        "lm(y ~ a + b, d)",
+        "glm(y > 30 ~ a + b, binomial, d)",
+        "coxph(Surv(y) ~ a + b, d)",
+        "lme4::lmer(y ~ a + b + (1 | g), d)",
+    ],
+)
+def test_an_aliased_term_is_marked(method, fit):
+    data = "d <- with(warpbreaks, data.frame(y = breaks, a = 1:2, b = c(2, 4), g = tension))"
+    model = returned(method, f"{data}; {fit}")
+    assert model.aliased == ["b"]
+    assert model.estimates[model.terms.index("a")].stderr > 0
+
+
+@pytest.mark.parametrize(
+    ("fit", "converged", "warning"),
+    [
+        ("glm(am ~ wt, binomial, mtcars, maxit = 1)", False, "did not converge"),
+        ("glm(1:8 > 4 ~ I(1:8), binomial)", False, "separated"),
+        # R itself says nothing of these two.
+        ("glm(c(0, 1, 0, 1, 1, 1) ~ gl(2, 3), binomial)", False, "separated"),
+        ("glm(c(0, 0, 0, 1, 4, 2) ~ gl(2, 3), poisson)", False, "separated"),
+        ("coxph(Surv(time, status) ~ ph.karno + sex, lung, iter.max = 2)", False, "Ran out of iterations"),
+        (
+            "coxph(Surv(time, status == 2 & sex == 1) ~ sex, lung[1:9, ], iter.max = 50)",
+            False,
+            "may be infinite",
+        ),
+        ("lme4::lmer(y ~ (1 | g), data.frame(y = rep(1:4, 3), g = gl(3, 4)))", True, "singular"),
+        (f"lme4::glmer({HERDS}, lme4::glmerControl(optCtrl = list(maxfun = 12)))", False, "converge"),
+    ],
+)
+def test_trouble_in_fitting_is_counted(method, fit, converged, warning):
+    assert returned(method, fit).converged is converged
+    assert warning in " ".join(method.warnings)
+
+
+def test_a_model_that_cannot_be_read_is_named(method):
+    with pytest.raises(RError, match="class loess, which has no vcov"):
+        returned(method, "loess(mpg ~ wt, mtcars)")
+    with pytest.raises(RError, match="mlm, whose coefficients are not one named vector"):
+        returned(method, "lm(cbind(mpg, hp) ~ wt, mtcars)")
+
+
+def test_models_and_tests_in_a_study_with_terms_and_gives(project):
+    project.write("m.R", """
+        draw <- function() data.frame(arm = gl(2, 4, labels = c("placebo", "active")), y = rnorm(8))
+        both <- function(data) list(
+          OLS = lm(y ~ arm, data),
+          Student = with(data, t.test(y[5:8], y[1:4], var.equal = TRUE))
+        )
+    """)  # fmt: skip
+    both = {"use": "m.R:both", "gives": ["OLS", "Student"], "terms": {"trt": "armactive"}}
+    project.study(data={"use": "m.R:draw", "truth": {"trt": 0}}, methods={"Both": both}, replications=20)
+    fits = project.run().replications().set_index("method")
+    columns = [f"{field}[trt]" for field in ("estimate", "stderr", "lower", "upper", "p")]
+    assert np.isfinite(fits[columns].to_numpy()).all()
+    np.testing.assert_allclose(fits.loc["OLS", columns], fits.loc["Student", columns])
+
+
+def test_on_a_regression_design_the_intercept_is_told_from_the_slopes(project):
+    project.code("""
+        import statsmodels.api as sm
+        def exact(X, y):
+            fit = sm.OLS(y, sm.add_constant(X)).fit()
+            return Fit(fit.params[1:], fit.params[0], fit.bse[1:], df=fit.df_resid)
+    """)
+    project.write("m.R", "f <- function(X, y) lm(y ~ X)")
+    project.study(methods={"R": "m.R:f", "Python": "own.py:exact"}, measures=["ci_length"])
+    project.run()
+    fits = project.fits().set_index("method")
+    for column in ("coef", "intercept", "ci_length"):
+        np.testing.assert_allclose(np.stack(fits[column]["R"]), np.stack(fits[column]["Python"]))

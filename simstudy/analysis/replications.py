@@ -50,6 +50,8 @@ def _fit_columns(summary: Summary, lines: Integers, with_vectors: bool) -> dict[
                 columns.setdefault(name, np.empty(len(lines), dtype))[places[rows]] = np.fromiter(
                     values, dtype
                 )
+    if summary.study.is_imported:  # the file tells nothing of these
+        columns = {name: own for name, own in columns.items() if name not in ("converged", "seconds")}
     if summary.study.discard:
         columns["discarded"] = summary.quantities.discarded[lines]
     return columns

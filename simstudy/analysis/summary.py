@@ -83,7 +83,7 @@ class Summary:
         """The replications that each scenario needs, as far as the stored fits can tell."""
         replications = self.study.replications
         if not replications.mcse:
-            return [replications.max] * len(self.study.scenarios)
+            return [scenario.data.replications or replications.max for scenario in self.study.scenarios]
         planned = []
         for scenario in self.study.scenarios:
             error_over_target = partial(self._error_over_target, scenario)

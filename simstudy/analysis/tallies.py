@@ -6,9 +6,9 @@ from typing import NamedTuple
 from simstudy.analysis.fits import FitTable
 from simstudy.analysis.quantities import UNCONVERGED, WARNED, Quantities
 from simstudy.records import Mask
-from simstudy.records.batch import CRASH, ERROR, MACHINE, NO_DATA, OK, STATUSES, TIMEOUT
+from simstudy.records.batch import ABSENT, CRASH, ERROR, MACHINE, NO_DATA, OK, STATUSES, TIMEOUT
 
-_FAILURES = (ERROR, TIMEOUT, CRASH, NO_DATA)
+_FAILURES = (ERROR, TIMEOUT, CRASH, NO_DATA, ABSENT)
 
 
 class Tally(NamedTuple):
@@ -18,7 +18,7 @@ class Tally(NamedTuple):
         planned: All that the study asks for.
         used: Those that succeeded and count.
         discarded: Those that succeeded, and that the study's `discard` leaves out.
-        failures: Those that failed, by their status.
+        failures: Those that failed or that a file of estimates lacks, by their status.
         machine: Those that the machine prevented, which are still to do.
         warned: Of the used ones, those that gave a warning.
         unconverged: Of the used ones, those that did not converge.

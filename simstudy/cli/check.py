@@ -29,6 +29,8 @@ def check(
         missing = run.plan.missing_fits(wanted)
         _list_scenarios(run.plan, wanted, missing)
         print(f"In {run.folder.path}, {run.sentence(wanted, missing)}", flush=True)
+        if run.study.is_imported:
+            return
         expected = forecast(run.plan, missing, run.executor)
     for label, message in expected.failures.items():
         tell(f"{label} failed in a trial fit: {message}")

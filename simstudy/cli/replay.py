@@ -36,6 +36,7 @@ def replay(
     if save and save.suffix.lower() not in (".csv", ".npz", ".rds"):
         raise InputError(f"--save takes a file that ends in .csv, .npz or .rds, not '{save}'.")
     plan = stored_plan(folder, plugins)
+    plan.refuse_if_imported()
     scenario = _find_scenario(plan.study, where or [])
     again = Replay(plan, scenario, _find_method(plan.study, method), replication)
     faulthandler.enable(2)

@@ -16,8 +16,8 @@ Values = dict[str, Any]
 Column = Any
 """An array with a number for each fit, or a `Ragged`."""
 
-OK, ERROR, TIMEOUT, CRASH, NO_DATA, MACHINE = range(6)
-STATUSES = ("ok", "error", "timeout", "crash", "no data", "machine")
+OK, ERROR, TIMEOUT, CRASH, NO_DATA, MACHINE, ABSENT = range(7)
+STATUSES = ("ok", "error", "timeout", "crash", "no data", "machine", "absent")
 
 INTEGERS = {
     *("replication", "status", "converged", "retry"),

@@ -93,7 +93,17 @@ def _troubles(selection: Selection, glossary: Glossary, method: str) -> Iterator
         reason = "as for want of memory. The next run tries again."
         yield name + f": the machine prevented {counted(prevented, 'fit')}, {reason}"
     failed = {scenario: tally for scenario, tally in tallies.items() if tally.failures}
-    if failed:
+    if failed and selection.summary.study.is_imported:
+        count = sum(tally.failed for tally in failed.values())
+        total = counted(sum(tally.stored for tally in tallies.values()), "replication")
+        details = {each: f"{tally.failed:,}" if each.levels else "" for each, tally in failed.items()}
+        yield (
+            name
+            + f": the file has no estimate for {count:,} of {total}"
+            + _by_scenario(glossary, details)
+            + "."
+        )
+    elif failed:
         causes = sum((Counter(tally.failures) for tally in failed.values()), Counter[str]())
         details = {each: f"{tally.used:,} used, {tally.failed:,} failed" for each, tally in failed.items()}
         by_cause = ", ".join(f"{cause} {count:,}" for cause, count in sorted(causes.items()))

@@ -187,7 +187,7 @@ def _try(content: bytes, packed: Study, root: Path) -> None:
         for member in archive.infolist():
             Path(archive.extract(member, unpacked)).chmod(member.external_attr >> 16)  # as unzip does
     there = unpacked / Path(packed.folder).relative_to(root)
-    replications = None if packed.replications.mcse else packed.replications.max
+    replications = None if packed.replications.mcse or packed.is_imported else packed.replications.max
     try:
         with chdir(there), open_run(packed.file, Path("results", packed.name), None, replications) as run:
             fault = next(_faults(run, unpacked), None)

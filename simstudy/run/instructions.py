@@ -1,5 +1,6 @@
 """The README and the requirements of an archive."""
 
+import re
 import shlex
 from pathlib import Path
 
@@ -69,6 +70,8 @@ def write_instructions(root: Path, store: Store) -> None:
         r_packages=_sentence_on_r(needs),
         files="\n".join(f"- `{name}`" for name in names),
     )
+    if study.is_imported:
+        text = re.sub(r"simstudy verify .*\n", "", text)
     (root / _free_name(root, "README.md")).write_bytes(text.encode())
 
 
@@ -84,7 +87,7 @@ def _free_name(root: Path, name: str) -> str:
 
 def _arguments_of_run(study: Study) -> str:
     typed = read_document(Path(study.folder, study.file)).content.get("replications")
-    if study.replications.mcse or typed == study.replications.max:
+    if study.replications.mcse or study.is_imported or typed == study.replications.max:
         return shlex.quote(study.file)
     return f"{shlex.quote(study.file)} --replications {study.replications.max}"
 

@@ -2,19 +2,22 @@
 
 import secrets
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from simstudy.errors import InputError
 from simstudy.estimators.catalog import methods_behind
 from simstudy.plugins.describe import Plugins, builtin_plugin
 from simstudy.plugins.plugin import Plugin
 from simstudy.records import Integers
 from simstudy.run.works import Wanted, WorkMaker
-from simstudy.store.store import Store
+from simstudy.store.store import Block, Store
+from simstudy.study.kinds import find_kind
+from simstudy.study.model import IMPORTED
 from simstudy.workers.work import Work
 
 
@@ -40,7 +43,7 @@ class Plan:
     @cached_property
     def plugins(self) -> dict[str, Plugin]:
         """The methods, the generators and the user's measures, by `use`."""
-        uses = [cell.method.call.use for cell in self.cells]
+        uses = [cell.method.call.use for cell in self.cells if not self.study.is_imported]
         uses += [section.generator.use for section in self.study.sections if section.generator]
         uses += self.study.asks
         with closing(self._plugins):
@@ -49,6 +52,8 @@ class Plan:
     def plugin(self, cell: int) -> Plugin:
         """What computes a cell."""
         measure = self.cells[cell].measure
+        if measure is None and self.study.is_imported:
+            return builtin_plugin(IMPORTED, self.imported_blocks, self.study.folder)
         if measure is None:
             return self.plugins[self.cells[cell].method.call.use]
         stored = measure.stored
@@ -85,6 +90,19 @@ class Plan:
         is_fitted = current.succeeded(current.at(fit_cells, replications))
         is_missing = current.at(cells, replications) < 0
         return by_cell(cells, replications, is_fitted & is_missing)
+
+    def refuse_if_imported(self) -> None:
+        """For commands that call the methods again."""
+        if self.study.is_imported:
+            raise InputError("this study's estimates were computed elsewhere, so no fit can be made again.")
+
+    def imported_blocks(self, wanted: Wanted) -> Iterator[Block]:
+        """These fits, from the study's file of estimates. Their keys cover their content."""
+        by_scenario = find_kind(self.study.kind).imported_fits(self.study)
+        for cells, batches in zip(self.store.cells.of_fits, by_scenario, strict=True):
+            for cell, batch in zip(cells, batches, strict=True):
+                if cell in wanted:
+                    yield Block(self.cells[cell].key, batch.take(wanted[cell] - 1), {})
 
     def works(self, wanted: Wanted, only_draw: bool = False, with_measures: bool = False) -> list[Work]:
         """Work for these cells, in which each data set is drawn once for all that can share a process.

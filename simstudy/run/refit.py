@@ -42,7 +42,9 @@ class Refit(NamedTuple):
 
 
 def comparable(store: Store, rows: Integers) -> Integers:
-    """Without timeouts and failures of the machine, which need not happen again."""
+    """Without imported fits, and without timeouts and failures of the machine, which need not recur."""
+    if store.study.is_imported:
+        rows = rows[store.index["cell"][rows] >= store.cells.fit_count]
     return rows[~np.isin(store.index["status"][rows], (TIMEOUT, MACHINE))]
 
 

@@ -102,6 +102,8 @@ def run_shard(
     """
     first, step = shard
     with open_run(study, out, jobs, replications, scheduler) as run:
+        if run.study.is_imported:
+            raise InputError("a file of estimates leaves nothing to fit, so run it without --shard.")
         if run.study.replications.mcse:
             raise InputError(
                 "--shard cannot be combined with precision targets. Give --replications a number."
@@ -208,7 +210,7 @@ class Run:
                 log.info(f"Next round. {self.sentence(wanted, missing)}")
             is_first_round = False
 
-            has_new_rows = self._fill(missing)
+            has_new_rows = self._import(missing) if self.study.is_imported else self._fill(missing)
             if not as_shard:
                 has_new_rows |= self._fill(self.plan.missing_measures())
             if has_new_rows:
@@ -230,6 +232,8 @@ class Run:
                 counts[cell] = max(len(replications), counts.get(cell, 0))
         total = sum(counts.values())
         to_compute = sum(map(len, missing.values()))
+        if self.study.is_imported:
+            return f"{total:,} fits: {total - to_compute:,} reused, {to_compute:,} to read from the file."
         timeouts = self.store.index[self.store.index["status"] == TIMEOUT]
         timed_out = set(zip(timeouts["cell"].tolist(), timeouts["replication"].tolist(), strict=True))
         retried = sum(replication in missing.get(cell, ()) for cell, replication in timed_out)
@@ -269,6 +273,13 @@ class Run:
             else:
                 self.store.mark(rows, mark, self.plan.run, witnesses.tolist())
         return bool(verdicts)
+
+    def _import(self, wanted: Wanted) -> bool:
+        """Store these fits from the file of estimates. Returns whether there were any."""
+        if wanted:
+            self.outputs.set_aside()
+            self.store.add(list(self.plan.imported_blocks(wanted)), self.plan.run, {})
+        return bool(wanted)
 
     def _fill(self, wanted: Wanted) -> bool:
         """Compute and store these rows. Returns whether there were any."""

@@ -8,7 +8,7 @@ import numpy as np
 from simstudy.plugins.dependencies import changed, describe_change
 from simstudy.run.plan import Plan
 from simstudy.store.index import Mark, groups
-from simstudy.study.model import DataSection, Method, Scenario, Study
+from simstudy.study.model import IMPORTED, DataSection, Method, Scenario, Study
 
 
 def explain_stale(plan: Plan, before: Study | None) -> Iterator[str]:
@@ -63,6 +63,8 @@ def _changed_study(plan: Plan, before: Study) -> Iterator[tuple[int, str]]:
 
 
 def _reason(before: Scenario, scenario: Scenario, method: Method) -> str:
+    if IMPORTED in scenario.data.features:
+        return "the estimates changed" if before.data.key != scenario.data.key else ""
     reads_other_rows = any(before.data.parts.get(part) != scenario.data.parts[part] for part in method.reads)
     if before.data.key != scenario.data.key or reads_other_rows:
         return f"the data changed ({_differences(_as_typed(before.data), _as_typed(scenario.data))})"

@@ -38,6 +38,7 @@ def verify_store(plan: Plan, sample: int, jobs: int | None) -> Verification:
         sample: How many replications of each method and measure to take in each scenario.
         jobs: The number of worker processes, or None for one on each core.
     """
+    plan.refuse_if_imported()
     store = plan.store
     verification = Verification()
     current = store.current

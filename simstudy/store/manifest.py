@@ -35,6 +35,7 @@ _OF_DATA = (
     "size",
     "pass_length",
     "notes",
+    "replications",
 )
 
 

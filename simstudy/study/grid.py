@@ -143,6 +143,13 @@ class Grid:
             message = f"the grid has {size:,} scenarios, and the limit is {limits.SCENARIOS:,}. Split it up."
             raise Problem(("grid",), message)
 
+    def add_factor(self, name: str, values: dict[str, Any], place: Place) -> None:
+        """Add a factor that is not typed under `grid`, but named at `place`. `values` are by their labels."""
+        for label in values:
+            check_label(label, place)
+        self.values[name] = values
+        self.levels[name] = {label: Level(value, place) for label, value in values.items()}
+
     def _read_factor(self, name: str, given: Any) -> dict[str, Level]:
         place = ("grid", name)
         check_label(name, place)

@@ -4,11 +4,12 @@ The core draws, calls, stores and summarises named values, under three contracts
 
     generator(rng) -> data, truth      method(data) -> named values      measure(fit, context) -> numbers
 
-A kind says what those values mean. There are two: regression, and estimation of anything else.
+A kind says what those values mean. There are three: regression, estimation of anything else, and estimates
+that were computed elsewhere.
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
@@ -17,11 +18,12 @@ from typing import Any, ClassVar
 
 from simstudy.records.batch import Batch, Values
 from simstudy.records.measure import Quantity
-from simstudy.study.model import DataRequest, DataSection, Method, Outline, Tuning
+from simstudy.study.model import DataRequest, DataSection, Method, Outline, Study, Tuning
 
 _KINDS = {
     "regression": "simstudy.kinds.regression.kind:Regression",
     "estimation": "simstudy.kinds.estimation.kind:Estimation",
+    "imported": "simstudy.kinds.estimation.imported:Imported",
 }
 
 DEFAULT_KIND = "regression"
@@ -29,6 +31,9 @@ DEFAULT_KIND = "regression"
 
 KIND_WITH_TRUTH = "estimation"
 """The kind of a data section that has `truth` beside its generator."""
+
+KIND_OF_ESTIMATES = "imported"
+"""The kind of a study that has `estimates` in place of data and methods."""
 
 Generate = Callable[[Any, int], Any]
 """A user's generator with its parameters, as a function of a random stream and the replication's number."""
@@ -160,6 +165,10 @@ class Kind(ABC):
 
     def read_file(self, options: dict[str, Any], folder: str) -> Any:
         """The content of one of `DataSection.files`, for `contexts`."""
+        raise NotImplementedError
+
+    def imported_fits(self, study: Study) -> Iterator[list[Batch]]:
+        """For each scenario of a study that `is_imported`, all the fits of each method."""
         raise NotImplementedError
 
 

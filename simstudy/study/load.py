@@ -16,17 +16,18 @@ from simstudy.study.bundled import find_study
 from simstudy.study.calls import Calls
 from simstudy.study.discard import discard_condition
 from simstudy.study.document import Document, document_of, read_document
+from simstudy.study.estimates import ESTIMATES, EstimatesReader, refuse_keys_beside_estimates
 from simstudy.study.figures import lay_out_figure
 from simstudy.study.formulas import formula_text
 from simstudy.study.grid import FilledIn, Grid
 from simstudy.study.measure_entries import BY_SCENARIO, TYPED, is_own, with_measures
 from simstudy.study.measures import find_measure
-from simstudy.study.model import MEASURE, METHOD, Replications, Study
+from simstudy.study.model import MEASURE, METHOD, Replications, Scenario, Study
 from simstudy.study.problems import Place, Problem, under
 from simstudy.study.published import read_published
 from simstudy.study.quantities import named_quantities
 from simstudy.study.scalars import spelling
-from simstudy.study.scenarios import ScenarioReader
+from simstudy.study.scenarios import Combinations, ScenarioReader
 from simstudy.study.schema import MeasureSpec, Precision, Scaling, StudyFile
 from simstudy.study.tables import find_shown_measure, lay_out_table
 from simstudy.study.validation import validate
@@ -75,8 +76,7 @@ def digest_content(content: Any) -> str:
     if not isinstance(content, dict):
         return content_key(None)
     deciding = [content.get(key) for key in _DECIDING_KEYS]
-    if content.get("discard"):
-        deciding.append(content["discard"])
+    deciding += [content[key] for key in ("discard", ESTIMATES) if content.get(key)]
     return content_key(deciding)
 
 
@@ -95,19 +95,24 @@ def _complete(document: Document, file_name: str, replications: int | None) -> N
 
 
 def _read_study(document: Document, plugins: Plugins, file_name: str) -> Study:
+    if document.content.get(ESTIMATES) is not None:
+        refuse_keys_beside_estimates(document.content)
     file = validate(StudyFile, document.content)
-    grid = Grid(document, file.grid, file.data)
     calls = Calls(document, plugins)
-    reader = ScenarioReader(file, grid, calls)
+    reader: EstimatesReader | ScenarioReader
+    if file.estimates:
+        reader = EstimatesReader(file.estimates, document, plugins.folder)
+    else:
+        reader = ScenarioReader(file, Grid(document, file.grid, file.data), calls)
     scenarios = reader.scenarios()
     entries = [_measure_entry(spec, ("measures", at), reader, calls) for at, spec in enumerate(file.measures)]
     study = Study(
         name=file.name,
         kind=reader.kind,
         seed=file.seed,
-        replications=_replications(file.replications),
-        factors=grid.values,
-        spaced=tuple(grid.spaced),
+        replications=_replications(file.replications, scenarios),
+        factors=reader.grid.values,
+        spaced=tuple(reader.grid.spaced),
         scenarios=scenarios,
         folder=plugins.folder,
         file=file_name,
@@ -129,13 +134,16 @@ def _read_study(document: Document, plugins: Plugins, file_name: str) -> Study:
     return replace(study, inputs=_inputs(study, document, plugins), published=published)
 
 
-def _replications(given: int | Precision) -> Replications:
+def _replications(given: int | Precision, scenarios: tuple[Scenario, ...]) -> Replications:
+    in_file = [scenario.data.replications for scenario in scenarios]
+    if any(in_file):
+        return Replications(min(in_file), max(in_file))
     if isinstance(given, Precision):
         return Replications(given.min, given.max, given.mcse)
     return Replications(given, given)
 
 
-def _measure_entry(spec: MeasureSpec, place: Place, reader: ScenarioReader, calls: Calls) -> dict[str, Any]:
+def _measure_entry(spec: MeasureSpec, place: Place, reader: Combinations, calls: Calls) -> dict[str, Any]:
     """The entry as plain data, with its factors and formulas filled in."""
     if (spec.of is None) == (spec.use is None):
         raise Problem(place, "say what is measured, as in {name: worst, of: me, statistic: max}.")

@@ -18,6 +18,9 @@ TEST = "test"
 TRUTH = "truth"
 """The feature of data whose true values are known, and the parameter by which a plug-in asks for them."""
 
+IMPORTED = "imported"
+"""The feature of data whose estimates were computed elsewhere, and the `use` of their methods."""
+
 
 @dataclass(frozen=True)
 class Call:
@@ -138,6 +141,7 @@ class DataSection:
         size: The count of numbers in a data set, where that is known.
         pass_length: So many replications together hold every row out once. It is 1 without folds.
         notes: Sentences that every table of these data must carry.
+        replications: How many there are, where a file of estimates fixes that. Otherwise 0.
     """
 
     spec: dict[str, Any]
@@ -152,6 +156,7 @@ class DataSection:
     size: int = 0
     pass_length: int = 1
     notes: tuple[str, ...] = ()
+    replications: int = 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -230,6 +235,11 @@ class Study:
     def sections(self) -> list[DataSection]:
         """Scenarios that differ only in their methods share one."""
         return list(dict.fromkeys(scenario.data for scenario in self.scenarios))
+
+    @property
+    def is_imported(self) -> bool:
+        """Whether its fits are read from a file of estimates, so that no method is ever called."""
+        return IMPORTED in self.scenarios[0].data.features
 
     def level_value(self, factor: str, label: str) -> Any:
         """What summary.csv shows of a level."""

@@ -9,11 +9,17 @@ from simstudy.records import Floats
 from simstudy.records.batch import Batch, decode_extras
 from simstudy.records.measure import Quantity, Sort, Stored
 from simstudy.study.kinds import Offer, find_kind
-from simstudy.study.model import TEST, VALIDATION, DataSection, Study
+from simstudy.study.model import IMPORTED, TEST, VALIDATION, DataSection, Study
 
 EXTRAS = "extras."
 
 _NUMBERED = re.compile(r"(?P<stem>.+)_(?P<number>[1-9][0-9]*)")
+
+
+def _not_reported(data: DataSection) -> str:
+    return "only the estimates are read from the file" if IMPORTED in data.features else ""
+
+
 _OF_EVERY_FIT = {
     "seconds": Quantity(
         sort=Sort.LOSS,
@@ -22,6 +28,7 @@ _OF_EVERY_FIT = {
         each="the seconds per fit",
         meaning="mean seconds per fit",
         better="low",
+        refuses=_not_reported,
     ),
     "converged": Quantity(
         sort=Sort.OUTCOME,
@@ -31,6 +38,7 @@ _OF_EVERY_FIT = {
         meaning="share of the fits that converged, of those that did not fail",
         statistic="rate",
         better="high",
+        refuses=_not_reported,
     ),
 }
 
@@ -72,6 +80,8 @@ def own_quantity(use: str, heading: str, asks: list[str]) -> Quantity:
 
 
 def _lacks_rows(asks: list[str], data: DataSection) -> str:
+    if IMPORTED in data.features and "data" in asks:
+        return "it asks for the data, and a file of estimates has none"
     for part in (VALIDATION, TEST):
         if part in asks and part not in data.parts:
             return f"it asks for {part} rows, and the data have none"
@@ -85,6 +95,7 @@ def _extra(key: str) -> Quantity:
         heading=key,
         each=f"the value that a method reports as {key}",
         statistic="median",
+        refuses=_not_reported,
     )
 
 

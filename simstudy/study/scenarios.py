@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from simstudy.errors import unknown
 from simstudy.study.calls import Calls, identity
-from simstudy.study.grid import EXCLUDE, FilledIn, Grid, listed
+from simstudy.study.grid import EXCLUDE, Combination, FilledIn, Grid, listed
 from simstudy.study.kinds import DEFAULT_KIND, KIND_WITH_TRUTH, find_kind
 from simstudy.study.model import TRUTH, Call, DataRequest, DataSection, Method, Scenario
 from simstudy.study.problems import Place, Problem, UnknownKey, check_label
@@ -17,19 +17,55 @@ from simstudy.study.trial import Trials
 Resolved = TypeVar("Resolved")
 
 
-class ScenarioReader:
+class Combinations:
+    """A study's `grid`, and those combinations of its levels that are scenarios."""
+
+    def __init__(self, grid: Grid, combinations: list[Combination]) -> None:
+        self.grid = grid
+        self._combinations = combinations
+
+    def for_each(
+        self, given: Any, place: Place, resolve: Callable[[Any, FilledIn], Resolved]
+    ) -> list[Resolved]:
+        """Resolve a part of the file for every scenario, but only once for those that fill it in alike."""
+        used = self.grid.factors_in(given, place)
+        resolved: dict[tuple[tuple[str, str], ...], Resolved] = {}
+        for_scenarios = []
+        for combination in self._combinations:
+            levels = tuple((factor, label) for factor, label in combination.items() if factor in used)
+            if levels not in resolved:
+                resolved[levels] = self._resolve_at(dict(levels), given, place, resolve)
+            for_scenarios.append(resolved[levels])
+        return for_scenarios
+
+    def _resolve_at(
+        self, levels: dict[str, str], given: Any, place: Place, resolve: Callable[[Any, FilledIn], Resolved]
+    ) -> Resolved:
+        """A problem is reported at the place where the value was typed, which may be in the grid."""
+        filling = FilledIn(self.grid, levels)
+        try:
+            return resolve(filling.fill(given, place), filling)
+        except Problem as problem:
+            typed_at = filling.origin(problem.place)
+            if isinstance(problem, UnknownKey):
+                typed_at = (*filling.origin(problem.place[:-1]), problem.place[-1])
+            scenario = ", ".join(f"{factor} = {label}" for factor, label in levels.items())
+            where = f" (Where {scenario}.)" if levels else ""
+            raise Problem(typed_at, problem.message + where) from None
+
+
+class ScenarioReader(Combinations):
     """`kind` is the study's, and is known once `scenarios` has been called."""
 
     def __init__(self, file: StudyFile, grid: Grid, calls: Calls) -> None:
         self._file = file
-        self._grid = grid
         self._calls = calls
         self._trials = Trials(calls.plugins, self._generator_calls)
         self._kinds: set[str] = set()
-        self._check_factors()
+        self._check_factors(grid)
         exclusions = listed(file.exclude or [], (EXCLUDE,))
         exclusions += listed(file.grid.get(EXCLUDE) or [], ("grid", EXCLUDE))
-        self._combinations = grid.combinations(exclusions)
+        super().__init__(grid, grid.combinations(exclusions))
 
     @property
     def kind(self) -> str:
@@ -52,37 +88,8 @@ class ScenarioReader:
             for number, levels in enumerate(self._combinations)
         )
 
-    def for_each(
-        self, given: Any, place: Place, resolve: Callable[[Any, FilledIn], Resolved]
-    ) -> list[Resolved]:
-        """Resolve a part of the file for every scenario, but only once for those that fill it in alike."""
-        used = self._grid.factors_in(given, place)
-        resolved: dict[tuple[tuple[str, str], ...], Resolved] = {}
-        for_scenarios = []
-        for combination in self._combinations:
-            levels = tuple((factor, label) for factor, label in combination.items() if factor in used)
-            if levels not in resolved:
-                resolved[levels] = self._resolve_at(dict(levels), given, place, resolve)
-            for_scenarios.append(resolved[levels])
-        return for_scenarios
-
-    def _resolve_at(
-        self, levels: dict[str, str], given: Any, place: Place, resolve: Callable[[Any, FilledIn], Resolved]
-    ) -> Resolved:
-        """A problem is reported at the place where the value was typed, which may be in the grid."""
-        filling = FilledIn(self._grid, levels)
-        try:
-            return resolve(filling.fill(given, place), filling)
-        except Problem as problem:
-            typed_at = filling.origin(problem.place)
-            if isinstance(problem, UnknownKey):
-                typed_at = (*filling.origin(problem.place[:-1]), problem.place[-1])
-            scenario = ", ".join(f"{factor} = {label}" for factor, label in levels.items())
-            where = f" (Where {scenario}.)" if levels else ""
-            raise Problem(typed_at, problem.message + where) from None
-
-    def _check_factors(self) -> None:
-        file, grid = self._file, self._grid
+    def _check_factors(self, grid: Grid) -> None:
+        file = self._file
         used = grid.factors_in(file.data, ("data",))
         used |= grid.factors_in(file.methods, ("methods",))
         used |= grid.factors_in([entry.settings for entry in file.measures], ("measures",))

@@ -218,25 +218,80 @@ class PublishedSpec(Section):
     )
 
 
+class EstimatesSpec(Section):
+    """Estimates that were computed elsewhere, with a row for each scenario, method and replication."""
+
+    file: str = Field(description="The file, relative to the study file.")
+    estimate: Name = Field(description="The column of estimates. The estimand is named after it.")
+    stderr: Name | None = Field(default=None, description="The column of standard errors.")
+    lower: Name | None = Field(default=None, description="The column of the intervals' lower ends.")
+    upper: Name | None = Field(default=None, description="The column of their upper ends.")
+    level: Annotated[Number, Field(gt=0, lt=1)] = Field(default=0.95, description="Those intervals' level.")
+    p: Name | None = Field(default=None, description="The column of p-values for the value 0.")
+    df: Positive | str | None = Field(
+        default=None, union_mode="left_to_right", description="The degrees of freedom, or their column."
+    )
+    truth: Number | str | None = Field(
+        default=None, union_mode="left_to_right", description="The true value, or its column."
+    )
+    method: Name | None = Field(default=None, description="The column that names each row's method.")
+    replication: Name | None = Field(default=None, description="The column that identifies each data set.")
+    by: Names = Field(default=(), description="The columns that together name a scenario.")
+    missing: Names = Field(default=(), description="What marks a missing value.")
+    decimal: Literal["point", "comma"] | None = None
+    sheet: Name | None = None
+    encoding: str = "utf-8"
+    footer: Count | None = Field(default=None, description="How many rows at the end are no data.")
+
+    @property
+    def naming_columns(self) -> list[str]:
+        """The columns that together tell one row from every other."""
+        return [name for name in (*self.by, self.method, self.replication) if name]
+
+    @model_validator(mode="after")
+    def _consistent(self) -> "EstimatesSpec":
+        if self.method and not self.replication:
+            raise ValueError("name the column of `replication` too, by which the methods are paired.")
+        names = [*self.naming_columns, self.estimate, self.stderr, self.lower, self.upper, self.p]
+        for name in filter(None, names):
+            if names.count(name) > 1:
+                raise ValueError(f"the column {name} is named twice. Each key needs a column of its own.")
+        return self
+
+
+_OF_A_SIMULATION = ("replications", "data", "methods")
+
+
 class StudyFile(Section):
     """A Monte Carlo study."""
+
+    model_config = ConfigDict(
+        json_schema_extra={"anyOf": [{"required": list(_OF_A_SIMULATION)}, {"required": ["estimates"]}]}
+    )
 
     name: Annotated[Name, AfterValidator(_folder_name)] = Field(
         "study", description="Results go to results/<name>. The default is the file's name."
     )
     aims: str = Field(default="", description="What the study is for. It opens the report.")
     seed: Count = Field(default=0, description="With the data section, decides every random draw.")
-    replications: ReplicationCount | Precision = Field(description="Data sets for each scenario.")
+    replications: ReplicationCount | Precision = Field(
+        default_factory=int, description="Data sets for each scenario."
+    )
     timeout: Positive | None = Field(default=None, description="The seconds that one fit may take.")
     definitions: Any = Field(default=None, description="Ignored: a place for YAML anchors.")
     grid: dict[str, Any] = Field(default={}, description="Factors, crossed. $name stands for the level.")
     exclude: Any = Field(default=None, description="Combinations of levels to leave out.")
     same_draws: Names = Field(default=(), description="Factors whose levels share their clean rows.")
-    data: dict[str, Any] | str = Field(description="How a data set is drawn.")
+    data: dict[str, Any] | str = Field(default_factory=dict, description="How a data set is drawn.")
     estimands: Names = Field(
         default=(), description="In a regression, the slopes that bias, coverage and their like are of."
     )
-    methods: dict[str, Any] = Field(min_length=1, description="A label for each method to run.")
+    methods: dict[str, Any] = Field(
+        default_factory=dict, min_length=1, description="A label for each method to run."
+    )
+    estimates: EstimatesSpec | None = Field(
+        default=None, description="A file of estimates, in place of data, grid, methods and replications."
+    )
     measures: list[MeasureEntry] = Field(default=[], description="Measures besides the default ones.")
     discard: str | None = Field(
         default=None,
@@ -250,6 +305,13 @@ class StudyFile(Section):
         default={}, description="Wording for factors, levels, methods and measures."
     )
     published: PublishedSpec | None = None
+
+    @model_validator(mode="after")
+    def _complete(self) -> "StudyFile":
+        for key in _OF_A_SIMULATION:
+            if self.estimates is None and key not in self.model_fields_set:
+                raise ValueError(f"'{key}' is missing. Add it.")
+        return self
 
     @model_validator(mode="before")
     @classmethod

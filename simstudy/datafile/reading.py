@@ -40,6 +40,7 @@ class Request:
         categorical: Columns that hold labels, whatever they look like.
         numeric: Columns that hold quantities, whatever they look like.
         missing: What marks a missing value, in place of the usual spellings.
+        verbatim: Columns in which only a blank cell is missing.
         decimal: The decimal mark, `point` or `comma`.
         sheet: The name of a workbook's sheet.
         encoding: That of the file's text.
@@ -54,6 +55,7 @@ class Request:
     categorical: Sequence[str] = ()
     numeric: Sequence[str] = ()
     missing: Sequence[str] = ()
+    verbatim: Sequence[str] = ()
     decimal: str | None = None
     sheet: str | None = None
     encoding: str = "utf-8"
@@ -179,12 +181,14 @@ class _Chosen:
         unwanted = self.response + excluded
         self.others = [position for position in dict.fromkeys(wanted) if position not in unwanted]
         self._missing = request.missing
+        self._verbatim = sheet.positions(request.verbatim)
         self._mark = self._decimal_mark(sheet, request.decimal)
         response_position = self.response[0] if self.response else -1
         self.sheet = without_footer(sheet, response_position, self._mark, request.footer)
 
     def column(self, position: int) -> SheetColumn:
-        return SheetColumn(self.sheet, position, self._mark, self._missing)
+        missing = [""] if position in self._verbatim else self._missing
+        return SheetColumn(self.sheet, position, self._mark, missing)
 
     def as_predictor(self, position: int) -> Values | LeftOut:
         column = self.column(position)

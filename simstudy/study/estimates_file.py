@@ -83,6 +83,8 @@ def _read_frame(path: Path, spec: EstimatesSpec) -> pd.DataFrame:
         response=spec.estimate,
         predictors=[*spec.naming_columns, *numeric],
         numeric=numeric,
+        # Scenarios and methods are often called null or NA.
+        verbatim=[name for name in spec.naming_columns if name != spec.replication],
         option_spelling="{}:",
         **spec.model_dump(include=_READING_OPTIONS),
     )
@@ -91,13 +93,7 @@ def _read_frame(path: Path, spec: EstimatesSpec) -> pd.DataFrame:
     columns = read_columns(path, request)
     for note in columns.notes:
         log.warning(f"{path.name}: {note}")
-    frame = columns.frame
-    # Scenarios and methods are often called null or NA, which in a column of numbers would be gaps.
-    with_gaps = [name for name in spec.naming_columns if name != spec.replication and frame[name].hasnans]
-    if with_gaps:
-        as_text = replace(request, response=None, header=True, predictors=with_gaps, numeric=(), missing=[""])
-        frame[with_gaps] = read_columns(path, replace(as_text, categorical=with_gaps)).frame
-    return frame
+    return columns.frame
 
 
 def _refuse(frame: pd.DataFrame, is_wrong: Mask, fault: str) -> None:

@@ -33,6 +33,16 @@ _FILLED_IN = {
         {"type": "object", "required": ["formula"], "description": "Arithmetic on factors."},
     ]
 }
+_BESIDE_GENERATOR = {
+    "truth": {
+        "type": "object",
+        "description": "The estimands and their true values. Whatever the generator returns is then the data.",
+    }
+}
+_BESIDE_METHOD = {
+    "gives": {"type": "array", "description": "The labels of the methods whose results one call returns."},
+    "terms": {"type": "object", "description": "For each estimand, the fitted model's name for it."},
+}
 _SPACED = {
     "type": "array",
     "items": {"type": "number"},
@@ -63,17 +73,20 @@ def study_schema() -> Schema:
         "if": {"type": "object", "required": ["tune", "by"]},
         "then": references[Tune],
     }
-    definitions["Generator"] = _generator(definitions.pop("FurtherRows")["properties"])
+    definitions["Generator"] = _call_with(definitions.pop("FurtherRows")["properties"] | _BESIDE_GENERATOR)
+    definitions["Method"] = _call_with(_BESIDE_METHOD)
     for definition in definitions.values():
         _allow_references(definition)
 
     schema = StudyFile.model_json_schema()
     schema["$defs"] |= definitions | {"FilledIn": _FILLED_IN}
+    measure_keys = schema["$defs"]["MeasureSpec"]["properties"]
+    measure_keys["times"] = _or_reference(measure_keys["times"] | {"type": "number", "exclusiveMinimum": 0})
     keys = schema["properties"]
     keys["data"]["anyOf"] = [
         _defined(name) for name in ("DesignSpec", "RealDataSpec", "Generator", "FilledIn")
     ]
-    keys["methods"]["additionalProperties"] = {"anyOf": [references[Use], {"type": "string"}]}
+    keys["methods"]["additionalProperties"] = {"anyOf": [_defined("Method"), {"type": "string"}]}
     keys["grid"]["additionalProperties"] = {"properties": {"logspace": _SPACED, "linspace": _SPACED}}
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}
 
@@ -86,9 +99,9 @@ def _law(properties: Schema) -> Schema:
     }
 
 
-def _generator(keys_beside: Schema) -> Schema:
-    """A generator may have a parameter with the name of one of these keys, so each may hold anything."""
-    properties = {name: {"anyOf": [part, True]} for name, part in keys_beside.items()}
+def _call_with(keys_beside: Schema) -> Schema:
+    """`use`, its parameters, and these keys. A parameter may share a key's name, so each may hold anything."""
+    properties = {name: {"anyOf": [copy.deepcopy(part), True]} for name, part in keys_beside.items()}
     return {"allOf": [_defined("Use")], "properties": properties}
 
 

@@ -5,9 +5,11 @@ from html import unescape
 import pytest
 
 from simstudy.reporting.outputs import Outputs
-from simstudy.reporting.report.design import data_parts, method_parts
+from simstudy.reporting.report.design import data_parts as parts_of
+from simstudy.reporting.report.design import method_parts
 from simstudy.results import load_results
 from simstudy.store.folder import Folder
+from simstudy.study.kinds import find_kind
 from simstudy.study.load import load_study
 
 AWKWARD = r"""
@@ -19,6 +21,10 @@ methods:
   <b>$\frac$ 20% & up: own.py:fragile
   _never: own.py:broken
 """
+
+
+def data_parts(study):
+    return parts_of(study, find_kind(study.kind).describe(study.sections))
 
 
 def write_report(summary, folder):

@@ -49,3 +49,22 @@ def test_the_template_loads_and_meets_the_schema(tmp_path):
 )
 def test_the_schema_catches_mistakes(study_file, changes):
     assert complaints(study_file(changes))
+
+
+@pytest.mark.parametrize(
+    ("part", "is_sound"),
+    [
+        ({"data": {"n": 9, "beta": [1], "family": "$family", "fixed": ["x", "beta"]}}, True),
+        ({"data": {"n": 9, "beta": [1], "family": "binomial", "outliers": {"count": 1, "flip": True}}}, True),
+        ({"data": {"file": "a.csv", "response": "y", "family": "poisson", "split": {"folds": "n"}}}, True),
+        ({"data": {"use": "own.py:draw", "truth": {"effect": "$theta"}}}, True),
+        ({"methods": {"A": {"use": "own.py:fit", "gives": ["B", "C"], "terms": {"effect": "x1"}}}}, True),
+        ({"measures": [{"of": "reject", "alpha": "$alpha", "times": {"formula": "1 / n"}}]}, True),
+        ({"data": {"n": 9, "beta": [1], "family": "logit"}}, False),
+        ({"data": {"n": 9, "beta": [1], "fixed": ["y"]}}, False),
+        ({"measures": [{"of": "me", "times": "twice"}]}, False),
+    ],
+)
+def test_the_schema_knows_families_and_the_keys_beside_a_call(part, is_sound):
+    study = {"replications": 1, "data": {"n": 9, "beta": [1]}, "methods": {"A": "oracle"}} | part
+    assert Draft202012Validator(PUBLISHED).is_valid(study) == is_sound

@@ -50,6 +50,9 @@ def describe_regression(sections: Sequence[DataSection]) -> Description:
     if sections[0].estimands:
         estimands.append(f"Measures of single slopes are of these: {', '.join(sections[0].estimands)}.")
     parts = {section: describe_parts(section) for section in sections}
+    if any(family_of(section.spec) != GAUSSIAN for section in sections):
+        for section in sections:
+            parts[section]["Family"] = family_of(section.spec)
     return Description(model=model, parts=parts, estimands=estimands)
 
 
@@ -58,8 +61,6 @@ def describe_parts(data: DataSection) -> dict[str, str]:
     spec = data.spec
     source = RegressionData(data, generate=None, contents={}, replications=[])
     parts = source.origin.describe()
-    if "family" in spec:
-        parts["Family"] = spec["family"]
     if "outliers" in spec:
         # A generator's d is not known here. The rival model's slopes are then shown as they are listed.
         d = spec.get("d") or max(len(spec["outliers"].get("beta", ())), 1)

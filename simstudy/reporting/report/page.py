@@ -21,20 +21,20 @@ from simstudy.study.kinds import find_kind
 
 
 def report_files(summary: Summary) -> dict[str, bytes]:
-    """By name, the page last."""
+    """The content of each figure and of the page, by their paths in the results folder. The page is last."""
     figures = draw_figures(summary)
-    files = {
-        f"figures/{each.name}.{suffix}": content
-        for each in figures
-        for suffix, content in (("pdf", each.pdf), ("png", each.png))
-    }
+    files = {}
+    for figure in figures:
+        files[f"figures/{figure.name}.pdf"] = figure.pdf
+        files[f"figures/{figure.name}.png"] = figure.png
     return files | {"report.html": _render(summary, figures).encode()}
 
 
 def _render(summary: Summary, figures: list[DrawnFigure]) -> str:
     study = summary.study
     tables = [build_table(selection, name) for name, selection in study_selections(summary).items()]
-    tables += [comparison_table(summary)] if study.published else []
+    if study.published:
+        tables.append(comparison_table(summary))
     description = find_kind(study.kind).describe(study.sections)
     return _template().render(
         study=study,
@@ -42,7 +42,7 @@ def _render(summary: Summary, figures: list[DrawnFigure]) -> str:
         factors=factor_words(study),
         excluded=math.prod(map(len, study.factors.values())) - len(study.scenarios),
         progress=_progress(summary),
-        data_parts=data_parts(study),
+        data_parts=data_parts(study, description),
         method_parts=method_parts(study),
         tables=[Markup(render(table, "html")) for table in tables],
         figures=figures,

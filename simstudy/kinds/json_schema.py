@@ -36,7 +36,7 @@ _FILLED_IN = {
 _BESIDE_GENERATOR = {
     "truth": {
         "type": "object",
-        "description": "The estimands and their true values. Whatever the generator returns is then the data.",
+        "description": "The estimands and their true values. The generator then returns only the data.",
     }
 }
 _BESIDE_METHOD = {
@@ -100,7 +100,7 @@ def _law(properties: Schema) -> Schema:
 
 
 def _call_with(keys_beside: Schema) -> Schema:
-    """`use`, its parameters, and these keys. A parameter may share a key's name, so each may hold anything."""
+    """`use`, its parameters, and these keys. Each may hold anything, as a parameter may share its name."""
     properties = {name: {"anyOf": [copy.deepcopy(part), True]} for name, part in keys_beside.items()}
     return {"allOf": [_defined("Use")], "properties": properties}
 

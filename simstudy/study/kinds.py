@@ -89,6 +89,7 @@ class Offer:
         headline: The measures that its figures draw, unless it lists some of its own.
         figures: Further default figures by name, as a study file writes them.
         figure_measures: For a kind of figure that has a measure of its own, that measure.
+        figure_subjects: For a kind of figure that only this kind of study has, what it shows.
         outcomes: The measures that a `selection` figure stacks, with their words. They add up to 1.
         per_fit: Quantities that `Results.replications` shows where they apply, whatever the measures.
         fit_columns: Gives further columns for it, from a batch and whether vectors are wanted.
@@ -102,6 +103,7 @@ class Offer:
     headline: Sequence[str]
     figures: Mapping[str, dict[str, Any]]
     figure_measures: Mapping[str, str]
+    figure_subjects: Mapping[str, str] = field(default_factory=dict)
     outcomes: Mapping[str, str] = field(default_factory=dict)
     per_fit: Sequence[str]
     fit_columns: Callable[[Batch, bool], dict[str, Any]] = _no_columns

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, StringC
 from simstudy.errors import unknown
 from simstudy.study import limits
 from simstudy.study.model import METHOD
-from simstudy.study.validation import Count, Name, Names, Number, Positive, PositiveCount, Section
+from simstudy.study.validation import Count, Name, Names, Number, Positive, PositiveCount, Section, as_list
 
 MAIN_TABLE = "main"
 
@@ -182,7 +182,8 @@ class TableSpec(Section):
     notes: bool = Field(default=True, description="Whether the measures are defined under the table.")
 
 
-FigureKind = Literal["line", "distribution", "selection", "nested_loop", "frequencies", "zip"]
+Numbers = Annotated[tuple[Number, ...], BeforeValidator(as_list, json_schema_input_type=float | list[float])]
+FigureKind = Literal["line", "distribution", "selection", "nested_loop", "frequencies", "zip", "scatter"]
 
 
 class FigureSpec(Section):
@@ -199,6 +200,9 @@ class FigureSpec(Section):
     series: Name = Field(default=METHOD, description="What the colours stand for: `method` or a factor.")
     where: Where = Field(default={})
     baseline: Name | None = Field(default=None, description="Draw each method's ratio to this one.")
+    reference: Numbers | None = Field(
+        default=None, description="Draw a line at this value, or these, in place of any at the nominal level."
+    )
     log: Literal["auto", "none", "x", "y", "both"] = Field(
         default="auto", description="The logarithmic axes."
     )

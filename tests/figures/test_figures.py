@@ -3,10 +3,13 @@
 from typing import get_args
 
 import numpy as np
+import pandas as pd
 import pytest
 
+from simstudy import run_study
+from simstudy.errors import InputError
 from simstudy.reporting.figures.data import FigureData
-from simstudy.reporting.figures.drawing import draw_figure
+from simstudy.reporting.figures.drawing import caption, draw_figure
 from simstudy.reporting.figures.style import Style
 from simstudy.study.figures import lay_out_figure, study_figures
 from simstudy.study.load import load_study
@@ -135,7 +138,7 @@ def barren(run, request):
         {"log": "both"},
         {"baseline": "Exact"},
         {"at": "tpr"},
-        *({"kind": kind} for kind in get_args(FigureKind)[1:-1]),
+        *({"kind": kind} for kind in get_args(FigureKind) if kind not in ("line", "zip", "scatter")),
     ],
     ids=str,
 )
@@ -174,3 +177,171 @@ def test_a_zip_plot_changes_colour_at_the_coverage(run):
     holds = [low <= 0 <= high for (low, _), (high, _) in axes.collections[0].get_segments()]
     assert holds == sorted(holds, reverse=True)
     assert np.mean(holds) == summary.measurement(summary.study.scenarios[0], "A", "coverage[1]").value < 1
+
+
+def source_of(summary, **keys):
+    return FigureData(summary, lay_out_figure(summary.study, FigureSpec(**keys), summary.expand))
+
+
+def reference_lines(axes):
+    return [
+        line.get_ydata()[0] for line in axes.lines if line.get_color() == "0.35" and line.get_marker() != "_"
+    ]
+
+
+@pytest.fixture(scope="module")
+def estimates(tmp_path_factory):
+    """A table of estimates, and its study. The null holds where effect is 0, and B has one wild fit."""
+    folder = tmp_path_factory.mktemp("estimates")
+    levels = {"effect": [0, 1], "nominal": [0.8, 0.9], "model": ["A", "B"], "id": range(40)}
+    fits = pd.MultiIndex.from_product(levels.values(), names=list(levels)).to_frame(index=False)
+    rng = np.random.default_rng(0)
+    fits["theta"] = rng.normal(fits["effect"])
+    fits["se"] = rng.uniform(0.8, 1.2, len(fits))
+    fits["n.obs"] = 10 + fits["effect"]
+    fits.loc[40, "se"] = 50
+    fits.to_csv(folder / "fits.csv", index=False)
+    keys = {"estimate": "theta", "stderr": "se", "method": "model", "replication": "id", "truth": "effect"}
+    study = {
+        "estimates": keys | {"file": str(folder / "fits.csv"), "by": ["n.obs", "nominal"]},
+        "discard": "stderr > 10",
+        "measures": [
+            {"name": "size", "of": "reject", "alpha": 0.1, "times": 100},
+            {"name": "cover", "of": "coverage", "level": "$nominal", "times": 100},
+            {"name": "efficiency", "of": "mse", "relative_to": "B"},
+            {"name": "scaled", "of": "bias", "times": "$nominal"},
+        ],
+    }
+    return fits, run_study(study, folder / "out").analysis
+
+
+@pytest.mark.parametrize(
+    ("keys", "expected"),
+    [
+        ({"measures": "coverage"}, [[0.95], [0.95]]),
+        ({"measures": "cover"}, [[80], [90]]),
+        ({"measures": "size", "x": "nominal"}, [[10], []]),
+        ({"measures": "cover", "baseline": "B"}, [[], []]),
+        ({"measures": "efficiency"}, [[], []]),
+        ({"measures": "coverage", "reference": 0.1}, [[0.1], [0.1]]),
+        ({"measures": "coverage", "reference": []}, [[], []]),
+        ({"measures": "bias", "kind": "distribution", "reference": [-9, 0]}, [[-9, 0], [-9, 0]]),
+        ({"measures": "coverage", "kind": "nested_loop"}, [[0.95], []]),
+    ],
+    ids=str,
+)
+def test_reference_lines_are_in_the_measures_own_units(estimates, keys, expected):
+    source = source_of(estimates[1], **keys)
+    figure = draw_figure(source)
+    assert [reference_lines(axes) for axes in figure.axes] == expected
+    low, high = figure.axes[0].get_ylim()
+    assert all(low < height < high for height in expected[0])
+    assert ("Grey dashes" in caption(source)) == any(expected)
+
+
+def test_a_level_that_varies_along_the_axis_is_marked_at_each_point(estimates):
+    (axes,) = draw_figure(source_of(estimates[1], measures="cover", x="nominal", where={"n.obs": 10})).axes
+    assert not reference_lines(axes)
+    assert set(map(tuple, axes.lines[-1].get_xydata())) == {(0.8, 80), (0.9, 90)}
+
+
+def test_a_scatter_shows_every_fit_that_is_not_discarded(estimates):
+    fits, summary = estimates
+    figure = draw_figure(source_of(summary, kind="scatter", where={"n.obs": 10, "nominal": 0.8}))
+    assert [axes.get_title() for axes in figure.axes] == ["A", "B"]
+    kept = fits.query("effect == 0 and nominal == 0.8 and model == 'B' and se <= 10")
+    np.testing.assert_allclose(figure.axes[1].lines[0].get_xydata(), kept[["se", "theta"]])
+    assert reference_lines(figure.axes[1]) == [0]
+    assert figure.get_suptitle() == "1 of 80 fits are discarded, since stderr > 10."
+
+
+def test_a_ratio_of_measures_counts_the_fits_of_its_divisor(estimates):
+    fits, summary = estimates
+    source = source_of(summary, measures="efficiency", x="n.obs", where={"nominal": 0.8, "method": "A"})
+    figure = draw_figure(source)
+    mse = (
+        fits.query("effect == 1 and nominal == 0.8")
+        .groupby("model")["theta"]
+        .agg(lambda x: ((x - 1) ** 2).mean())
+    )
+    assert figure.axes[0].lines[0].get_xydata()[1] == pytest.approx([11, mse["A"] / mse["B"]])
+    assert "1 of 160 fits are discarded" in figure.get_suptitle()
+    assert "divided by the same for B" in caption(source)
+
+
+def test_boxes_and_zip_plots_follow_each_scenarios_parameters(estimates):
+    fits, summary = estimates
+    where = {"n.obs": 11, "method": "A"}
+    own = fits.query("effect == 1 and model == 'A'")
+    (axes,) = draw_figure(source_of(summary, kind="distribution", measures="scaled", where=where)).axes
+    medians = (own["nominal"] * (own["theta"] - 1)).groupby(own["nominal"]).median()
+    assert list(axes.lines[0].get_ydata()) == pytest.approx(list(medians))
+    assert "times nominal" in axes.get_ylabel()
+
+    panels = draw_figure(source_of(summary, kind="zip", measures="cover", where=where)).axes
+    for axes, (level, z) in zip(panels, {0.8: 1.28155, 0.9: 1.64485}.items(), strict=True):
+        holds = [low <= 0 <= high for (low, _), (high, _) in axes.collections[0].get_segments()]
+        assert np.mean(holds) == ((own["theta"] - 1).abs() <= z * own["se"])[own["nominal"] == level].mean()
+        assert axes.lines[1].get_ydata()[0] < 100 * np.mean(holds) < axes.lines[2].get_ydata()[0]
+
+
+def test_a_measure_of_the_one_estimand_can_place_the_points(estimates):
+    summary = estimates[1]
+    (axes,) = draw_figure(
+        source_of(summary, measures="size", x="n.obs", at="truth", where={"nominal": 0.9})
+    ).axes
+    assert list(axes.lines[0].get_xdata()) == [0, 1]
+
+
+def test_default_figures_draw_the_studys_own_measures(estimates):
+    summary = estimates[1]
+    trend = study_figures(summary.study, summary.expand)["trend"]
+    assert [measure.family for measure in trend.measures] == ["size", "cover", "efficiency"]
+    assert source_of(summary, kind="distribution").layout.measures[0].family == "rmse"
+
+
+def test_rates_in_percent_neither_stretch_the_outcomes_nor_pass_for_frequencies(run):
+    summary = run(
+        """
+        replications: 20
+        data: {n: 10, beta: [1, 0]}
+        methods: {A: own.py:shrunk}
+        measures: [{name: csr, of: csr, times: 100}, {name: percent, of: selected, times: 100}]
+        """
+    ).analysis
+    (axes,) = draw_figure(source_of(summary, kind="selection")).axes
+    widths = [bar.get_width() for bar in axes.patches]
+    assert sum(widths) == pytest.approx(1)
+    assert 100 * widths[0] == pytest.approx(summary.measurement(summary.study.scenarios[0], "A", "csr").value)
+    (axes,) = draw_figure(source_of(summary, kind="frequencies", measures="percent")).axes
+    assert (axes.get_ylabel(), axes.get_ylim()) == ("percent", (-4, 104))
+
+
+def test_boxes_of_pooled_errors_count_each_pass_once(run, tmp_path):
+    pd.DataFrame(np.random.default_rng(0).normal(size=(20, 2)), columns=["y", "x"]).to_csv(
+        tmp_path / "real.csv", index=False
+    )
+    data = f"{{file: '{tmp_path / 'real.csv'}', response: y, split: {{folds: 4}}}}"
+    summary = run(f"{{replications: 12, data: {data}, methods: {{A: own.py:shrunk}}}}").analysis
+    source = source_of(summary, kind="distribution")
+    (axes,) = draw_figure(source).axes
+    passes = summary.values(summary.study.scenarios[0], "A", "rmspe")[::4]
+    assert axes.collections[0].get_segments()[0][:, 1] == pytest.approx(np.percentile(passes, [5, 25]))
+    assert "each whole pass" in caption(source)
+
+
+@pytest.mark.parametrize(
+    ("more", "reason"),
+    [
+        ({"figures": {"f": {"kind": "scatter"}}}, "name some: estimands"),
+        ({"estimands": [1], "figures": {"f": {"kind": "scatter", "measures": "bias"}}}, "as they are"),
+        (
+            {"estimands": [1], "figures": {"f": {"kind": "frequencies", "measures": ["bias", "mse"]}}},
+            "one measure",
+        ),
+        ({"figures": {"f": {"kind": "selection", "reference": 1}}}, "does not use this key"),
+    ],
+)
+def test_a_figure_that_would_mislead_is_refused(more, reason):
+    with pytest.raises(InputError, match=reason):
+        load_study({"replications": 1, "data": {"n": 9, "beta": [1]}, "methods": {"A": "oracle"}} | more)

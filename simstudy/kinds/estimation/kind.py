@@ -95,7 +95,7 @@ class Estimation(Kind):
             defaults=defaults,
             headline=headline,
             figures={"errors": {"kind": "distribution", "measures": ["bias"]}, "intervals": {"kind": "zip"}},
-            figure_measures={"zip": "coverage"},
+            figure_measures={"zip": "coverage", "scatter": "estimate"},
             per_fit=("estimate", "stderr", "lower", "upper", "p", "truth"),
         )
 

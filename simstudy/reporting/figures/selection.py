@@ -1,75 +1,105 @@
-"""The four outcomes of selection, as stacked bars."""
+"""The shares of a study's outcomes, which add up to 1, as stacked bars."""
 
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch
 
+from simstudy.records.measure import Measure
 from simstudy.reporting.figures import canvas
 from simstudy.reporting.figures.canvas import Panel
-from simstudy.reporting.figures.data import FigureData, Levels
+from simstudy.reporting.figures.data import Cell, FigureData
+from simstudy.reporting.words import definition
+from simstudy.study.measures import find_builtin
+from simstudy.study.quantities import offer_for
 
 # They differ in lightness and in hatching as well as in hue.
-_OUTCOMES = {
-    "csr": ("Correct", "#CFE6F5", ""),
-    "over": ("Over-fitted", "#E69F00", "//////"),
-    "under": ("Under-fitted", "#0072B2", "....."),
-    "miss": ("Missed and added", "#222222", ""),
-}
+_FILLS: list[dict[str, Any]] = [
+    {"facecolor": "#CFE6F5"},
+    {"facecolor": "#E69F00", "hatch": "//////"},
+    {"facecolor": "#0072B2", "hatch": "....."},
+    {"facecolor": "#222222"},
+]
 _EDGE: dict[str, Any] = {"edgecolor": "0.2", "linewidth": 0.4, "clip_on": False}
 _INCHES_PER_ROW = 0.15
 _TALLEST = 20
 
 
+class _Outcome(NamedTuple):
+    label: str
+    measure: Measure
+    look: dict[str, Any]
+
+
+class _Row(NamedTuple):
+    """A bar or, with no `cell`, a heading."""
+
+    label: str
+    cell: Cell | None
+
+
 def draw(source: FigureData) -> Figure:
     rows = _rows(source)
-    height = min(_INCHES_PER_ROW * len(rows) + 0.75, _TALLEST)
-    figure, panels = canvas.new_panels(source, height=height)
+    outcomes = _outcomes(source)
+    figure, panels = canvas.new_panels(source, height=min(_INCHES_PER_ROW * len(rows) + 0.75, _TALLEST))
     for panel in panels:
-        _draw_panel(source, panel, rows)
-    handles = [Patch(facecolor=colour, hatch=hatch, **_EDGE) for _, colour, hatch in _OUTCOMES.values()]
-    canvas.add_legend(figure, handles, [label for label, _, _ in _OUTCOMES.values()])
+        _draw_bars(source, panel, rows, outcomes)
+        _label_axes(source, panel, rows)
+    handles = [Patch(**outcome.look) for outcome in outcomes]
+    canvas.add_legend(figure, handles, [outcome.label for outcome in outcomes])
     return figure
 
 
-def describe(source: FigureData) -> str:
-    return (
-        "A correct fit selects exactly the true variables; an over-fitted one keeps them and adds another; "
-        "an under-fitted one misses one and adds none."
-    )
+def subject(source: FigureData) -> str:
+    return offer_for(source.study).figure_subjects["selection"]
 
 
-def _rows(source: FigureData) -> list[tuple[str, Levels | None]]:
-    """Each bar's label and cell, after a heading with no cell for each step."""
-    rows: list[tuple[str, Levels | None]] = []
+def explanation(source: FigureData) -> list[str]:
+    return [f"{outcome.label}: {definition(outcome.measure)}." for outcome in _outcomes(source)]
+
+
+def _outcomes(source: FigureData) -> list[_Outcome]:
+    outcomes = []
+    for (name, label), fill in zip(offer_for(source.study).outcomes.items(), _FILLS, strict=False):
+        # The study may have a measure of its own under this name, such as the same rate in percent.
+        measure = replace(find_builtin(source.study, name), name=f"the outcome {name}")
+        outcomes.append(_Outcome(label, measure, fill | _EDGE))
+    return outcomes
+
+
+def _rows(source: FigureData) -> list[_Row]:
+    rows = []
     for step in source.steps():
-        rows += [(source.level_words(step), None)] if step else []
-        rows += [(series.label, step | series.cell) for series in source.series]
+        if step:
+            rows.append(_Row(source.level_words(step), None))
+        rows += [_Row(series.label, step | series.cell) for series in source.series]
     return rows
 
 
-def _draw_panel(source: FigureData, panel: Panel, rows: list[tuple[str, Levels | None]]) -> None:
-    axes = panel.axes
-    bars = {place: panel.cell | cell for place, (_, cell) in enumerate(rows) if cell}
-    left = np.zeros(len(bars))
-    for name, (_, colour, hatch) in _OUTCOMES.items():
-        shares = np.nan_to_num(
-            [source.measurement(cell, source.summary.measure(name)).value for cell in bars.values()]
-        )
-        some = shares > 0
-        axes.barh(
-            np.array(list(bars))[some], shares[some], 0.8, left[some], color=colour, hatch=hatch, **_EDGE
-        )
+def _draw_bars(source: FigureData, panel: Panel, rows: list[_Row], outcomes: list[_Outcome]) -> None:
+    places = np.array([place for place, row in enumerate(rows) if row.cell])
+    cells = [panel.cell | row.cell for row in rows if row.cell]
+    left = np.zeros(len(cells))
+    for outcome in outcomes:
+        shares = np.nan_to_num(source.curve(cells, outcome.measure).value)
+        occurs = shares > 0
+        panel.axes.barh(places[occurs], shares[occurs], height=0.8, left=left[occurs], **outcome.look)
         left += shares
-    axes.set(xlim=(0, 1), ylim=(len(rows) - 0.4, -0.6), xlabel=source.layout.spec.x_label or "Share of fits")
+
+
+def _label_axes(source: FigureData, panel: Panel, rows: list[_Row]) -> None:
+    axes = panel.axes
+    axes.set(xlim=(0, 1), ylim=(len(rows) - 0.4, -0.6), xlabel=source.spec.x_label or "Share of fits")
     axes.set_xticks([0, 0.25, 0.5, 0.75, 1], ["0", "", "0.5", "", "1"])
     axes.tick_params(axis="y", length=0)
     axes.spines["left"].set_visible(False)
-    if not panel.leftmost:
+    if not panel.is_leftmost:
         axes.set_yticks([])
         return
-    axes.set_ylabel(source.layout.spec.y_label or "")
-    axes.set_yticks(range(len(rows)), [canvas.shortened(label, 2.5) for label, _ in rows])
-    for tick, (_, cell) in zip(axes.get_yticklabels(), rows, strict=True):
-        tick.set_fontweight("normal" if cell else "bold")
+    axes.set_ylabel(source.spec.y_label or "")
+    axes.set_yticks(range(len(rows)), [canvas.shortened(row.label, 2.5) for row in rows])
+    for tick, row in zip(axes.get_yticklabels(), rows, strict=True):
+        if row.cell is None:
+            tick.set_fontweight("bold")

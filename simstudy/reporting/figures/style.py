@@ -28,6 +28,7 @@ SETTINGS: dict[str, Any] = {
 }
 
 GUIDE: dict[str, Any] = {"color": "0.45", "linewidth": 0.6, "zorder": 1}
+REFERENCE: dict[str, Any] = {"color": "0.35", "linewidth": 0.8, "dashes": (6, 3), "zorder": 1.8}
 
 # Okabe and Ito's colours, less the yellow. The three lists have coprime lengths, so styles repeat late.
 _COLOURS = ("#0072B2", "#D55E00", "#009E73", "#000000", "#CC79A7", "#E69F00", "#56B4E9")
@@ -37,7 +38,7 @@ _DASHES = ((), (4, 1.5), (1, 1.2), (5, 1.2, 1, 1.2), (2.2, 2.2))
 
 @dataclass(frozen=True)
 class Style:
-    """Marker and dashes tell series apart where colour cannot."""
+    """The look of the series with this `index`. Markers and dashes tell series apart where colour cannot."""
 
     index: int
 
@@ -56,9 +57,11 @@ class Style:
 
     @property
     def point(self) -> dict[str, Any]:
+        """Matplotlib's keywords for a marker. Every other one is hollow."""
         face = "white" if self.index % 2 else self.colour
         return {"color": self.colour, "marker": _MARKERS[self.index % len(_MARKERS)], "markerfacecolor": face}
 
     @property
     def line(self) -> dict[str, Any]:
+        """Matplotlib's keywords for a line with markers."""
         return self.point | {"dashes": self.dashes}

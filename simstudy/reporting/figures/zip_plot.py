@@ -1,89 +1,122 @@
 """Every replication's interval, ranked by how near it comes to missing the truth."""
 
-from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
+from simstudy.records import Floats
 from simstudy.reporting.figures import canvas
 from simstudy.reporting.figures.canvas import Panel
+from simstudy.reporting.figures.captions import definitions
 from simstudy.reporting.figures.data import FigureData
 from simstudy.reporting.figures.style import GUIDE
-from simstudy.study.measures import find_builtin
-from simstudy.study.model import METHOD
 
-_COLOURS = {"Holds the true value": "#9CC7E4", "Misses it": "#A63F00"}
+_HOLDS = "#9CC7E4"
+_MISSES = "#A63F00"
 _BAND: dict[str, Any] = {"color": "black", "linewidth": 0.6, "dashes": (3, 2)}
 _MOST_INTERVALS = 1000
+_SHARE_CUT_OFF = 0.002  # at each side, so that a few wild intervals do not squeeze the rest
+
+
+class _Intervals(NamedTuple):
+    """The ends of each replication's interval, less the true value."""
+
+    lower: Floats
+    upper: Floats
 
 
 def draw(source: FigureData) -> Figure:
     figure, panels = canvas.new_panels(source)
     for group in canvas.by_measure(panels):
-        ends = np.concatenate([_draw_panel(source, panel) for panel in group])
-        low, high = np.quantile(ends, [0.002, 0.998]) if len(ends) else (0, 0)
-        for panel in group:
-            if high > low:
-                panel.axes.set_xlim(low - 0.05 * (high - low), high + 0.05 * (high - low))
-            if panel.leftmost:
-                panel.axes.set_ylabel(source.layout.spec.y_label or "Percentile")
-            panel.axes.tick_params(labelleft=panel.leftmost)
-    handles = [
-        *(Line2D([], [], color=colour, linewidth=3) for colour in _COLOURS.values()),
-        Line2D([], [], **_BAND),
-    ]
-    canvas.add_legend(figure, handles, [*_COLOURS, "Monte Carlo interval of the coverage"])
+        intervals = [_intervals(source, panel) for panel in group]
+        left, right = _x_limits(intervals)
+        for panel, own in zip(group, intervals, strict=True):
+            panel.axes.set(xlim=(left, right), ylim=(0, 101))
+            _draw_intervals(panel.axes, own)
+            _draw_coverage(source, panel)
+            _label_axes(source, panel)
+    legend = {
+        "Holds the true value": Line2D([], [], color=_HOLDS, linewidth=3),
+        "Misses it": Line2D([], [], color=_MISSES, linewidth=3),
+        "Monte Carlo interval of the coverage": Line2D([], [], **_BAND),
+    }
+    canvas.add_legend(figure, list(legend.values()), list(legend))
     return figure
 
 
-def describe(source: FigureData) -> str:
-    return (
-        "Each line is one replication's interval less the true value. They are ranked by the true value's "
-        "distance "
-        "from the middle of the interval, over its length, so the colour changes at the coverage."
-    )
+def subject(source: FigureData) -> str:
+    return "Intervals for " + " and ".join(dict.fromkeys(map(source.estimand, source.layout.measures)))
 
 
-def _draw_panel(source: FigureData, panel: Panel) -> np.ndarray:
-    """Returns the finite ends drawn."""
-    axes, coverage, summary, scenario = panel.axes, panel.measure, source.summary, source.scenario(panel.cell)
-    assert scenario is not None
-    level = coverage.at(scenario.number).parameters
-    lower, upper, truth = (
-        summary.values(
-            scenario,
-            panel.cell[METHOD],
-            replace(each, component=coverage.component, parameters=level if each.parameters else {}),
-        )
-        for each in (find_builtin(summary.study, name) for name in ("lower", "upper", "truth"))
-    )
-    ends = np.array([lower - truth, upper - truth])
-    ends = ends[:, ~np.isnan(ends).any(axis=0)]
+def explanation(source: FigureData) -> list[str]:
+    sentences = [
+        "Each line is one replication's interval less the true value.",
+        "They are ranked by the true value's distance from the middle of the interval, over its length, so "
+        "the colour changes at the coverage.",
+    ]
+    if any(source.summary.planned[each.number] > _MOST_INTERVALS for each in source.layout.scenarios):
+        sentences.append(f"A panel shows at most {_MOST_INTERVALS:,} intervals, at evenly spaced ranks.")
+    return sentences + definitions(source)
+
+
+def _intervals(source: FigureData, panel: Panel) -> _Intervals:
+    truth = source.of_estimand(panel.cell, "truth", panel.measure)
+    lower = source.of_estimand(panel.cell, "lower", panel.measure) - truth
+    upper = source.of_estimand(panel.cell, "upper", panel.measure) - truth
+    is_given = ~(np.isnan(lower) | np.isnan(upper))
+    return _Intervals(lower[is_given], upper[is_given])
+
+
+def _x_limits(intervals: list[_Intervals]) -> tuple[float, float]:
+    """They hold 0, and nearly all of the finite ends."""
+    ends = np.concatenate([np.concatenate(own) for own in intervals])
+    ends = ends[np.isfinite(ends)]
+    if not ends.any():
+        return -1, 1
+    left = min(np.quantile(ends, _SHARE_CUT_OFF), 0)
+    right = max(np.quantile(ends, 1 - _SHARE_CUT_OFF), 0)
+    margin = 0.05 * (right - left) or 1
+    return left - margin, right + margin
+
+
+def _draw_intervals(axes: Axes, intervals: _Intervals) -> None:
+    lower, upper = intervals
+    count = len(lower)
+    if not count:
+        return
+    misses = (lower > 0) | (upper < 0)
     with np.errstate(all="ignore"):
-        misses = (ends[0] > 0) | (ends[1] < 0)
-        distance = np.nan_to_num(np.abs(ends.sum(axis=0)) / (ends[1] - ends[0]))
-    ranks = np.linspace(0, len(misses) - 1, min(len(misses), _MOST_INTERVALS)).round().astype(int)
+        distance = np.nan_to_num(np.abs(lower + upper) / (upper - lower))
+    ranks = np.linspace(0, count - 1, min(count, _MOST_INTERVALS)).round().astype(int)
     shown = np.lexsort([distance, misses])[ranks]
-    finite = ends[np.isfinite(ends)]
-    reach = 10 * np.abs(finite).max(initial=1)
-    colours = np.array(list(_COLOURS.values()))[misses[shown].astype(int)]
-    left, right = ends[:, shown].clip(-reach, reach)
+    left, right = axes.get_xlim()  # an infinite end cannot be drawn
     axes.hlines(
-        100 * (ranks + 0.5) / max(len(misses), 1),
-        left,
-        right,
-        colors=colours,
-        linewidth=min(1.5, max(0.3, 110 / max(len(shown), 1))),
+        100 * (ranks + 0.5) / count,
+        lower[shown].clip(left, right),
+        upper[shown].clip(left, right),
+        colors=np.where(misses[shown], _MISSES, _HOLDS).tolist(),
+        linewidth=np.clip(110 / len(shown), 0.3, 1.5),
     )
-    axes.axvline(0, **GUIDE | {"zorder": 3})
-    for end in source.measurement(panel.cell, coverage)[2:4]:
-        axes.axhline(100 * end / coverage.at(scenario.number).times, **_BAND)
-    name = source.words.name(str(coverage.component)).text
-    axes.set(
-        ylim=(0, 101),
-        xlabel=source.layout.spec.x_label
-        or canvas.wrapped(f"Interval less the true {'slope ' * name.isdigit()}{name}", panel.inches),
-    )
-    return finite
+
+
+def _draw_coverage(source: FigureData, panel: Panel) -> None:
+    """The true value, and the Monte Carlo interval of the coverage in percent, whatever its `times`."""
+    scenario = source.scenario(panel.cell)
+    assert scenario is not None
+    coverage = source.measurement(panel.cell, panel.measure)
+    panel.axes.axvline(0, **GUIDE | {"zorder": 3})
+    for end in (coverage.low, coverage.high):
+        panel.axes.axhline(100 * end / panel.measure.at(scenario.number).times, **_BAND)
+
+
+def _label_axes(source: FigureData, panel: Panel) -> None:
+    label = f"Interval less the true value of {source.estimand(panel.measure)}"
+    if len({measure.family for measure in source.layout.measures}) > 1:
+        label += f" ({source.words.family(panel.measure).text})"
+    panel.axes.set_xlabel(source.spec.x_label or canvas.wrapped(label, panel.inches))
+    if panel.is_leftmost:
+        panel.axes.set_ylabel(source.spec.y_label or "Percentile")
+    panel.axes.tick_params(labelleft=panel.is_leftmost)

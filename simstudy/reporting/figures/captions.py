@@ -1,0 +1,79 @@
+"""The sentences that several kinds of figure share: what their measures are, and what they leave out."""
+
+from collections.abc import Iterator
+
+from simstudy.errors import counted
+from simstudy.reporting.figures.data import FigureData
+from simstudy.reporting.words import definition
+from simstudy.study.model import METHOD
+
+
+def measure_names(source: FigureData) -> str:
+    labels = (source.y_label(measure).replace("\n", " ") for measure in source.layout.measures)
+    return "; ".join(dict.fromkeys(labels))
+
+
+def definitions(source: FigureData) -> list[str]:
+    """What each measure is, with its parameters, its scale and what it is divided by."""
+    measures = [*source.layout.measures, *filter(None, [source.layout.at])]
+    sentences = (f"{source.words.family(measure).text}: {definition(measure)}." for measure in measures)
+    return list(dict.fromkeys(sentences))
+
+
+def fixed_levels(source: FigureData) -> str:
+    """The levels that hold throughout the figure, and so stand in no panel's title."""
+    fixed = {axis: labels[0] for axis, labels in source.layout.levels.items() if len(labels) == 1}
+    if source.layout.has_series:  # the legend names it
+        fixed.pop(source.spec.series, None)
+    return source.level_words(fixed)
+
+
+def shortfalls(source: FigureData) -> Iterator[str]:
+    """How the fits behind the figure fall short of those that were planned."""
+    summary = source.summary
+    by_method = {
+        method: [summary.tally(scenario, method) for scenario in source.layout.scenarios]
+        for method in _methods_behind(source)
+    }
+    tallies = [tally for own in by_method.values() for tally in own]
+    planned = sum(tally.planned for tally in tallies)
+    stored = sum(tally.stored for tally in tallies)
+    finished = stored - sum(tally.unmeasured for tally in tallies)
+    failed = sum(tally.failed for tally in tallies)
+    discarded = sum(tally.discarded for tally in tallies)
+    unrepeatable = [method for method, own in by_method.items() if any(tally.unrepeatable for tally in own)]
+    if finished < planned:
+        yield f"Unfinished: {finished:,} of {planned:,} fits have run."
+    if summary.outdated:
+        yield "Out of date: run the study again."
+    if unrepeatable:
+        yield f"Not reproducible: {', '.join(map(source.name, unrepeatable))}."
+    if failed and source.study.is_imported:
+        yield f"{failed:,} of {stored:,} fits have no estimate in the file."
+    elif failed:
+        yield f"{failed:,} of {stored:,} fits failed and are left out."
+    if discarded:
+        yield f"{discarded:,} of {stored:,} fits are discarded, since {source.study.discard}."
+
+
+def undefined_values(source: FigureData) -> Iterator[str]:
+    """Counts the successful fits that have no value of a measure, such as coverage without an interval."""
+    summary = source.summary
+    cells = [(each, method) for each in source.layout.scenarios for method in source.layout.levels[METHOD]]
+    used = sum(summary.tally(*cell).used for cell in cells)
+    # The components of one measure tend to lack the same fits, and there may be thousands of them.
+    lacking: dict[str, int] = {}
+    for measure in source.layout.measures:
+        name = source.words.family(measure).text
+        with_value = sum(summary.measurement(*cell, measure).used for cell in cells)
+        lacking[name] = max(lacking.get(name, 0), used - with_value)
+    for name, count in lacking.items():
+        if count:
+            yield f"{name} is undefined in {count:,} of {counted(used, 'fit')}."
+
+
+def _methods_behind(source: FigureData) -> list[str]:
+    """Those that are shown, and those that they are divided by."""
+    layout = source.layout
+    divisors = [layout.baseline, *(measure.relative_to for measure in layout.measures)]
+    return list(dict.fromkeys([*layout.levels[METHOD], *filter(None, divisors)]))

@@ -79,7 +79,7 @@ def _draw_panel(source: FigureData, panel: Panel) -> Floats:
             axes.vlines(x, curve.low, curve.high, color=style.colour, linewidth=0.9)
             axes.plot(x, curve.value, linestyle="", zorder=style.layer, **style.point)
         else:
-            x = np.arange(len(measures, dtype=np.float64)) + 1.0
+            x = np.arange(1, len(measures) + 1, dtype=np.float64)
             axes.plot(x, curve.value, linestyle="", markersize=2, zorder=style.layer, **style.point)
         values.append(curve.value)
         places.extend(x)

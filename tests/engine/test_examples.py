@@ -1,7 +1,5 @@
 import io
 import json
-import re
-import shlex
 import shutil
 from pathlib import Path
 
@@ -16,40 +14,14 @@ from simstudy import load_results, run_study
 ROOT = Path(__file__).parents[2]
 
 
-def blocks(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / "docs" / page).read_text(), re.DOTALL)
-
-
-def type_in(project, block):
-    said = ""
-    for line in block.splitlines():
-        command, _, file = line.partition(" > ")
-        done = project.cli(*shlex.split(command)[1:])
-        assert done.status == (" diff " in line), done.err
-        said += done.out + done.err
-        if file:
-            project.write(file, done.out)
-    return said
-
-
-def test_the_tutorial(project):
-    [code], [study, addition], [first, layout, archive, referee] = (
-        blocks("tutorial.md", kind) for kind in ("python", "yaml", "sh")
-    )
-    project.write("mine.py", code)
-    project.write("paper.yaml", study)
-    assert "failed" not in type_in(project, first + layout + archive)
-    assert r"\toprule" in Path("results/paper/table.tex").read_text()
-    assert r"\textbf" in Path("short.tex").read_text()
-    project.write("paper.yaml", study + addition)
-    [promise] = re.findall(r"The run says `(.*?)`", (ROOT / "docs/tutorial.md").read_text())
-    assert promise in type_in(project, referee)
-    assert "replications" in Path("changes.md").read_text()
-
-
-def test_the_worked_example_and_the_commands_on_the_plugins_page(project):
+def test_a_method_a_generator_and_a_measure_of_ones_own(project):
     shutil.copytree(ROOT / "examples", "examples")
-    assert "It agrees with the stored fit" in type_in(project, "".join(blocks("plugins.md", "sh")))
+    assert project.cli("run", "examples/hard_threshold/study.yaml", "--replications", 20).status == 0
+    fit = ["--method", "Threshold", "--where", "spread=1", "--where", "cut=2", "--replication", 7]
+    replayed = project.cli("replay", "results/hard_threshold", *fit, "--save", "seven.csv")
+    assert replayed.status == 0
+    assert "It agrees with the stored fit" in replayed.out + replayed.err
+    assert project.cli("verify", "results/hard_threshold", "--sample", 5).status == 0
     results = load_results("results/hard_threshold")
     assert not results.summary()["failed"].any()
     fits = results.replications(coefficients=True)

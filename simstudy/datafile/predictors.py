@@ -1,6 +1,7 @@
-"""Whether a column is a quantity, the labels of groups, or nothing to fit. docs/data-files.md has the rules.
+"""Whether a column is a quantity, the labels of groups, or nothing to fit.
 
 A column is left out only where its values bear that out. Where they leave doubt, it is refused.
+docs/reference/data-files.md has the rules.
 """
 
 import re

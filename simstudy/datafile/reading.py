@@ -106,7 +106,7 @@ def read_data(path: Path, request: Request) -> FileData:
     """Read a response and its predictors. Identifiers, dates and incomplete rows are left out, with a note.
 
     Args:
-        path: A file in any of the formats of docs/data-files.md.
+        path: A file in any of the formats of docs/reference/data-files.md.
         request: Which columns to read, and how.
     """
     with _errors_naming(path, request):
@@ -121,7 +121,7 @@ def read_columns(path: Path, request: Request) -> FileColumns:
     infinite. A column that the request names has the request's spelling of its name.
 
     Args:
-        path: A file in any of the formats of docs/data-files.md.
+        path: A file in any of the formats of docs/reference/data-files.md.
         request: Which columns to read, and how. The `response` and the `numeric` columns must hold numbers.
     """
     with _errors_naming(path, request):

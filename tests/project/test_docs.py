@@ -29,6 +29,8 @@ FILE_NAME = re.compile(r"# (?P<is_addition>add to )?(?P<name>[\w/]+\.(?:yaml|py|
 FIRST_TUTORIAL = DOCS / "tutorials/regression.md"
 # These go on from the first tutorial. Each has a test of its own, which also checks what it leaves behind.
 SEQUELS = [DOCS / "guides/paper.md", DOCS / "guides/referee.md"]
+# The manual's `diff` finds changes, and its `replay` repeats a failure.
+EXIT_STATUS = {"diff": 1, "replay": 1}
 
 
 class Reader:
@@ -76,8 +78,7 @@ class Reader:
         with pytest.raises(SystemExit) as stop:
             main()
         out, err = self._capfd.readouterr()
-        finds_differences = words[1] == "diff"
-        assert (stop.value.code or 0) == finds_differences, f"{line}\n{err}"
+        assert (stop.value.code or 0) == EXIT_STATUS.get(words[1], 0), f"{line}\n{err}"
         if file:
             Path(file).write_text(out, "utf-8")
         return out + err

@@ -62,10 +62,13 @@ def fit(
         ),
     ] = None,
     lam: Annotated[
-        str | None, _option("Estimator", "VALUE", "auto (default), cv, bic, ebic, log_n or a number.")
+        str | None, _option("Estimator", "VALUE", "auto (default), cv, cv_1se, bic, ebic, log_n or a number.")
     ] = None,
     l1_ratio: Annotated[
         float | None, _option("Estimator", "SHARE", "Of the elastic net. Default: 0.5.")
+    ] = None,
+    gamma: Annotated[
+        float | None, _option("Estimator", "VALUE", "The adaptive lasso's exponent. Default: 1.")
     ] = None,
     shrink: Annotated[
         bool | None, _option("Estimator", None, "Where no sparse model is clear. Default: MTE does, LAD not.")
@@ -83,7 +86,6 @@ def fit(
     from simstudy.datafile import exports
     from simstudy.datafile.fitting import analyse
     from simstudy.datafile.reading import Request, read_data
-    from simstudy.estimators.summary import too_many_outliers
 
     exports.check_destinations(file, figure=figure, weights=weights)
     request = Request(
@@ -107,6 +109,7 @@ def fit(
         "penalty": penalty,
         "lam": lam,
         "l1_ratio": l1_ratio,
+        "gamma": gamma,
         "shrink": shrink and "auto",
     }
     parameters = {name: _typed(value) for name, value in given.items() if value is not None}
@@ -122,9 +125,7 @@ def fit(
 
     exports.save(analysis, figure=figure, weights=weights)
     if format is Format.json:
-        for caution in filter(
-            None, [too_many_outliers(analysis.summary.estimate), *analysis.summary.cautions()]
-        ):
+        for caution in [*analysis.summary.warnings(), *analysis.summary.cautions()]:
             tell(caution)
         print(exports.as_json(analysis))
     else:

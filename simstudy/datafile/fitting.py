@@ -14,8 +14,8 @@ from simstudy.datafile.sheet import split_names
 from simstudy.errors import InputError
 from simstudy.estimators.catalog import method_function
 from simstudy.estimators.dummies import Encoding
-from simstudy.estimators.estimate import fit_weighted
 from simstudy.estimators.summary import FitSummary
+from simstudy.estimators.user_data import fit_user_data
 from simstudy.records import Floats
 
 
@@ -77,7 +77,9 @@ def analyse(
         encoding = Encoding.learn(predictors, fit_intercept=fit_intercept)
         X = encoding.matrix(predictors)
         options = parameters | encoding.options(forced or None, group_dummies)
-        estimate = fit_weighted(partial(estimator, fit_intercept=fit_intercept, **options), X, data.y, counts)
+        estimate = fit_user_data(
+            partial(estimator, fit_intercept=fit_intercept, **options), X, data.y, counts
+        )
     except ValueError as error:
         raise InputError("\n".join([str(error), *data.notes])) from None
     for name, count in Counter(encoding.names()).items():

@@ -1,84 +1,80 @@
-"""Where the compiled kernels are kept. Importing this module does not import numba."""
+"""Where the compiled kernels are kept, and what the user is told while they are compiled."""
 
 import functools
 import hashlib
 import os
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
-from importlib import import_module
-from importlib.metadata import version
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import Any, cast
 
-from simstudy.estimators.catalog import method_module
-from simstudy.estimators.sources import PACKAGE, module_of, path_of, sources_behind
-
-
-def ensure_compiled(names: Iterable[str]) -> None:
-    """Fill the cache for these methods, before workers start. Next to free where that was done before."""
-    for name in names:
-        sources = sources_behind(path_of(method_module(name)))
-        files = [path for path in sources if b"\n@kernel" in path.read_bytes()]
-        if not all(_marker(path).exists() for path in files):
-            for path in files:
-                import_module(module_of(path))
-            import_module("simstudy.estimators.compiling").compile_kernels()
-
-
-@functools.cache
-def cache_folder(source: Path) -> Path:
-    """One folder for each version of a file and its imports: numba overlooks edits to a callee elsewhere."""
-    code = b"".join(path.read_bytes() for path in sources_behind(source))
-    return _root() / f"{source.stem}-{_digest(code + _platform().encode())}"
+_PACKAGE = Path(__file__).parent
+_SECONDS_BETWEEN_LINES = 3
 
 
 @contextmanager
-def filling(source: Path) -> Iterator[None]:
-    """Surrounds the loading of a file's kernels. If they must be compiled, other processes wait for that."""
-    if _marker(source).exists():
+def caching(name: str) -> Iterator[None]:
+    """Surrounds the loading of one kernel. If it must be compiled, other processes wait and then load it."""
+    # Imported here, since a run that only looks for the folder should not wait for them.
+    import numba
+    from filelock import FileLock
+    from numba.core import event
+
+    config: Any = numba.config
+    event.Listener.register(_Progress)
+    with ExitStack() as stack:
+        with suppress(OSError, NotImplementedError):  # without locks, each process compiles for itself
+            stack.enter_context(FileLock(cache_folder() / f"{name}.lock").acquire(poll_interval=0.01))
+        stack.enter_context(event.install_listener("numba:compile", cast(Any, _PROGRESS)))
+        stack.callback(setattr, config, "CACHE_DIR", config.CACHE_DIR)
+        config.CACHE_DIR = str(cache_folder())
         yield
-        return
-    cache_folder(source).mkdir(exist_ok=True)
-    with (cache_folder(source) / "lock").open("w") as lock:
-        with suppress(ImportError, OSError):  # without locks, each process compiles for itself
-            import fcntl
-
-            fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
-        _marker(source).touch()
-
-
-def _marker(source: Path) -> Path:
-    """Exists once the file's kernels are cached. numba goes by a file's place and time as well."""
-    return cache_folder(source) / f"ready-{_digest(f'{source} {source.stat().st_mtime}'.encode())}"
-
-
-def _digest(content: bytes) -> str:
-    return hashlib.sha256(content).hexdigest()[:16]
 
 
 @functools.cache
-def _platform() -> str:
-    """All that machine code depends on besides its source."""
-    from llvmlite import binding
-
-    settings = [os.environ.get(f"NUMBA_{name}") for name in ("CPU_NAME", "CPU_FEATURES", "ENABLE_AVX")]
-    processor = binding.get_host_cpu_name(), binding.get_host_cpu_features().flatten()
-    return str([sys.implementation.cache_tag, version("numba"), processor, settings])
-
-
-@functools.cache
-def _root() -> Path:
-    user_cache = Path(os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"))  # noqa: PTH111
-    for parent in (
-        Path(os.environ.get("NUMBA_CACHE_DIR") or PACKAGE / "__pycache__"),
-        user_cache / "simstudy",
-    ):
+def cache_folder() -> Path:
+    """One folder for each version of the kernels' source, since numba overlooks edits to a callee."""
+    digest = hashlib.sha256(b"".join(path.read_bytes() for path in kernel_sources()))
+    name = f"kernels-{digest.hexdigest()[:16]}"
+    user_cache = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")  # noqa: PTH111
+    parents = [os.environ.get("NUMBA_CACHE_DIR") or _PACKAGE / "__pycache__", Path(user_cache, "simstudy")]
+    for parent in parents:
+        folder = Path(parent, name)
         with suppress(OSError):
-            (parent / "kernels").mkdir(parents=True, exist_ok=True)
-            tempfile.TemporaryFile(dir=parent / "kernels").close()
-            return parent / "kernels"
+            folder.mkdir(parents=True, exist_ok=True)
+            tempfile.TemporaryFile(dir=folder).close()
+            return folder
     # Workers inherit the variable, so a read-only machine compiles once a run and not once a worker.
     os.environ["NUMBA_CACHE_DIR"] = tempfile.mkdtemp(prefix="simstudy-")
-    return _root.__wrapped__()
+    return cache_folder.__wrapped__()
+
+
+def kernel_sources() -> list[Path]:
+    return [_PACKAGE / "compiling.py", *sorted((_PACKAGE / "kernels").glob("*.py"))]
+
+
+class _Progress:
+    """Listens to numba. It says that compiling has begun, and every few seconds how far it has come."""
+
+    def __init__(self) -> None:
+        self._last_line: float | None = None
+        self._functions: set[object] = set()
+
+    def notify(self, event: Any) -> None:
+        function = event.data["dispatcher"].py_func
+        if function.__module__.startswith("simstudy."):
+            self._functions.add(function)
+        if self._last_line is None:
+            self._say("simstudy is compiling the solvers that it needs. Each is compiled only once.")
+        elif time.monotonic() - self._last_line >= _SECONDS_BETWEEN_LINES:
+            self._say(f"  {len(self._functions)} routines so far")
+
+    def _say(self, line: str) -> None:
+        print(line, file=sys.stderr, flush=True)
+        self._last_line = time.monotonic()
+
+
+_PROGRESS = _Progress()

@@ -20,17 +20,17 @@ class BuiltinMethod(NamedTuple):
 
 
 METHODS = {
-    "esl_lasso": BuiltinMethod("rivals.esl_lasso", version=1),
-    "forward_stepwise": BuiltinMethod("rivals.forward_stepwise", version=1),
-    "huber_lasso": BuiltinMethod("rivals.huber_lasso", version=1),
-    "lad_lasso": BuiltinMethod("lad_lasso", version=1),
-    "ls_lasso": BuiltinMethod("rivals.ls_lasso", version=1),
-    "m": BuiltinMethod("rivals.m", version=1),
-    "mm": BuiltinMethod("rivals.mm", version=1),
-    "mte": BuiltinMethod("mte", version=1),
-    "oracle": BuiltinMethod("rivals.oracle", version=2),
-    "relaxed_lasso": BuiltinMethod("rivals.relaxed_lasso", version=1),
-    "sparse_lts": BuiltinMethod("rivals.sparse_lts", version=1),
+    "esl_lasso": BuiltinMethod("rivals.esl_lasso", version=2),
+    "forward_stepwise": BuiltinMethod("rivals.forward_stepwise", version=2),
+    "huber_lasso": BuiltinMethod("rivals.huber_lasso", version=2),
+    "lad_lasso": BuiltinMethod("lad_lasso", version=2),
+    "ls_lasso": BuiltinMethod("rivals.ls_lasso", version=2),
+    "m": BuiltinMethod("rivals.m", version=2),
+    "mm": BuiltinMethod("rivals.mm", version=2),
+    "mte": BuiltinMethod("mte", version=2),
+    "oracle": BuiltinMethod("rivals.oracle", version=3),
+    "relaxed_lasso": BuiltinMethod("rivals.relaxed_lasso", version=2),
+    "sparse_lts": BuiltinMethod("rivals.sparse_lts", version=2),
 }
 
 

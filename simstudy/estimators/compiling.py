@@ -1,77 +1,118 @@
-"""Compiles the numba kernels once per machine, each for the one signature that its annotations give."""
+"""Compiles each numba kernel when it is first needed, for the one signature that its annotations give.
+
+Importing a module of kernels therefore costs next to nothing, and does not even import numba.
+"""
 
 import functools
-import sys
+import os
 import threading
+import time
 from collections.abc import Callable
-from pathlib import Path
-from typing import Annotated, Any, TypeVar, get_type_hints
+from typing import Annotated, Any, TypeVar, cast, get_type_hints
 
-import numba
 import numpy as np
-from numba.core import event
 from numpy.typing import NDArray
 
-from simstudy.estimators.cache import cache_folder, filling
-from simstudy.estimators.sources import path_of
-
-Vector = Annotated[NDArray[np.float64], numba.float64[::1]]
-Matrix = Annotated[NDArray[np.float64], numba.float64[:, ::1]]
-Indices = Annotated[NDArray[np.int64], numba.int64[::1]]
+# Kernels take only contiguous arrays. Each annotation gives the type of an entry and the dimensions.
+Vector = Annotated[NDArray[np.float64], "float64", 1]
+Matrix = Annotated[NDArray[np.float64], "float64", 2]
+Indices = Annotated[NDArray[np.int64], "int64", 1]
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_SCALARS = {float: numba.float64, int: numba.int64, bool: numba.boolean}
-# Sums may be reordered, which lets loops vectorise; infinities and NaN keep their meaning.
-_OPTIONS: dict[str, Any] = {
+_OPTIONS = {
+    # Sums may be reordered, which lets loops vectorise. Infinities and NaN keep their meaning.
     "fastmath": {"reassoc", "contract", "nsz"},
     "error_model": "numpy",
     "no_cfunc_wrapper": True,
 }
-_config: Any = numba.config
-_njit: Any = numba.njit
-_waiting: dict[Path, list[Any]] = {}  # the kernels that are not loaded yet, by file, callees first
-_loading = threading.Lock()  # several threads may make their first fit at once
+_IS_INTERPRETED = os.environ.get("NUMBA_DISABLE_JIT", "0") != "0"
+
+_kernels: list["_Compiled"] = []
+_one_thread = threading.RLock()  # several threads may make their first fit at once
+_seconds_compiling = 0.0
 
 
 def kernel(function: Function) -> Function:
-    """Mark a function that Python calls. `compile_kernels` must run before the first call."""
-    if _config.DISABLE_JIT:
+    """Mark a function that Python calls. Its machine code is kept on disk."""
+    if _IS_INTERPRETED:
         return _interpreted(function)
-    source, users_choice = path_of(function.__module__), _config.CACHE_DIR
-    with _loading:
-        _config.CACHE_DIR = str(cache_folder(source))
-        try:
-            dispatcher = _njit(cache=True, nogil=True, **_OPTIONS)(function)
-        finally:
-            _config.CACHE_DIR = users_choice
-        _waiting.setdefault(source, []).append(dispatcher)
-    return dispatcher
+    compiled = _Compiled(function, cache=True, nogil=True)
+    _kernels.append(compiled)
+    return cast(Function, compiled)
 
 
 def inner(function: Function) -> Function:
     """Mark a function that only kernels call."""
-    return _njit(no_cpython_wrapper=True, **_OPTIONS)(function)
+    if _IS_INTERPRETED:
+        return function
+    return cast(Function, _Compiled(function, no_cpython_wrapper=True))
 
 
 def leaf(function: Function) -> Function:
     """Like `inner`, for a short function. Inlining it spares counting the references to its arrays."""
-    return _njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    if _IS_INTERPRETED:
+        return function
+    return cast(Function, _Compiled(function, no_cpython_wrapper=True, forceinline=True))
 
 
 def compile_kernels() -> None:
-    """Load the kernels of the modules imported so far, compiling those that are not in the cache."""
-    if not _waiting:
-        return
-    with _loading, event.install_listener("numba:compile", _ANNOUNCER):
-        for source, dispatchers in list(_waiting.items()):
-            with filling(source):
-                while dispatchers:  # after an interrupt, the next call goes on from here
-                    hints = get_type_hints(dispatchers[0].py_func, include_extras=True)
-                    dispatchers[0].compile(
-                        tuple(_numba_type(hints[name]) for name in hints if name != "return")
-                    )
-                    dispatchers.pop(0).disable_compile()
-            del _waiting[source]
+    """Make every kernel of the modules imported so far ready, so that no later fit waits for one."""
+    for compiled in _kernels:
+        compiled.ready()
+
+
+def seconds_compiling() -> float:
+    """The time that this process has spent on compiling and loading kernels. It belongs to no fit."""
+    return _seconds_compiling
+
+
+class _Compiled:
+    """A function that is compiled when Python first calls it, or when numba compiles one of its callers."""
+
+    def __init__(self, function: Callable[..., Any], **options: bool) -> None:
+        self._function = function
+        self._options = options
+        self._dispatcher: Any = None
+
+    def __call__(self, *arguments: Any) -> Any:
+        return (self._dispatcher or self.ready())(*arguments)
+
+    @property
+    def _numba_type_(self) -> Any:
+        """This is how numba asks what kind of object a global name holds."""
+        return self.ready()._numba_type_
+
+    def ready(self) -> Any:
+        """numba's dispatcher, with its machine code loaded from the cache or compiled."""
+        global _seconds_compiling
+        with _one_thread:
+            if self._dispatcher is None:
+                # Callees are compiled within this call, and must not be counted twice.
+                offset = _seconds_compiling - time.perf_counter()
+                self._dispatcher = self._compile()
+                _seconds_compiling = offset + time.perf_counter()
+        return self._dispatcher
+
+    def _compile(self) -> Any:
+        import numba
+
+        from simstudy.estimators.cache import caching
+
+        hints = get_type_hints(self._function, include_extras=True)
+        signature = tuple(_numba_type(hint) for name, hint in hints.items() if name != "return")
+        njit: Any = numba.njit
+        with caching(f"{self._function.__module__}.{self._function.__name__}"):
+            return njit(signature, **_OPTIONS, **self._options)(self._function)
+
+
+def _numba_type(annotation: Any) -> Any:
+    """The annotation is an array's, a plain number's, or that of a named tuple with defaults."""
+    import numba
+
+    if not hasattr(annotation, "__metadata__"):
+        return numba.typeof(annotation())
+    entry, dimensions = annotation.__metadata__
+    return numba.types.Array(getattr(numba, entry), dimensions, "C")
 
 
 def _interpreted(function: Any) -> Any:
@@ -80,7 +121,9 @@ def _interpreted(function: Any) -> Any:
     def as_numpy(value: Any) -> Any:
         if hasattr(value, "_fields"):
             return value._make(map(as_numpy, value))
-        return np.float64(value) if isinstance(value, float) else value
+        if isinstance(value, float):
+            return np.float64(value)
+        return value
 
     @functools.wraps(function)
     def call(*arguments: Any) -> Any:
@@ -88,26 +131,3 @@ def _interpreted(function: Any) -> Any:
             return function(*map(as_numpy, arguments))
 
     return call
-
-
-def _numba_type(annotation: Any) -> Any:
-    if annotation in _SCALARS:
-        return _SCALARS[annotation]
-    if hasattr(annotation, "_fields"):
-        return numba.typeof(annotation())
-    return annotation.__metadata__[0]
-
-
-class _Announcer(event.Listener):
-    announced = False
-
-    def on_start(self, _: Any) -> None:
-        if not self.announced:
-            print("simstudy is compiling its solvers. This happens once.", file=sys.stderr, flush=True)
-        self.announced = True
-
-    def on_end(self, _: Any) -> None:
-        pass
-
-
-_ANNOUNCER = _Announcer()

@@ -1,9 +1,9 @@
 """Chooses one of a path of fits: by cross-validation, on validation rows, or by an information criterion."""
 
-import functools
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,8 +12,34 @@ from simstudy.estimators.compiling import Indices, Matrix, Vector
 from simstudy.estimators.design import Design
 
 Validation = tuple[ArrayLike, ArrayLike] | None
-Refit = Callable[[Indices, int], Matrix]  # so many first fits of a path, or fewer, for these observations
+# Given some observations and a count, it returns so many first fits of the path to them, or fewer.
+Refit = Callable[[Indices, int], Matrix]
+
+# Cross-validation first tries the path up to the larger of these sizes. Below them, little would be saved.
 _SMALL_MODEL = 100  # variables
+_SMALL_SHARE = 1 / 7  # of all the variables
+_WORTH_CUTTING = 1.8  # times that size must the whole path reach
+_NEARLY_SATURATED = 0.9  # variables to a row
+_BATCHES = 10  # of rows, whose spread gives a rise in the error its standard error
+
+
+class Fold(NamedTuple):
+    fitted: Indices
+    held: Indices
+
+
+def folds_of(ranks: Indices, count: int) -> list[Fold]:
+    """Deal the rows to that many folds in the order of their ranks. Rows of equal rank stay together."""
+    labels = ranks % count
+    used = min(count, int(ranks.max()) + 1)
+    return [Fold((labels != k).nonzero()[0], (labels == k).nonzero()[0]) for k in range(used)]
+
+
+def shuffled_folds(design: Design, count: int) -> list[Fold]:
+    """From one fixed shuffle, so that fits need no random state. The copies of a row share its fold."""
+    distinct, sources = design.distinct()
+    ranks = np.random.default_rng(0).permutation(len(distinct.y))
+    return folds_of(ranks if sources is None else ranks[sources], count)
 
 
 def mean_square(residuals: Matrix) -> Vector:
@@ -27,7 +53,15 @@ def normal_deviance(residuals: Matrix) -> Vector:
 
 @dataclass
 class Criterion:
-    """`name` is cv, validation, bic or ebic. `error` and `deviance` take a row of residuals for each fit."""
+    """A rule that chooses among fits.
+
+    Attributes:
+        name: cv, cv_1se, validation, bic or ebic.
+        validation: The user's pair (X, y).
+        folds: How many there are.
+        error: From a row of residuals for each fit to each fit's mean loss.
+        deviance: Likewise, to minus twice each fit's log-likelihood.
+    """
 
     name: str
     validation: Validation = None
@@ -38,21 +72,23 @@ class Criterion:
     def largest_model(self, design: Design) -> int:
         """The deviance of a fit that nearly interpolates falls without limit, so BIC must not see one."""
         p, n = design.Z.shape
-        return n // 2 if self.name.endswith("bic") and p >= n - 1 else p
+        if self.name in ("bic", "ebic") and p >= n - 1:
+            return n // 2
+        return p
 
     def choose(
-        self,
-        design: Design,
-        path: Matrix,
-        refit: Refit,
-        freedom: Callable[[], Vector] | None = None,
+        self, design: Design, path: Matrix, refit: Refit, freedom: Callable[[], Vector] | None = None
     ) -> int:
-        """The best row of `path`, and the first among equals.
+        """The best row of `path`, which begins with the simplest fit. Of equals it takes the first.
 
         `freedom` gives the degrees of freedom, where they are not the numbers of variables.
         """
-        if self.name == "cv":
-            return self._cross_validated(design, path, refit)
+        if self.name in ("cv", "cv_1se"):
+            folds = shuffled_folds(design, self.folds)
+            residuals = self._cross_validated(design, path, refit, folds)
+            if self.name == "cv_1se":
+                return self._within_one_standard_error(residuals, folds)
+            return int(self.error(residuals).argmin())
         if self.name == "validation":
             Z, y = _in_units_of(design, self.validation)
             return int(self.error(y - path @ Z).argmin())
@@ -61,55 +97,72 @@ class Criterion:
         costs = self.deviance(design.y - path @ design.Z) + sizes * math.log(n)
         if self.name == "ebic":
             costs += [2 * _log_choices(p - design.intercept, size) for size in sizes]
-        return int(np.where(sizes <= self.largest_model(design), costs, np.inf).argmin())
+        costs[sizes > self.largest_model(design)] = np.inf
+        return int(costs.argmin())
 
-    def _cross_validated(self, design: Design, path: Matrix, refit: Refit) -> int:
-        """Large models cost the most, so the path is cut short where the error has clearly turned up."""
+    def _within_one_standard_error(self, residuals: Matrix, folds: list[Fold]) -> int:
+        """The first fit whose error is within one standard error of the least, as glmnet's lambda.1se."""
+        errors = self.error(residuals)
+        best = errors.argmin()
+        by_fold = np.array([self.error(residuals[[best]][:, fold.held])[0] for fold in folds])
+        sizes = [len(fold.held) for fold in folds]
+        spread = np.average((by_fold - np.average(by_fold, weights=sizes)) ** 2, weights=sizes)
+        standard_error = math.sqrt(spread / (len(folds) - 1))
+        return int(np.argmax(errors <= errors[best] + standard_error))
+
+    def _cross_validated(self, design: Design, path: Matrix, refit: Refit, folds: list[Fold]) -> Matrix:
+        """The out-of-fold residuals. Large models cost the most, so the path ends where the error rises."""
         sizes = np.maximum.accumulate(np.count_nonzero(path, axis=1))
-        p, n = design.Z.shape
-        most = max(_SMALL_MODEL, p // 7)  # below that, screening the variables is the main cost
-        if 1.8 * most <= sizes[-1] and sizes[0] < 0.9 * n:
-            # The error can rise and then fall much further. Generalised cross-validation sees that coming.
-            fits = path[sizes < 0.9 * n]
-            guesses = self.error(design.y - fits @ design.Z) / (n - sizes[: len(fits)]) ** 2
-            most = max(most, 1.5 * sizes[guesses.argmin()])
-        while 1.8 * most <= min(sizes[-1], n):
-            if count := int(np.count_nonzero(sizes <= most)):
-                residuals = self._held_out(design, count, refit)
-                best = int(self.error(residuals).argmin())
-                errors = np.array([self.error(part) for part in np.array_split(residuals, 10, axis=1)])
-                largest = sizes[: len(residuals)] == sizes[len(residuals) - 1]
-                rises = errors[:, largest] - errors[:, [best]]
-                if (rises.mean(axis=0) > 2 * rises.std(axis=0, ddof=1) / math.sqrt(len(rises))).all():
-                    return best
+        most = self._first_size_to_try(design, path, sizes)
+        while _WORTH_CUTTING * most <= min(sizes[-1], len(design.y)):
+            count = int(np.count_nonzero(sizes <= most))
+            if count:
+                residuals = _out_of_fold(design, count, refit, folds)
+                if self._has_turned_up(residuals, sizes[: len(residuals)]):
+                    return residuals
             most *= 2
-        return int(self.error(self._held_out(design, len(path), refit)).argmin())
+        return _out_of_fold(design, len(path), refit, folds)
 
-    def _held_out(self, design: Design, count: int, refit: Refit) -> Matrix:
-        residuals = np.empty((count, len(design.y)))
-        for fitted, held in splits(len(design.y), int(self.folds)):
-            path = refit(fitted, count)[:count]
-            count = len(path)
-            residuals[:count, held] = design.y[held] - path @ design.Z.take(held, axis=1)
-        return residuals[:count]
+    def _first_size_to_try(self, design: Design, path: Matrix, sizes: Indices) -> float:
+        p, n = design.Z.shape
+        most = max(_SMALL_MODEL, int(p * _SMALL_SHARE))
+        unsaturated = sizes < _NEARLY_SATURATED * n
+        if _WORTH_CUTTING * most > sizes[-1] or not unsaturated.any():
+            return most
+        # The error can rise and then fall much further. Generalised cross-validation sees that coming.
+        guesses = self.error(design.y - path[unsaturated] @ design.Z) / (n - sizes[unsaturated]) ** 2
+        return max(most, 1.5 * sizes[guesses.argmin()])
 
-
-@functools.lru_cache(4)
-def splits(n: int, folds: int) -> list[tuple[Indices, Indices]]:
-    """The fitted and the held-out rows of each fold. The shuffle is fixed, so fits need no random state."""
-    labels = np.random.default_rng(0).permutation(n) % folds
-    return [((labels != k).nonzero()[0], (labels == k).nonzero()[0]) for k in range(min(folds, n))]
+    def _has_turned_up(self, residuals: Matrix, sizes: Indices) -> bool:
+        """Whether all the largest fits are two standard errors worse than the best."""
+        best = int(self.error(residuals).argmin())
+        errors = np.array([self.error(batch) for batch in np.array_split(residuals, _BATCHES, axis=1)])
+        rises = errors[:, sizes == sizes[-1]] - errors[:, [best]]
+        standard_errors = rises.std(axis=0, ddof=1) / math.sqrt(_BATCHES)
+        return bool(np.all(rises.mean(axis=0) > 2 * standard_errors))
 
 
 def ridge_freedom(Z: Matrix, path: Matrix, l2s: Vector) -> Vector:
     """The trace of the hat matrix on each fit's variables, for centred Z and the objective's mean loss."""
-    freedom, active, values = np.empty(len(path)), np.zeros(len(Z), bool), np.empty(0)
+    freedom = np.empty(len(path))
+    active = np.zeros(len(Z), bool)
+    eigenvalues = np.empty(0)
     for k, coef in enumerate(path):
         if not np.array_equal(active, coef != 0):
             active = coef != 0
-            values = np.linalg.svd(Z[active], compute_uv=False) ** 2 / Z.shape[1]
-        freedom[k] = np.sum(values / (values + l2s[k] + 1e-300))
+            eigenvalues = np.linalg.svd(Z[active], compute_uv=False) ** 2 / Z.shape[1]
+        freedom[k] = np.sum(eigenvalues / (eigenvalues + l2s[k] + 1e-300))
     return freedom
+
+
+def _out_of_fold(design: Design, count: int, refit: Refit, folds: list[Fold]) -> Matrix:
+    """The residuals of the first `count` fits, or of as many as every fold has."""
+    residuals = np.empty((count, len(design.y)))
+    for fitted, held in folds:
+        path = refit(fitted, count)[:count]
+        count = len(path)
+        residuals[:count, held] = design.y[held] - path @ design.Z.take(held, axis=1)
+    return residuals[:count]
 
 
 def _log_choices(d: int, size: float) -> float:
@@ -119,13 +172,16 @@ def _log_choices(d: int, size: float) -> float:
 def _in_units_of(design: Design, validation: Validation) -> tuple[Matrix, Vector]:
     if validation is None:
         raise ValueError("tuning by validation needs validation rows: give validation=(X, y)")
-    X, y = (np.asarray(part, float) for part in validation)
-    d = len(design.scales) - 1
-    if y.ndim != 1 or X.shape != (len(y), d) or not len(y):
+    X = np.asarray(validation[0], float)
+    y = np.asarray(validation[1], float)
+    if y.ndim != 1 or X.shape != (len(y), design.width) or not len(y):
         raise ValueError(
-            f"validation must be X with {d} columns and its y, but their shapes are {X.shape} and {y.shape}"
+            f"validation must be X with {design.width} columns and its y, "
+            f"but their shapes are {X.shape} and {y.shape}"
         )
     if not (np.isfinite(X).all() and np.isfinite(y).all()):
         raise ValueError("the validation rows have a missing (NaN) or infinite value")
-    Z = ((X - design.centres[:-1]) / design.scales[:-1]).T[design.columns[design.intercept :]]
-    return np.vstack([np.ones((design.intercept, len(y))), Z]), (y - design.centres[-1]) / design.y_scale
+    standardised = (X - design.centres[:-1]) / design.scales[:-1]
+    variables = standardised.T[design.columns[design.intercept :]]
+    Z = np.vstack([np.ones((design.intercept, len(y))), variables])
+    return Z, (y - design.centres[-1]) / design.y_scale

@@ -1,92 +1,107 @@
 """The user's data, checked and put in units of its own robust scales, which frees every fit of units."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simstudy.estimators.compiling import Indices, Matrix, Vector, compile_kernels
-from simstudy.estimators.kernels.columns import levelled_factor, levelling_weights, standardise
-from simstudy.estimators.kernels.linalg import factorise, residuals_of
+from simstudy.estimators.compiling import Indices, Matrix, Vector
+from simstudy.estimators.kernels.columns import levelling_weights, standardise
+from simstudy.estimators.kernels.linalg import SHORT_BLOCK, residuals_of
+from simstudy.estimators.repeats import distinct_rows, original_variables
+from simstudy.estimators.solvers.least_squares import gram_factor
 
-_MOST_CELLS, _MOST_OF_BOTH = 10**9, 10**4  # the copy of X takes 8 GB, and a Gram matrix 0.8 GB
-_FEWEST_DISTINCT = 10  # fewer different rows are the cells of a table, and no sample
-_BLAS_FROM = 48  # variables, from which numpy's symmetric product is the quicker
-_TILE = 512  # transposing in tiles keeps both sides in the cache
+MOST_CELLS = 10**9  # the copy of X takes 8 GB
+_MOST_OF_BOTH = 10**4  # rows and columns; a Gram matrix takes 0.8 GB
+_EXACT_SCALE = 1e-9  # of the scale of y
 
 
 @dataclass(slots=True)
 class Design:
-    """`Z` has one row per usable variable, after a row of ones if there is an intercept.
+    """Standardised data.
 
-    `columns` says which column of X each row holds; the intercept is column -1. The first `forced` rows, the
-    intercept among them, are never penalised or dropped. `centres`, `scales` and `tied` have one entry per
-    column of X and a last one for y. Residuals on `exact_scale` are floating-point error, and no scale
-    is below `least_scale`. `factor` is `factor_of(Z)`, where that is at hand.
+    Attributes:
+        Z: One row for each usable variable, after a row of ones if there is an intercept.
+        y: The response.
+        intercept: 1 if there is one, and else 0.
+        columns: The column of X that each row of Z holds. The intercept is column -1.
+        forced: The first so many variables, the intercept among them, are never penalised or dropped.
+        centres: What was subtracted from each column of X and, last, from y.
+        scales: What each was then divided by.
+        tied: 1 for each in which half the values or more are equal, as in a dummy.
+        set_aside: The columns that add nothing, each with the earlier column that it repeats or None.
+        exact_scale: Residuals on this scale are floating-point error.
+        least_scale: No estimate of the scale is below this.
+        known_factor: The result of `factor`, once it has been computed.
     """
 
     Z: Matrix
     y: Vector
     intercept: int
     columns: Indices
+    forced: int
     centres: Vector
     scales: Vector
+    tied: Vector
     set_aside: dict[int, int | None]
     exact_scale: float
     least_scale: float
-    forced: int
-    tied: Vector
-    factor: Matrix | None = None
+    known_factor: Matrix | None = None
 
     @property
     def y_scale(self) -> float:
         return self.scales.item(-1)
 
     @property
+    def width(self) -> int:
+        """The number of columns of X."""
+        return len(self.scales) - 1
+
+    @property
     def searched(self) -> Indices:
         """The columns of X that selection may drop."""
         return self.columns[self.forced :]
 
-    def only(self, rows: Indices) -> "Design":
-        """The design with these variables alone. The forced ones must stay first."""
-        if len(rows) == len(self.Z):
+    def factor(self) -> Matrix:
+        """The Gram matrix's Cholesky factor, whose diagonal is 0 for a variable that earlier ones determine.
+
+        Levelling weights change no rank, but stop a far-out cluster from making all variables look alike.
+        """
+        if self.known_factor is None:
+            self.known_factor = gram_factor(self.Z, levelling_weights(self.Z))
+        return self.known_factor
+
+    def only(self, variables: Indices) -> "Design":
+        """The design with these rows of Z alone, which must be in order."""
+        if len(variables) == len(self.Z):
             return self
-        return self._with(self.Z.take(rows, axis=0), self.y, self.columns[rows])
+        return self._with(self.Z.take(variables, axis=0), self.y, self.columns[variables], self.forced)
 
     def only_rows(self, observations: Indices) -> "Design":
-        return self._with(self.Z.take(observations, axis=1), self.y[observations], self.columns)
+        """The design with these observations alone."""
+        return self._with(self.Z.take(observations, axis=1), self.y[observations], self.columns, self.forced)
 
-    def _with(self, Z: Matrix, y: Vector, columns: Indices) -> "Design":
-        units = self.centres, self.scales, self.set_aside, self.exact_scale, self.least_scale
-        return Design(Z, y, self.intercept, columns, *units, self.forced, self.tied)
+    def with_all_forced(self) -> "Design":
+        return self._with(self.Z, self.y, self.columns, len(self.Z))
+
+    def _with(self, Z: Matrix, y: Vector, columns: Indices, forced: int) -> "Design":
+        units = self.centres, self.scales, self.tied, self.set_aside, self.exact_scale, self.least_scale
+        return Design(Z, y, self.intercept, columns, forced, *units)
 
     def distinct(self) -> tuple["Design", Indices | None]:
-        """The design with one of each row that has copies and, if any has, the place there of each row here.
-
-        In discrete data rows repeat by chance. Then rows of equal x also differ in y, as copies never do.
-        """
-        if _count_distinct(self.y) == len(self.y):
+        """The design with one of each row that has copies and, if any has, each row's place in it."""
+        found = distinct_rows(self.Z, self.y)
+        if found is None:
             return self, None
-        prints = residuals_of(self.Z, np.zeros(len(self.y)), mixers(len(self.Z)))
-        count = _count_distinct(prints + self.y)
-        if (
-            count == len(self.y)
-            or len(self.Z) <= count < _FEWEST_DISTINCT
-            or _count_distinct(prints) < 0.9 * count
-        ):
-            return self, None
-        _, firsts, sources = np.unique(prints + self.y, return_index=True, return_inverse=True)
-        return self.only_rows(np.sort(firsts)), firsts.argsort().argsort()[sources]
+        firsts, sources = found
+        return self.only_rows(firsts), sources
 
     def places_of(self, other: "Design") -> Indices:
         """Where the variables of a design made from this one are here."""
-        places = np.empty(len(self.scales), np.int64)
+        places = np.empty(self.width + 1, np.int64)
         places[self.columns] = np.arange(len(self.Z))
         return places[other.columns]
-
-    def with_all_forced(self) -> "Design":
-        return replace(self, forced=len(self.Z))
 
     def residuals(self, coef: Vector) -> Vector:
         return residuals_of(self.Z, self.y, coef)
@@ -94,10 +109,8 @@ class Design:
     def standardised(self, slopes: ArrayLike) -> Vector:
         """The user's coefficients in these units, with the median residual as the intercept."""
         slopes = np.asarray(slopes, float)
-        if len(slopes) != len(self.scales) - 1:
-            raise ValueError(
-                f"start has {len(slopes)} coefficients, but X has {len(self.scales) - 1} columns"
-            )
+        if len(slopes) != self.width:
+            raise ValueError(f"start has {len(slopes)} coefficients, but X has {self.width} columns")
         coef = np.append(slopes * self.scales[:-1] / self.y_scale, 0.0)[self.columns]
         coef[: self.intercept] = np.median(self.residuals(coef))
         return coef
@@ -108,6 +121,25 @@ class Design:
         chosen[: self.forced] = True
         return chosen.nonzero()[0]
 
+    def selected(self, coef: Vector) -> tuple["Design", Vector]:
+        """The design and the coefficients of the variables that are in the model."""
+        if np.count_nonzero(coef) == len(coef):
+            return self, coef
+        variables = self.support(coef)
+        return self.only(variables), coef[variables]
+
+    def unit_factors(self) -> Vector:
+        """Penalty factors that treat every variable alike, unless it is forced."""
+        factors = np.zeros(len(self.Z))
+        factors[self.forced :] = 1.0
+        return factors
+
+    def require_enough_rows(self) -> None:
+        """Raise ValueError if only a penalty could make the fit unique."""
+        p, n = self.Z.shape
+        if p > n:
+            raise ValueError(f"{n} rows cannot determine {p} coefficients without a penalty")
+
 
 def design_of(
     X: ArrayLike,
@@ -116,25 +148,40 @@ def design_of(
     drop_redundant: bool = True,
     force: Sequence[int] | None = None,
 ) -> Design:
-    """Check and standardise the data, with one copy of X, and set aside the columns that add nothing."""
-    X, y = np.asarray(X), np.asarray(y)
-    _check_shapes(X, y)
-    compile_kernels()
-    (n, d), intercept = X.shape, int(fit_intercept)
-    rows = np.empty((intercept + d + 1, n))
-    rows[:intercept], rows[-1] = 1.0, y
-    variables = rows[intercept:-1]
-    for first in range(0, n, _TILE):
-        variables[:, first : first + _TILE] = X[first : first + _TILE].T
-    centres, scales, tied = np.empty(d + 1), np.empty(d + 1), np.empty(d + 1)
-    faulty = standardise(rows[intercept:], bool(intercept), centres, scales, tied)
+    """Check and standardise the data, with one copy of X.
+
+    Args:
+        X: One row for each observation.
+        y: The response.
+        fit_intercept: Whether to centre the data and add a constant.
+        drop_redundant: Whether to set aside the columns that add nothing.
+        force: The columns that are never penalised or dropped.
+    """
+    X = np.asarray(X)
+    y = np.asarray(y)
+    _check_arrays(X, y)
+    n, d = X.shape
+    intercept = int(fit_intercept)
+    table = np.empty((intercept + d + 1, n))
+    table[:intercept] = 1.0
+    table[-1] = y
+    for first in range(0, n, SHORT_BLOCK):  # transposing in blocks keeps both sides in the cache
+        table[intercept:-1, first : first + SHORT_BLOCK] = X[first : first + SHORT_BLOCK].T
+
+    centres = np.empty(d + 1)
+    scales = np.empty(d + 1)
+    tied = np.empty(d + 1)
+    faulty = standardise(table[intercept:], bool(intercept), centres, scales, tied)
     if faulty >= 0:
-        row = np.flatnonzero(~np.isfinite(rows[intercept + faulty]))[0]
+        row = np.flatnonzero(~np.isfinite(table[intercept + faulty]))[0]
         place = f"y[{row}]" if faulty == d else f"X[{row}, {faulty}]"
         raise ValueError(f"{place} is missing (NaN) or infinite; drop that row or fill it in")
-    columns, exact = np.arange(-intercept, d), 1e-9 + 1e-15 * abs(centres.item(-1)) / scales.item(-1)
+
+    # A response far from 0 has lost digits to its own rounding.
+    exact = _EXACT_SCALE + 1e-15 * abs(centres.item(-1)) / scales.item(-1)
+    columns = np.arange(-intercept, d)
     design = Design(
-        rows[:-1], rows[-1], intercept, columns, centres, scales, {}, exact, exact, intercept, tied
+        table[:-1], table[-1], intercept, columns, intercept, centres, scales, tied, {}, exact, exact
     )
     if force is not None:
         _put_first(design, force)
@@ -143,14 +190,33 @@ def design_of(
     return design
 
 
+def check_size(n: int, d: int) -> None:
+    """Raise ValueError if an X of that shape is beyond the limits."""
+    if n * d > MOST_CELLS or min(n, d) > _MOST_OF_BOTH:
+        raise ValueError(
+            f"X is {n:,} by {d:,}, but the limit is {MOST_CELLS:,} cells, "
+            f"with at most {_MOST_OF_BOTH:,} rows or at most that many columns"
+        )
+
+
+def _check_arrays(X: np.ndarray, y: np.ndarray) -> None:
+    if X.ndim != 2 or y.ndim != 1 or len(X) != len(y):
+        raise ValueError(f"X must be n by d and y of length n, but their shapes are {X.shape} and {y.shape}")
+    if len(y) < 2:
+        raise ValueError(f"a fit needs at least 2 rows, but there is {len(y)} sample")
+    check_size(*X.shape)
+    if X.dtype.kind == "c" or y.dtype.kind == "c":
+        raise ValueError("X and y must be real, not complex")
+
+
 def _put_first(design: Design, force: Sequence[int]) -> None:
-    d = len(design.Z) - design.intercept
     for column in force:
-        if not 0 <= column < d:
-            raise ValueError(f"force names column {column}, but those of X run from 0 to {d - 1}")
+        if not 0 <= column < design.width:
+            raise ValueError(f"force names column {column}, but those of X run from 0 to {design.width - 1}")
     for column in sorted(set(force)):
         pair = [design.forced, design.intercept + column]
-        design.Z[pair], design.columns[pair] = design.Z[pair[::-1]], design.columns[pair[::-1]]
+        design.Z[pair] = design.Z[pair[::-1]]
+        design.columns[pair] = design.columns[pair[::-1]]
         design.forced += 1
     if design.forced >= len(design.y):
         raise ValueError(
@@ -158,83 +224,24 @@ def _put_first(design: Design, force: Sequence[int]) -> None:
         )
 
 
-def mixers(count: int) -> Vector:
-    """Numbers with no pattern, so that different vectors have different products with them."""
-    return np.sin(np.arange(1.0, count + 1) ** 2)
-
-
-def _count_distinct(values: Vector) -> int:
-    ordered = np.sort(values)
-    return 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
-
-
-def _check_shapes(X: np.ndarray, y: np.ndarray) -> None:
-    if X.ndim != 2 or y.ndim != 1 or len(X) != len(y):
-        raise ValueError(f"X must be n by d and y of length n, but their shapes are {X.shape} and {y.shape}")
-    if len(y) < 2:
-        raise ValueError(f"a fit needs at least 2 rows, but there is {len(y)} sample")
-    if X.size > _MOST_CELLS or min(X.shape) > _MOST_OF_BOTH:
-        raise ValueError(
-            f"X is {len(X):,} by {X.shape[1]:,}, but the limit is {_MOST_CELLS:,} cells, "
-            f"with at most {_MOST_OF_BOTH:,} rows or at most that many columns"
-        )
-    if X.dtype.kind == "c" or y.dtype.kind == "c":
-        raise ValueError("X and y must be real, not complex")
-
-
-def factor_of(Z: Matrix) -> Matrix:
-    """The Gram matrix's Cholesky factor, whose diagonal is 0 for a variable that earlier ones determine.
-
-    Levelling weights change no rank, but stop a far-out cluster from making all variables look alike.
-    """
-    if len(Z) < _BLAS_FROM:
-        return levelled_factor(Z)
-    roots, factor = np.sqrt(levelling_weights(Z)), np.zeros((len(Z), len(Z)))
-    for first in range(0, len(roots), 4 * _TILE):
-        block = Z[:, first : first + 4 * _TILE] * roots[first : first + 4 * _TILE]
-        factor += block @ block.T
-    factorise(factor)
-    return factor
-
-
 def _set_aside_redundant(design: Design) -> None:
     """Combinations of columns can be told apart from chance only where there are more rows than columns."""
-    Z = design.Z
-    if len(Z) >= Z.shape[1]:
-        redundant = np.zeros(len(Z), bool)
-    else:
-        design.factor = factor_of(Z)
-        if np.count_nonzero(design.factor.diagonal()) == len(Z):
-            return
-        redundant = (design.factor.diagonal() == 0) & (len(Z) < len(design.distinct()[0].y))
-    originals = _originals(Z)
-    redundant |= originals != np.arange(len(Z))
-    for row in redundant.nonzero()[0]:
-        repeats = design.intercept <= originals[row] < row
-        design.set_aside[int(design.columns[row])] = int(design.columns[originals[row]]) if repeats else None
+    p, n = design.Z.shape
+    if p < n and np.count_nonzero(design.factor().diagonal()) == p:
+        return
+    originals = original_variables(design.Z)
+    redundant = originals != np.arange(p)
+    if p < n and p < len(design.distinct()[0].y):
+        redundant |= design.factor().diagonal() == 0
+    for variable in redundant.nonzero()[0]:
+        original = originals[variable]
+        repeats = design.intercept <= original < variable
+        design.set_aside[int(design.columns[variable])] = int(design.columns[original]) if repeats else None
     design.forced -= int(np.count_nonzero(redundant[: design.forced]))
     kept = (~redundant).nonzero()[0]
-    for place in (kept != np.arange(len(kept))).nonzero()[0]:  # in place, which saves a copy of the data
-        Z[place] = Z[kept[place]]
-    design.Z, design.columns, design.factor = Z[: len(kept)], design.columns[kept], None
-
-
-def _originals(Z: Matrix) -> Indices:
-    """For each variable, the first that equals it up to sign: usually itself, and -1 if it is all zeros."""
-    prints = np.abs(Z @ mixers(Z.shape[1]))
-    originals = np.arange(len(Z))
-    order = np.argsort(prints, kind="stable")
-    close = np.diff(prints[order]) <= 1e-9 * (prints[order[1:]] + 1)
-    edges = np.flatnonzero(np.diff(close, prepend=False, append=False))
-    for first, last in edges.reshape(-1, 2):
-        distinct: list[int] = []
-        for row in np.sort(order[first : last + 1]):
-            originals[row] = next((other for other in distinct if _same(Z[row], Z[other])), row)
-            if originals[row] == row:
-                distinct.append(row)
-    originals[[row for row in np.flatnonzero(prints == 0) if not Z[row].any()]] = -1
-    return originals
-
-
-def _same(first: Vector, second: Vector) -> bool:
-    return any(np.allclose(first, sign * second, rtol=1e-9, atol=1e-9) for sign in (1, -1))
+    moved = (kept != np.arange(len(kept))).nonzero()[0]
+    for place in moved:  # in place, which saves a copy of the data
+        design.Z[place] = design.Z[kept[place]]
+    design.Z = design.Z[: len(kept)]
+    design.columns = design.columns[kept]
+    design.known_factor = None

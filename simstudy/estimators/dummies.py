@@ -37,11 +37,13 @@ class Factor:
     @classmethod
     def learn(cls, column: pd.Series, *, with_baseline: bool) -> Self:
         labels = column.astype("category").cat.remove_unused_categories()
-        levels, counts = list(labels.cat.categories), np.bincount(labels.cat.codes)
+        levels = list(labels.cat.categories)
         if not with_baseline:
             return cls(tuple(levels))
         # Every dummy is measured against the baseline, so a rare first level would blur them all.
-        baseline = levels.pop(0 if counts[0] >= counts.mean() / 2 else int(counts.argmax()))
+        counts = np.bincount(labels.cat.codes)
+        is_first_rare = counts[0] < counts.mean() / 2
+        baseline = levels.pop(int(counts.argmax()) if is_first_rare else 0)
         return cls(tuple(levels), baseline)
 
     def fill(self, dummies: Floats, column: pd.Series) -> None:
@@ -72,7 +74,10 @@ class Encoding:
         factors: dict[int, Factor] = {}
         spans_constant = fit_intercept
         for position, dtype in enumerate(frame.dtypes):
-            if dtype.kind in "biuf" or not _holds_labels(column := frame.iloc[:, position]):
+            if dtype.kind in "biuf":
+                continue
+            column = frame.iloc[:, position]
+            if not _holds_labels(column):
                 continue
             if dtype != "category" and names_rows(column.nunique(), len(column)):
                 factors[position] = Factor(())
@@ -100,13 +105,27 @@ class Encoding:
             self.columns[position]: int(widths[:position].sum()) for position in np.flatnonzero(widths == 0)
         }
 
-    def options(self, force: Sequence[int | str] | None, group_dummies: bool) -> dict[str, Any]:
-        """An estimator's `force` and `groups`, which count the columns of the matrix."""
-        options: dict[str, Any] = (
-            {"groups": self.sources().tolist()} if group_dummies and self.factors else {}
-        )
+    def options(
+        self, force: Sequence[int | str] | None, group_dummies: bool, groups: Sequence[object] | None = None
+    ) -> dict[str, Any]:
+        """An estimator's `force` and `groups`, which count the columns of the matrix.
+
+        Args:
+            force: Columns of the frame by name or position, or single dummies by name.
+            group_dummies: Whether the dummies of a column form a group.
+            groups: A label for each column of the frame. A column's dummies all take its label.
+        """
+        options: dict[str, Any] = {}
+        if groups is not None:
+            if np.ndim(groups) != 1 or len(groups) != len(self.columns):  # type: ignore[arg-type]
+                raise ValueError(f"groups must have a label for each of the {len(self.columns)} columns of X")
+            labels = list(groups)
+            options["groups"] = [labels[source] for source in self.sources()]
+        elif group_dummies and self.factors:
+            options["groups"] = self.sources().tolist()
         if force is not None:
-            wanted = [force] if isinstance(force, str) or not np.iterable(force) else force
+            is_single = isinstance(force, str) or not np.iterable(force)
+            wanted = [force] if is_single else force
             options["force"] = [column for each in wanted for column in self._matrix_columns(each)]
         return options
 
@@ -116,19 +135,13 @@ class Encoding:
             column = self.columns.index(column)
         elif isinstance(column, str) and column in self.names():
             return [self.names().index(column)]
-        if (
-            isinstance(column, bool)
-            or not isinstance(column, int | np.integer)
-            or not 0 <= column < len(self.columns)
-        ):
-            close = difflib.get_close_matches(str(column), self.columns, 1)
-            hint = (
-                f"Did you mean {close[0]!r}?"
-                if close
-                else f"Positions run from 0 to {len(self.columns) - 1}."
-            )
-            raise ValueError(f"force names {column!r}, which is not a predictor. {hint}")
-        return np.flatnonzero(self.sources() == column).tolist()
+        is_position = isinstance(column, int | np.integer) and not isinstance(column, bool)
+        if is_position and 0 <= column < len(self.columns):
+            return np.flatnonzero(self.sources() == column).tolist()
+        hint = f"Positions run from 0 to {len(self.columns) - 1}."
+        for close in difflib.get_close_matches(str(column), self.columns, 1):
+            hint = f"Did you mean {close!r}?"
+        raise ValueError(f"force names {column!r}, which is not a predictor. {hint}")
 
     def _widths(self) -> np.ndarray:
         widths = np.ones(len(self.columns), dtype=int)

@@ -1,20 +1,22 @@
-"""The record that the built-in estimators return, and frequency weights for any of them."""
+"""The record that the built-in estimators return, and how it is made from a fit in the design's units."""
 
-import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
-from typing import NamedTuple
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
+from simstudy.estimators.compiling import Matrix, Vector
+from simstudy.estimators.design import Design
+from simstudy.estimators.kernels.covariance import in_user_units
+from simstudy.estimators.tuning import OUTLYING
 from simstudy.records import Fit, Floats
 
-_MOST_CELLS = 10**9  # after each row is repeated as often as its weight says
+_NO_COVARIANCE = np.empty((0, 0))
 
 
 class Uncertainty(NamedTuple):
-    """The covariance of the coefficients of some standardised columns. Column -1 is the intercept."""
+    """The covariance of the coefficients of some standardised columns. The other fields are the design's."""
 
     covariance: Floats
     columns: np.ndarray
@@ -23,10 +25,21 @@ class Uncertainty(NamedTuple):
 
     def variance_at(self, X: Floats) -> Floats:
         """Of the fitted value of each row."""
-        slopes = self.columns[self.columns >= 0]
+        is_slope = self.columns >= 0
+        columns = self.columns[is_slope]
         Z = np.ones((len(X), len(self.columns)))
-        Z[:, self.columns >= 0] = (X[:, slopes] - self.centres[slopes]) / self.scales[slopes]
+        Z[:, is_slope] = (X[:, columns] - self.centres[columns]) / self.scales[columns]
         return np.sum(Z @ self.covariance * Z, axis=1).clip(0) * self.scales[-1] ** 2
+
+
+class RejectedEnd(NamedTuple):
+    """One end of a column at which nearly all rows are outliers: `flagged` of the `rows` from `border` on."""
+
+    column: int
+    is_upper: bool
+    border: float
+    flagged: int
+    rows: int
 
 
 @dataclass(kw_only=True)
@@ -34,45 +47,68 @@ class LinearFit(Fit):
     """A `Fit` with what a data analyst wants besides.
 
     `stderr` is 0 for a variable that was not selected. `extras` holds `scale`, and `lam` and `t` where the
-    method has them. `set_aside` maps a column to the earlier column that it repeats, or to None where it is
-    constant or a combination of others.
+    method has them.
 
-    `searched` lists the columns among which variables were selected. `z` replaces coef / stderr in tests
-    where the selection is in doubt, and has the intercept's last. `blend` has the share of each fit in the
-    default's shrunken one, whose scale is that of out-of-fold errors and so needs no `uncertainty`.
+    Attributes:
+        weights: Each row's weight in the fit, from 0 to 1.
+        intercept_stderr: The intercept's standard error.
+        set_aside: The columns that add nothing, each with the earlier column that it repeats or None.
+        searched: The columns among which variables were selected.
+        selection: How they were selected under `lam: auto`. The standard errors then allow for it.
+        blend: Each method's share of the reference fit, where the selection was by projection.
+        uncertainty: For prediction intervals. It is None where the scale is that of out-of-fold errors.
+        rejected_ends: Filled in for a user's own data.
     """
 
     weights: Floats
     intercept_stderr: float = 0.0
     set_aside: dict[int, int | None] = field(default_factory=dict)
-    dof: float = math.inf
     searched: Sequence[int] | np.ndarray = ()
-    z: Floats | None = None
+    selection: Literal["clear-cut", "stepwise", "projection"] | None = None
     blend: dict[str, float] = field(default_factory=dict)
     uncertainty: Uncertainty | None = None
+    rejected_ends: Sequence[RejectedEnd] = ()
 
 
-def fit_weighted(
-    method: Callable[[Floats, Floats], LinearFit], X: Floats, y: Floats, frequencies: ArrayLike | None
+def linear_fit(
+    design: Design,
+    coef: Vector,
+    residuals: Vector,
+    weights: Vector,
+    scale: float,
+    covariance: Matrix | None = None,
+    converged: bool = True,
+    **extras: float,
 ) -> LinearFit:
-    """The fit with each row repeated that often. A row that is never there has weight 0 and no flag."""
-    if frequencies is None:
-        return method(X, y)
-    counts = np.asarray(frequencies, dtype=np.float64)
-    if counts.shape not in ((), y.shape):
-        raise ValueError(f"The sample weights have shape {counts.shape}, but there are {len(y)} rows.")
-    counts = np.broadcast_to(counts, y.shape)
-    if (bad := ~np.isfinite(counts) | (counts < 0) | (counts != counts.round())).any():
-        raise ValueError(
-            f"A sample weight counts how often its row was seen, and {counts[bad][0]:g} is no count."
-        )
-    if not counts.any():
-        raise ValueError("The sample weights are all zero.")
-    if counts.sum() * max(X.shape[1], 10) > _MOST_CELLS:
-        most = _MOST_CELLS // max(X.shape[1], 10)
-        raise ValueError(f"The sample weights add up to {counts.sum():,.0f} rows, but the limit is {most:,}.")
-    rows = np.repeat(np.arange(len(y)), counts.astype(np.int64))
-    fit = method(X[rows], y[rows])
-    weights, outliers = np.zeros(len(y)), np.zeros(len(y), bool)
-    weights[rows], outliers[rows] = fit.weights, fit.outliers
-    return replace(fit, weights=weights, outliers=outliers)
+    """A fit in the user's units, from one in the design's.
+
+    Args:
+        design: The data, with at least the variables that are in the model.
+        coef: One coefficient for each of its variables.
+        residuals: Those by which rows are flagged as outliers.
+        weights: Each row's weight in the fit.
+        scale: Of the residuals.
+        covariance: Of the coefficients, or None for a fit without standard errors.
+        converged: Whether the solver did.
+        **extras: What else to report.
+    """
+    units = design.columns, design.centres, design.scales
+    slopes, errors, intercept, intercept_error = in_user_units(
+        coef, _NO_COVARIANCE if covariance is None else covariance, *units
+    )
+    user_scale = float(scale * design.y_scale) if scale > design.exact_scale else 0.0
+    fit = LinearFit(
+        slopes,
+        intercept,
+        outliers=np.abs(residuals) > OUTLYING * scale,
+        converged=converged,
+        extras={"scale": user_scale, **extras},
+        weights=weights,
+        set_aside=design.set_aside,
+    )
+    if covariance is not None:
+        fit.stderr = errors
+        fit.intercept_stderr = intercept_error
+        fit.df = max(len(weights) - len(coef), 1)
+        fit.uncertainty = Uncertainty(covariance, *units)
+    return fit

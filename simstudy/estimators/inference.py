@@ -1,50 +1,31 @@
-"""Turns coefficients into an estimate in the user's units, with standard errors and outliers."""
+"""Standard errors that allow for a fit's choice of rows, for its choice of variables, and for shrinking.
+
+A selected variable's coefficient takes up the effect of any correlated one that was dropped. So its error is
+judged in a wider model that keeps those as *controls*: its variance there, plus its squared distance from it.
+"""
 
 import math
 
 import numpy as np
 
-from simstudy.estimators.compiling import Matrix, Vector
+from simstudy.estimators.compiling import Indices, Matrix, Vector
 from simstudy.estimators.design import Design
-from simstudy.estimators.estimate import LinearFit, Uncertainty
+from simstudy.estimators.estimate import LinearFit, Uncertainty, linear_fit
+from simstudy.estimators.kernels.cholesky import inverse_of
+from simstudy.estimators.kernels.columns import closest_correlations
 from simstudy.estimators.kernels.covariance import in_user_units, sandwich, spread_trend
-from simstudy.estimators.kernels.descent import descend
-from simstudy.estimators.kernels.inliers import beyond
 from simstudy.estimators.kernels.leverage import remoteness
-from simstudy.estimators.kernels.linalg import least_squares_step
 from simstudy.estimators.kernels.losses import HUBER, Loss, weigh
 from simstudy.estimators.kernels.penalties import Penalty
+from simstudy.estimators.selection import NARROW
+from simstudy.estimators.solvers.least_squares import gram_factor, least_squares
+from simstudy.estimators.solvers.smooth import ROUGH, minimise_smooth
 
-OUTLYING = 3.0  # in scales
 _GROSS = 12.0  # in scales; beyond it a row is taken to be wrong, and not just noisy
 _HUBER = Loss(HUBER, 1.75)  # the usual corner, on a scale that counts the noisy rows too
-
-
-def selected(design: Design, coef: Vector) -> tuple[Design, Vector]:
-    """The design and the coefficients of the variables that are in the model."""
-    if np.count_nonzero(coef) == len(coef):
-        return design, coef
-    rows = design.support(coef)
-    return design.only(rows), coef[rows]
-
-
-def estimate_of(
-    design: Design, coef: Vector, covariance: Matrix, residuals: Vector, weights: Vector, scale: float
-) -> LinearFit:
-    units = design.columns, design.centres, design.scales
-    slopes, errors, intercept, error = in_user_units(coef, covariance, *units)
-    return LinearFit(
-        slopes,
-        intercept,
-        errors,
-        beyond(residuals, OUTLYING * scale),
-        extras={"scale": float(scale * design.y_scale) if scale > design.exact_scale else 0.0},
-        weights=weights,
-        intercept_stderr=error,
-        set_aside=design.set_aside,
-        dof=max(len(weights) - len(coef), 1),
-        uncertainty=Uncertainty(covariance, *units),
-    )
+_TREND_LEVEL = 0.1  # of the test for unequal variances
+_CHOICE_OF_ROWS = 4.0  # over the degrees of freedom, is the share that it adds to a variance
+_SAMPLE = 2000  # rows, which show every correlation that could bias a coefficient notably
 
 
 def resistant_covariance(
@@ -57,76 +38,122 @@ def resistant_covariance(
     """
     p, n = design.Z.shape
     covariance = sandwich(design.Z, residuals, weights, curvatures)
-    trend = spread_trend(design.Z, residuals, scale, _GROSS) if scale > design.exact_scale else 0.0
-    if (p + 1 - design.intercept) * math.erfc(trend / math.sqrt(2)) < 0.1 and weights.min() < 0.5:
-        ordinary = (remoteness(design.Z) == 1) & (np.abs(residuals) <= _GROSS * scale)
-        part, other = design.only_rows(ordinary.nonzero()[0]), coef.copy()
-        descend(part.Z, part.y, other, scale, _HUBER, Penalty(), np.zeros(p), 1e-3, 100)
-        residuals = part.residuals(other)
-        wider = sandwich(part.Z, residuals, *weigh(residuals, scale, _HUBER)) + np.outer(
-            other - coef, other - coef
-        )
-        covariance = wider + np.diag(np.maximum(covariance.diagonal() - wider.diagonal(), 0))
-    return covariance * (1 + 4 / max(n - p, 1))
+    if _do_variances_differ(design, residuals, scale) and weights.min() < 0.5:
+        is_ordinary = (remoteness(design.Z) == 1) & (np.abs(residuals) <= _GROSS * scale)
+        part = design.only_rows(is_ordinary.nonzero()[0])
+        huber, _ = minimise_smooth(part, coef, scale, _HUBER, Penalty(), np.zeros(p), ROUGH)
+        residuals = part.residuals(huber)
+        wider = sandwich(part.Z, residuals, *weigh(residuals, scale, _HUBER))
+        wider += np.outer(huber - coef, huber - coef)
+        shortfalls = np.maximum(covariance.diagonal() - wider.diagonal(), 0)
+        covariance = wider + np.diag(shortfalls)
+    return covariance * (1 + _CHOICE_OF_ROWS / max(n - p, 1))
 
 
-def reference_fit(design: Design, coef: Vector, weights: Vector, scale: float) -> LinearFit:
-    """Weighted least squares that does not rest on the selection behind `coef`, to test its variables by.
+def allow_for_selection(
+    fit: LinearFit, design: Design, coef: Vector, weights: Vector, scale: float, clear_cut: bool
+) -> None:
+    """Widen the standard errors of a sparse fit by what the controls add to them.
 
-    It has all the variables if rows allow. Else it has those that `coef` and its residuals point to, one for
-    every two rows; as they were picked to fit, its errors are put on the given scale, and others' are NaN.
+    Args:
+        fit: The fit, with standard errors that take its model as given.
+        design: Its rows, with all the variables.
+        coef: One coefficient for each of these.
+        weights: The rows' weights.
+        scale: Of the residuals.
+        clear_cut: Whether the search found the model to be so.
     """
-    (p, _), count = design.Z.shape, weights.sum()
-    part = design
-    if p > 0.8 * count:
-        strengths = np.abs(design.Z @ (weights * design.residuals(coef)))
-        strengths = np.where(coef != 0, np.abs(coef) + 1, strengths / (strengths.max() + 1e-300))
-        strengths[: design.forced] = np.inf
-        part = design.only(
-            np.sort(np.argsort(-strengths, kind="stable")[: max(int(count / 2), design.forced)])
-        )
-    own = np.zeros(len(part.Z))
-    least_squares_step(part.Z, weights, part.y, own)
-    residuals, dof = part.residuals(own), max(count - len(own), 1)
-    covariance = sandwich(part.Z, residuals, weights, weights)
-    if part is not design:
-        covariance *= max(scale**2 * dof / (float((weights * residuals) @ residuals) + 1e-300), 1.0)
-    fit = estimate_of(part, own, covariance, residuals, weights, scale)
-    assert fit.stderr is not None
-    fit.stderr[np.setdiff1d(design.columns, part.columns)] = np.nan
-    fit.dof = dof
-    return fit
+    fit.searched = design.searched
+    fit.selection = "clear-cut" if clear_cut else "stepwise"
+    kept = design.support(coef)
+    if scale <= design.exact_scale or not design.forced < len(kept) < len(coef):
+        return
+    variables = _with_controls(design, coef, weights, clear_cut)
+    size = len(kept)
+    if len(variables) <= size:
+        return
+
+    # The kept variables come first, so the factor of their Gram matrix is a corner of the whole one.
+    Z = design.Z[np.concatenate([kept, variables[size:]])]
+    factor = gram_factor(Z, weights)
+    wide_inverse = inverse_of(factor)[:size]
+    own_inverse = inverse_of(factor[:size, :size].copy())
+    products = Z @ (weights * design.residuals(coef))
+    shift = wide_inverse @ products - own_inverse @ products[:size]
+    added = scale**2 * (wide_inverse[:, :size] - own_inverse) + shift * shift[:, None]
+
+    assert fit.uncertainty is not None
+    covariance = fit.uncertainty.covariance + added
+    units = design.columns[kept], design.centres, design.scales
+    _, fit.stderr, _, fit.intercept_stderr = in_user_units(coef[kept], covariance, *units)
 
 
-def judge_by(reference: LinearFit, fit: LinearFit) -> None:
-    """Have the fit's tests use the reference's z-values."""
-    assert reference.stderr is not None
-    errors = np.append(reference.stderr, reference.intercept_stderr)
-    fit.z = np.append(reference.coef, reference.intercept) / np.where(errors > 0, errors, np.nan)
-    fit.dof = reference.dof
-
-
-def shrunken_estimate(
-    design: Design, coef: Vector, residuals: Vector, weights: Vector, scale: float
+def shrunken_fit(
+    design: Design, coef: Vector, residuals: Vector, weights: Vector, scale: float, **extras: float
 ) -> LinearFit:
-    """Each standard error counts the bias too, as the distance from the unshrunken `reference_fit`."""
-    reference = reference_fit(design, coef, weights, scale)
-    slopes = np.zeros(len(design.scales))  # the intercept, column -1, takes the last place
-    slopes[design.columns] = coef * design.y_scale
-    slopes, level = slopes[:-1] / design.scales[:-1], slopes[-1]
-    intercept = float(design.centres[-1] + level - design.centres[:-1] @ slopes)
-    assert reference.stderr is not None
-    fit = LinearFit(
-        slopes,
-        intercept,
-        np.where(slopes != 0, np.hypot(reference.stderr, slopes - reference.coef), 0.0),
-        beyond(residuals, OUTLYING * scale),
-        extras=reference.extras,
-        weights=weights,
-        intercept_stderr=float(np.hypot(reference.intercept_stderr, intercept - reference.intercept)),
-        set_aside=design.set_aside,
-        searched=design.searched,
-        uncertainty=reference.uncertainty,
-    )
-    judge_by(reference, fit)
+    """A fit whose standard errors count its distance from weighted least squares with the controls.
+
+    If it has too many variables for least squares, the errors of the smaller coefficients are NaN.
+    """
+    variables = np.sort(_with_controls(design, coef, weights, clear_cut=False))
+    wide = design.only(variables)
+    wide_coef = least_squares(wide.Z, wide.y, weights)
+    wide_residuals = wide.residuals(wide_coef)
+    df = max(float(weights.sum()) - len(variables), 1.0)
+    covariance = sandwich(wide.Z, wide_residuals, weights, weights)
+    if wide is not design:  # its variables were picked to fit, so its residuals are too small
+        variance = float(weights @ wide_residuals**2) / df
+        covariance *= max(scale**2 / (variance + 1e-300), 1.0)
+    distance = coef[variables] - wide_coef
+    units = wide.columns, wide.centres, wide.scales
+    _, stderr, wide_intercept, intercept_stderr = in_user_units(wide_coef, covariance, *units)
+
+    fit = linear_fit(design, coef, residuals, weights, scale, None, True, shrunken=True, **extras)
+    is_slope = wide.columns >= 0
+    columns = wide.columns[is_slope]
+    fit.stderr = np.full(design.width, np.nan)
+    user_distance = distance[is_slope] * design.y_scale / design.scales[columns]
+    fit.stderr[columns] = np.hypot(stderr[columns], user_distance)
+    fit.stderr[fit.coef == 0] = 0
+    fit.intercept_stderr = math.hypot(intercept_stderr, fit.intercept - wide_intercept)
+    fit.df = df
+    fit.searched = design.searched
+    fit.uncertainty = Uncertainty(covariance, *units)
     return fit
+
+
+def _do_variances_differ(design: Design, residuals: Vector, scale: float) -> bool:
+    if scale <= design.exact_scale:
+        return False
+    tests = len(design.Z) - design.intercept + 1
+    largest_z = spread_trend(design.Z, residuals, scale, _GROSS)
+    return tests * math.erfc(largest_z / math.sqrt(2)) < _TREND_LEVEL
+
+
+def _with_controls(design: Design, coef: Vector, weights: Vector, clear_cut: bool) -> Indices:
+    """The model's variables, from the largest, and then its controls.
+
+    The controls are all the other variables, if the selection is in doubt and rows allow. Otherwise they are
+    those that are significantly correlated with a selected one, as in double selection (Belloni,
+    Chernozhukov and Hansen 2014), up to one variable for two rows.
+    """
+    p, n = design.Z.shape
+    kept = design.support(coef)
+    sizes = np.abs(coef[kept])
+    sizes[: design.forced] = np.inf
+    ranked = kept[np.argsort(-sizes, kind="stable")]
+    rows = weights.sum()
+    if p <= NARROW * rows and not clear_cut:
+        return np.concatenate([ranked, np.setdiff1d(np.arange(p), kept)])
+    most = max(int(rows / 2), design.forced)
+    if len(kept) >= most:
+        return ranked[:most]
+
+    stride = n // _SAMPLE + 1
+    Z = np.ascontiguousarray(design.Z[:, ::stride])
+    correlations = closest_correlations(Z, weights[::stride].copy(), kept, bool(design.intercept))
+    correlations[kept] = 0
+    by_chance = math.sqrt(2 * math.log(p * max(len(kept), 1)) * stride / rows)
+    controls = (correlations > by_chance).nonzero()[0]
+    controls = controls[np.argsort(-correlations[controls], kind="stable")]
+    return np.concatenate([ranked, controls[: most - len(kept)]])

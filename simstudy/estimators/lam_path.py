@@ -1,22 +1,24 @@
 """The plain penalised estimator of any loss, at a `lam` that is given or chosen along one path."""
 
-import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
 
 from simstudy.estimators.compiling import Indices, Matrix, Vector
-from simstudy.estimators.criteria import Criterion, Validation, ridge_freedom
+from simstudy.estimators.criteria import Criterion, ridge_freedom
 from simstudy.estimators.design import Design
 from simstudy.estimators.kernels.losses import Loss, weigh
 from simstudy.estimators.kernels.penalties import Penalty
-from simstudy.estimators.parameters import CRITERIA
-from simstudy.estimators.penalty import penalty_of
+from simstudy.estimators.penalty import Penalisation
 from simstudy.estimators.solvers.lad import minimise_penalised_lad
+from simstudy.estimators.solvers.smooth import FINE, smooth_path
 
 _LAMS = 50
-_FINE, _ROUGH = 1e-18, 1e-5  # the mean squared change of the fitted values in one pass, in scales
+_FOR_TUNING = 1e-5  # the mean squared change of the fitted values in one pass, in scales
+_LARGEST_CELL = 4.0  # that counts towards the largest lam of a bounded loss, which ignores far rows
+# The sizes of residuals at which a loss is tabulated.
+_SIZES = np.append(np.linspace(0, 10, 500, endpoint=False), np.geomspace(10, 1e12, 500))
 
 
 class PathFit(NamedTuple):
@@ -26,49 +28,25 @@ class PathFit(NamedTuple):
 
 
 def fit_on_path(
-    design: Design,
-    loss: Loss | None,
-    scale: float,
-    start: Vector,
-    penalty: str,
-    lam: str | float,
-    l1_ratio: float = 0.5,
-    validation: Validation = None,
-    folds: int = 10,
+    design: Design, loss: Loss | None, scale: float, start: Vector, penalisation: Penalisation
 ) -> PathFit:
     """Minimise sum_i loss(r_i / scale) + n sum_j p(|b_j| / scale), with the loss and the scale held fixed.
 
-    `loss` is None for LAD. `scale`, `start` and the result are in the design's units. `start` gives the
-    adaptive lasso its factors and a bounded loss its optimum. `lam` is a number, log_n, or one of CRITERIA,
-    and `validation` is the user's pair (X, y). A method declares its rules and calls it so:
-
-        @builtin(lam=TUNED_LAM, penalty=SMOOTH_PENALTY)    # LAD keeps the shared rule for its penalty
-        def fit_name(X, y, *, ..., l1_ratio: float = 0.5, validation: Validation = None):
-            if lam in CRITERIA or penalty in RIDGES:       # with a ridge, read lam="auto" as "cv"
-                fit = fit_on_path(design, loss, scale, start, penalty, lam, l1_ratio, validation)
-
-    The coefficients are shrunken, and with a ridge may outnumber the rows. To have a ridge share a
-    coefficient among repeated columns, make the design with `drop_redundant=False`.
+    Args:
+        design: The data. For a ridge to share a coefficient among repeated columns, it must keep them all.
+        loss: A smooth loss, or None for LAD.
+        scale: In the design's units, as the start and the result are.
+        start: It gives the adaptive lasso its factors, and a bounded loss its optimum.
+        penalisation: Its `lam` is a number, log_n or a criterion.
     """
-    share = l1_share(penalty, l1_ratio)
-    name = penalty if share == 1 and penalty != "elastic_net" else "lasso"
-    (kind, given), factors = penalty_of(design, name, 0.0 if lam in CRITERIA else lam, start, scale)
-    problem = _Problem(design.Z, design.y / scale, loss, kind, factors, share)
+    penalty, factors = penalisation.terms(design, start, scale)
+    problem = _Problem(design.Z, design.y / scale, loss, penalty.kind, factors, penalisation.l1_share)
+    lam = penalty.lam
     coef = start / scale
-    if lam in CRITERIA:
-        criterion = _criterion(str(lam), loss, scale, validation, folds)
-        given, coef = _choose(design, problem, coef, scale, criterion, penalty == "adaptive_lasso")
-    [coef], converged = problem.solve(np.array([given]), coef, len(coef), _FINE)
-    return PathFit(coef * scale, given, converged)
-
-
-def l1_share(penalty: str, l1_ratio: float) -> float:
-    """The share of `lam` that falls on |b|. The rest falls on b^2 / 2."""
-    if penalty == "elastic_net":
-        return float(l1_ratio)
-    if l1_ratio != 0.5:
-        raise ValueError(f"l1_ratio belongs to the penalty elastic_net, but the penalty is {penalty}")
-    return float(penalty != "ridge")
+    if penalisation.is_tuned:
+        lam, coef = _choose(design, problem, coef, scale, penalisation)
+    [coef], converged = problem.solve(np.array([lam]), coef, len(coef), FINE)
+    return PathFit(coef * scale, lam, converged)
 
 
 @dataclass
@@ -80,26 +58,32 @@ class _Problem:
     loss: Loss | None
     kind: int
     factors: Vector
-    share: float
+    l1_share: float
 
-    def only(self, rows: Indices) -> "_Problem":
-        return _Problem(
-            self.Z.take(rows, axis=1), self.y[rows], self.loss, self.kind, self.factors, self.share
-        )
+    def only_rows(self, rows: Indices) -> "_Problem":
+        return replace(self, Z=self.Z.take(rows, axis=1), y=self.y[rows])
 
     def solve(self, lams: Vector, start: Vector, most: int, tolerance: float) -> tuple[Matrix, bool]:
+        """The fits up to the first with over `most` variables, and whether the last has converged."""
         if self.loss is None:
             return self._solve_lad(lams, start, most)
-        # Imported here, so that fits that choose no lam do not wait for its kernels to compile.
-        from simstudy.estimators.solvers.reweighted import smooth_path
-
-        l1s, l2s = lams * self.share, lams * (1 - self.share)
+        l1s = lams * self.l1_share
+        l2s = lams * (1 - self.l1_share)
         return smooth_path(
             self.Z, self.y, self.loss, self.kind, self.factors, l1s, l2s, start, most, tolerance
         )
 
+    def solve_both_ways(self, lams: Vector, first: int, start: Vector, most: int) -> Matrix:
+        """Rough fits at falling lams, found outwards from the one in the place `first`."""
+        weaker, _ = self.solve(lams[first:], start, most, _FOR_TUNING)
+        if first == 0:
+            return weaker
+        stronger, _ = self.solve(lams[:first][::-1].copy(), weaker[0], len(start), _FOR_TUNING)
+        return np.vstack([stronger[::-1], weaker])
+
     def _solve_lad(self, lams: Vector, start: Vector, most: int) -> tuple[Matrix, bool]:
-        path, coef, proven = [], start.copy(), True
+        path = []
+        coef = start.copy()
         for lam in lams:
             proven = minimise_penalised_lad(self.Z, self.y, Penalty(self.kind, lam), self.factors, coef, 1.0)
             path.append(coef.copy())
@@ -109,81 +93,88 @@ class _Problem:
 
 
 def _choose(
-    design: Design, problem: _Problem, start: Vector, scale: float, criterion: Criterion, adaptive: bool
+    design: Design, problem: _Problem, start: Vector, scale: float, penalisation: Penalisation
 ) -> tuple[float, Vector]:
     """The chosen lam, and the fit there."""
-    lams, first = _grid(problem, adaptive)
-    most = criterion.largest_model(design) + design.intercept if problem.share == 1 else len(start)
+    criterion = _for_loss(penalisation.criterion(), problem.loss, scale)
+    lams, first = _grid(problem, penalisation)
+    has_ridge = problem.l1_share < 1
+    most = len(start) if has_ridge else criterion.largest_model(design) + design.intercept
+    path = scale * problem.solve_both_ways(lams, first, start, most)
 
-    def path_of(problem: _Problem, count: int = _LAMS) -> Matrix:
-        weaker = problem.solve(lams[first : max(count, first + 1)], start, most, _ROUGH)[0]
-        stronger = (
-            problem.solve(lams[:first][::-1].copy(), weaker[0], len(start), _ROUGH)[0]
-            if first
-            else weaker[:0]
+    def refit(rows: Indices, count: int) -> Matrix:
+        return scale * problem.only_rows(rows).solve_both_ways(
+            lams[: max(count, first + 1)], first, start, most
         )
-        return np.vstack([stronger[::-1], weaker]) * scale
 
     def freedom() -> Vector:
-        Z = design.Z - design.intercept * design.Z.mean(axis=1, keepdims=True)
-        return ridge_freedom(Z, path, lams * (1 - problem.share))
+        centred = design.Z - design.intercept * design.Z.mean(axis=1, keepdims=True)
+        return ridge_freedom(centred, path, lams * (1 - problem.l1_share))
 
-    path = path_of(problem)
-    best = criterion.choose(
-        design,
-        path,
-        lambda rows, count: path_of(problem.only(rows), count),
-        freedom if problem.share < 1 else None,
-    )
+    best = criterion.choose(design, path, refit, freedom if has_ridge else None)
     return float(lams[best]), path[best] / scale
 
 
-def _grid(problem: _Problem, adaptive: bool) -> tuple[Vector, int]:
+def _grid(problem: _Problem, penalisation: Penalisation) -> tuple[Vector, int]:
     """Falling values of lam, and the place of the one to be fitted first.
 
     That is the largest for a convex loss. A bounded one could not leave the empty model, so it begins where
     the penalty is at the level of the noise, which keeps the start's optimum, and goes both ways.
     """
-    Z, y, factors = problem.Z, problem.y, problem.factors
-    p, n = Z.shape
-    bounded = problem.loss is not None and weigh(np.array([1e6]), 1.0, problem.loss)[0][0] < 1e-12
-    if problem.share == 0:
-        top, middle, bottom = 1000.0 * max(p / n, 1), 1 / n, 0.01 / n
+    p, n = problem.Z.shape
+    is_bounded = problem.loss is not None and _derivatives(problem.loss)[-1] == 0
+    if problem.l1_share == 0:
+        noise_level = 1 / n
+        lams = np.geomspace(1000.0 * max(p / n, 1), 0.01 * noise_level, _LAMS)
     else:
-        gradients = np.abs((Z.clip(-4, 4) if bounded else Z) @ _monotone_scores(y, problem.loss)) / n
-        middle = 1 / n if adaptive else 1 / math.sqrt(n)
+        noise_level = penalisation.lam_at(1.0, n)
+        Z = problem.Z.clip(-_LARGEST_CELL, _LARGEST_CELL) if is_bounded else problem.Z
+        gradients = np.abs(Z @ _monotone_scores(problem.y, problem.loss)) / n
+        penalised = problem.factors > 0
+        emptying = np.max(gradients[penalised] / problem.factors[penalised], initial=0.0)
         # The margin allows for the intercept, which moves away from the median.
-        top = max(1.5 * np.max(gradients[factors > 0] / factors[factors > 0], initial=0.0), 2 * middle)
-        bottom = middle * (0.3 if p >= n and not adaptive else 0.03)
-    lams = np.geomspace(top / (problem.share or 1), bottom, _LAMS)
-    return lams, int(np.count_nonzero(lams > middle)) if bounded else 0
+        largest = max(1.5 * emptying, 2 * noise_level) / problem.l1_share
+        could_interpolate = p >= n and not penalisation.is_adaptive
+        lams = np.geomspace(largest, noise_level * (0.3 if could_interpolate else 0.03), _LAMS)
+    if not is_bounded:
+        return lams, 0
+    return lams, int(np.count_nonzero(lams > noise_level))
+
+
+def _derivatives(loss: Loss) -> Vector:
+    """Of the loss, at `_SIZES`."""
+    weights, _ = weigh(_SIZES, 1.0, loss)
+    return _SIZES * weights
 
 
 def _monotone_scores(residuals: Vector, loss: Loss | None) -> Vector:
     """The loss's derivative, held at its peak where it would fall again."""
     if loss is None:
         return np.sign(residuals)
-    sizes, derivatives = _derivatives(loss)
-    return np.sign(residuals) * np.interp(np.abs(residuals), sizes, np.maximum.accumulate(derivatives))
+    held = np.maximum.accumulate(_derivatives(loss))
+    return np.sign(residuals) * np.interp(np.abs(residuals), _SIZES, held)
 
 
-def _derivatives(loss: Loss) -> tuple[Vector, Vector]:
-    sizes = np.append(np.linspace(0, 10, 500, endpoint=False), np.geomspace(10, 1e12, 500))
-    return sizes, sizes * weigh(sizes, 1.0, loss)[0]
-
-
-def _criterion(name: str, loss: Loss | None, scale: float, validation: Validation, folds: int) -> Criterion:
+def _for_loss(criterion: Criterion, loss: Loss | None, scale: float) -> Criterion:
     """Residuals count by the loss itself. LAD's deviance is Laplace's, and a smooth one twice the loss."""
     if loss is None:
+        return replace(criterion, error=_mean_size, deviance=_laplace_deviance)
+    derivatives = _derivatives(loss)
+    trapezoids = np.diff(_SIZES) * (derivatives[1:] + derivatives[:-1]) / 2
+    values = np.append(0, np.cumsum(trapezoids))
 
-        def error(residuals: Matrix) -> Vector:
-            return np.abs(residuals).mean(axis=1)
+    def mean_loss(residuals: Matrix) -> Vector:
+        return np.interp(np.abs(residuals), _SIZES * scale, values).mean(axis=1)
 
-        return Criterion(name, validation, folds, error, lambda r: 2 * r.shape[1] * np.log(error(r) + 1e-12))
-    sizes, derivatives = _derivatives(loss)
-    values = np.append(0, np.cumsum(np.diff(sizes) * (derivatives[1:] + derivatives[:-1]) / 2))
+    def deviance(residuals: Matrix) -> Vector:
+        return 2 * residuals.shape[1] * mean_loss(residuals)
 
-    def total(residuals: Matrix) -> Vector:
-        return 2 * np.interp(np.abs(residuals), sizes * scale, values).sum(axis=1)
+    return replace(criterion, error=mean_loss, deviance=deviance)
 
-    return Criterion(name, validation, folds, total, total)
+
+def _mean_size(residuals: Matrix) -> Vector:
+    return np.abs(residuals).mean(axis=1)
+
+
+def _laplace_deviance(residuals: Matrix) -> Vector:
+    return 2 * residuals.shape[1] * np.log(_mean_size(residuals) + 1e-12)

@@ -10,11 +10,16 @@ import numpy as np
 Start = str | Sequence[float] | np.ndarray
 Parameters = ParamSpec("Parameters")
 Result = TypeVar("Result")
-_NUMBERS, _FLAGS = (float, int, np.floating, np.integer), (bool, np.bool_)
 
 
 class Rule(NamedTuple):
-    """A parameter takes one of `words`, or another value that `accepts` passes and `described` describes."""
+    """The values of one parameter.
+
+    Attributes:
+        words: The texts that it may be.
+        described: Its other values, in words for a message.
+        accepts: Whether a value is one of those.
+    """
 
     words: tuple[str, ...] = ()
     described: str = ""
@@ -25,50 +30,59 @@ class Rule(NamedTuple):
 
 
 def is_number(value: Any) -> bool:
-    return isinstance(value, _NUMBERS) and not isinstance(value, bool)
-
-
-def _is_positions(value: Any) -> bool:
-    return np.iterable(value) and all(
-        is_number(entry) and isinstance(entry, int | np.integer) for entry in value
-    )
+    return isinstance(value, float | int | np.floating | np.integer) and not isinstance(value, bool)
 
 
 def one_of(*words: str) -> Rule:
     return Rule(words)
 
 
+def _numbers(described: str, condition: Callable[[Any], bool]) -> Rule:
+    return Rule((), described, lambda value: is_number(value) and condition(value))
+
+
 def between(low: float, high: float) -> Rule:
-    described = f"a number from {low} to {high}" if high < math.inf else f"a number >= {low}"
-    return Rule((), described, lambda value: is_number(value) and low <= value <= high)
+    return _numbers(f"a number from {low} to {high}", lambda value: low <= value <= high)
 
 
 def at_least(low: float) -> Rule:
     """Infinity is allowed."""
-    return between(low, math.inf)
+    return _numbers(f"a number >= {low}", lambda value: value >= low)
 
 
 def whole_from(low: int) -> Rule:
-    return Rule(
-        (),
-        f"a whole number >= {low}",
-        lambda value: is_number(value) and low <= value < math.inf and value == int(value),
+    return _numbers(f"a whole number >= {low}", lambda value: low <= value < math.inf and value == int(value))
+
+
+def _is_flag(value: Any) -> bool:
+    return isinstance(value, bool | np.bool_)
+
+
+def _is_coefficients(value: Any) -> bool:
+    return np.iterable(value) and all(is_number(entry) and math.isfinite(entry) for entry in value)
+
+
+def _is_positions(value: Any) -> bool:
+    if value is None:
+        return True
+    return np.iterable(value) and all(
+        is_number(each) and isinstance(each, int | np.integer) for each in value
     )
 
 
-FLAG = Rule((), "true or false", lambda value: isinstance(value, _FLAGS))
-POSITIVE = Rule((), "a number > 0", lambda value: is_number(value) and 0 < value < math.inf)
-NON_NEGATIVE = Rule((), "a number >= 0", lambda value: is_number(value) and 0 <= value < math.inf)
-COEFFICIENTS = Rule(
-    (),
-    "a list of coefficients",
-    lambda value: np.iterable(value) and all(is_number(entry) and math.isfinite(entry) for entry in value),
-)
+def _is_labels(value: Any) -> bool:
+    return value is None or np.ndim(value) == 1
 
-CRITERIA, RIDGES = ("cv", "bic", "ebic", "validation"), ("ridge", "elastic_net")
-_LAM = NON_NEGATIVE.also("auto", "log_n")
+
+CRITERIA = ("cv", "cv_1se", "bic", "ebic", "validation")
+RIDGES = ("ridge", "elastic_net")
+
+FLAG = Rule((), "true or false", _is_flag)
+POSITIVE = _numbers("a number > 0", lambda value: 0 < value < math.inf)
+NON_NEGATIVE = _numbers("a number >= 0", lambda value: 0 <= value < math.inf)
+COEFFICIENTS = Rule((), "a list of coefficients", _is_coefficients)
 _PENALTY = one_of("adaptive_lasso", "lasso", "scad", "mcp", "none")
-TUNED_LAM, SMOOTH_PENALTY = _LAM.also(*CRITERIA), _PENALTY.also(*RIDGES)
+SMOOTH_PENALTY = _PENALTY.also(*RIDGES)
 
 # A parameter with one of these names has this rule, unless its method gives another.
 _SHARED = {
@@ -76,25 +90,28 @@ _SHARED = {
     "refit": FLAG.also("auto"),
     "scale": POSITIVE.also("auto"),
     "penalty": _PENALTY,
-    "lam": _LAM,
-    "shrink": Rule(("auto",), "false", lambda value: isinstance(value, _FLAGS) and not value),
-    "force": Rule(
-        (), "a list of columns, counted from 0", lambda value: value is None or _is_positions(value)
-    ),
-    "groups": Rule(
-        (), "a list with a label for each column", lambda value: value is None or np.ndim(value) == 1
-    ),
+    "lam": NON_NEGATIVE.also("auto", "log_n", *CRITERIA),
     "l1_ratio": between(0, 1),
+    "gamma": POSITIVE,
     "folds": whole_from(2),
+    "shrink": Rule(("auto",), "false", lambda value: _is_flag(value) and not value),
+    "force": Rule((), "a list of columns, counted from 0", _is_positions),
+    "groups": Rule((), "a list with a label for each column", _is_labels),
 }
 
 
 def check_parameters(rules: Mapping[str, Rule], parameters: Mapping[str, Any]) -> None:
+    """Raise ValueError, naming the parameter and its choices, at the first value that is not allowed."""
     for name, value in parameters.items():
-        rule = rules.get(name)
-        if rule and not (value in rule.words if isinstance(value, str) else rule.accepts(value)):
-            choices = " or ".join(filter(None, [*map(repr, rule.words), rule.described]))
-            raise ValueError(f"{name} must be {choices}, not {value!r}")
+        if name not in rules:
+            continue
+        rule = rules[name]
+        is_allowed = value in rule.words if isinstance(value, str) else rule.accepts(value)
+        if not is_allowed:
+            choices = [repr(word) for word in rule.words]
+            if rule.described:
+                choices.append(rule.described)
+            raise ValueError(f"{name} must be {' or '.join(choices)}, not {value!r}")
 
 
 class builtin:

@@ -1,63 +1,95 @@
-"""From the parameters `penalty` and `lam` to a penalty and a factor for each coefficient."""
+"""From the parameters `penalty`, `lam` and their like to a penalty and a factor for each coefficient."""
 
 import math
+from typing import NamedTuple
 
 import numpy as np
 
-from simstudy.estimators.compiling import Indices, Vector
+from simstudy.estimators.compiling import Vector
+from simstudy.estimators.criteria import Criterion, Validation
 from simstudy.estimators.design import Design
 from simstudy.estimators.kernels.penalties import L1, LOG, MCP, SCAD, Penalty
+from simstudy.estimators.parameters import CRITERIA
 
-FEW = 40  # variables, which a solver works on all at once
-_KINDS = {"adaptive_lasso": L1, "lasso": L1, "scad": SCAD, "mcp": MCP, "none": L1}
-
-
-def is_unpenalised(design: Design, penalty: str, lam: str | float) -> bool:
-    """Raises ValueError where only a penalty could make the fit unique."""
-    unpenalised = penalty == "none" or lam == 0
-    if unpenalised:
-        require_enough_rows(design)
-    return unpenalised
+CONCAVE = {"scad": SCAD, "mcp": MCP}
 
 
-def check_options(penalty: str, lam: str | float, l1_ratio: float, groups: object) -> None:
-    """Refuse an option that would be ignored."""
-    if l1_ratio != 0.5 and penalty != "elastic_net":
-        raise ValueError(f"l1_ratio belongs to the penalty elastic_net, but the penalty is {penalty}")
-    if groups is not None and lam != "auto" and penalty not in ("none", "ridge"):
-        raise ValueError(f"columns can be selected in groups only where lam is auto, but it is {lam}")
+class Penalisation(NamedTuple):
+    """The parameters with which a method is told how to penalise. The manual describes each.
 
+    Attributes:
+        penalty: The penalty's name.
+        lam: Its strength, or the rule that chooses it.
+        l1_ratio: The lasso's share of the elastic net.
+        gamma: The adaptive lasso's exponent.
+        folds: For cross-validation.
+        validation: The user's pair (X, y), for tuning by validation.
+    """
 
-def require_enough_rows(design: Design) -> None:
-    if len(design.Z) > len(design.y):
-        raise ValueError(
-            f"{len(design.y)} rows cannot determine {len(design.Z)} coefficients without a penalty"
-        )
+    penalty: str = "lasso"
+    lam: str | float = 0.0
+    l1_ratio: float = 0.5
+    gamma: float = 1.0
+    folds: int = 10
+    validation: Validation = None
 
+    @property
+    def is_off(self) -> bool:
+        return self.penalty == "none" or self.lam == 0
 
-def penalty_of(
-    design: Design, penalty: str, lam: str | float, start: Vector, scale: float
-) -> tuple[Penalty, Vector]:
-    """The adaptive lasso takes its factors from `start`, and keeps out the variables that are 0 there."""
-    kind, factors = _KINDS[penalty], np.empty(len(start))
-    factors.fill(1.0)  # np.ones takes three times as long, which shows in a small fit
-    if lam == "log_n":
-        lam = math.log(len(design.y)) / len(design.y)
-        kind = LOG if penalty == "adaptive_lasso" else kind
-    elif penalty == "adaptive_lasso":
-        factors = np.divide(scale, np.abs(start), out=np.full(len(start), np.inf), where=start != 0)
-    factors[: design.forced] = 0
-    return Penalty(kind, float(lam)), factors
+    @property
+    def is_tuned(self) -> bool:
+        """Whether lam is chosen along a path."""
+        return self.lam in CRITERIA
 
+    @property
+    def is_adaptive(self) -> bool:
+        return self.penalty == "adaptive_lasso"
 
-def entrants(gradients: Vector, thresholds: Vector, working: Indices) -> Indices:
-    """The variables outside a solver's working set whose absolute gradients most exceed their thresholds."""
-    excess = gradients - thresholds * (1 + 1e-10)
-    excess[working] = 0
-    violators = (excess > 0).nonzero()[0]
-    return violators[np.argsort(-excess[violators])[: max(20, len(working) // 2)]]
+    @property
+    def l1_share(self) -> float:
+        """The share of lam that falls on |b|. The rest falls on b^2 / 2."""
+        if self.penalty == "elastic_net":
+            return float(self.l1_ratio)
+        return float(self.penalty != "ridge")
 
+    def criterion(self) -> Criterion:
+        """The one that `lam` names, for least squares."""
+        return Criterion(str(self.lam), self.validation, int(self.folds))
 
-def lam_at(evidence: float, penalty: str, n: int) -> float:
-    """About the lam at which the penalty drops a variable with that squared z-value."""
-    return evidence / n if penalty == "adaptive_lasso" else math.sqrt(evidence / n)
+    def check(self, groups: object = None) -> None:
+        """Refuse an option that would be ignored."""
+        if self.l1_ratio != 0.5 and self.penalty != "elastic_net":
+            raise ValueError(
+                f"l1_ratio belongs to the penalty elastic_net, but the penalty is {self.penalty}"
+            )
+        if self.gamma != 1 and not self.is_adaptive:
+            raise ValueError(
+                f"gamma belongs to the penalty adaptive_lasso, but the penalty is {self.penalty}"
+            )
+        if self.gamma != 1 and self.lam in ("auto", "log_n"):
+            raise ValueError(f"gamma has no part in the rule lam={self.lam!r}. Give lam a number, or 'cv'")
+        if groups is not None and self.lam != "auto" and self.penalty not in ("none", "ridge"):
+            raise ValueError(
+                f"columns can be selected in groups only where lam is auto, but it is {self.lam}"
+            )
+
+    def terms(self, design: Design, start: Vector, scale: float) -> tuple[Penalty, Vector]:
+        """The penalty and each coefficient's factor. A lam that is yet to be tuned is given as 0.
+
+        The adaptive lasso takes its factors from `start`, and keeps out the variables that are 0 there.
+        """
+        kind = CONCAVE.get(self.penalty, L1)
+        factors = design.unit_factors()
+        if self.lam == "log_n":
+            n = len(design.y)
+            return Penalty(LOG if self.is_adaptive else kind, math.log(n) / n), factors
+        if self.is_adaptive:
+            with np.errstate(divide="ignore", over="ignore"):
+                factors[design.forced :] = (scale / np.abs(start[design.forced :])) ** self.gamma
+        return Penalty(kind, 0.0 if self.is_tuned else float(self.lam)), factors
+
+    def lam_at(self, evidence: float, n: int) -> float:
+        """About the lam at which the penalty drops a variable with that squared z-value."""
+        size = math.sqrt(evidence / n)
+        return size ** (1 + self.gamma) if self.is_adaptive else size

@@ -11,12 +11,24 @@ import pandas as pd
 from scipy.special import stdtr, stdtrit
 from tabulate import tabulate
 
-from simstudy.estimators.estimate import LinearFit
+from simstudy.estimators.estimate import LinearFit, RejectedEnd
 from simstudy.records import Floats
 
 TITLES = {"mte": "Penalised maximum tangent likelihood", "lad_lasso": "Penalised least absolute deviations"}
 MOST_LISTED = 30
 WIDTH = 88
+_MANY_OUTLIERS = 0.25  # of the rows
+_MOST_ENDS = 5
+_FORMATS = {"coef": "#.5g", "stderr": "#.4g", "z": ".2f", "p": ".3f", "lower": "#.5g", "upper": "#.5g"}
+_SELECTIONS = {
+    "clear-cut": "Variables were selected stepwise under a robust loss. They stand well clear of the rest.",
+    "stepwise": "Variables were selected stepwise under a robust loss. Other models fit nearly as well.",
+    "projection": (
+        "Rows were weighted by their out-of-fold residuals. Variables were selected by projection: this is "
+        "the smallest model that reproduces a cross-validated average of {methods}. Its coefficients are "
+        "shrunken as that average's are."
+    ),
+}
 
 
 def printable(text: object) -> str:
@@ -24,10 +36,10 @@ def printable(text: object) -> str:
     return "".join(char if char.isprintable() else ascii(char)[1:-1] for char in str(text))
 
 
-def listing(items: Iterable[object], count: int) -> str:
+def listing(items: Iterable[object], count: int, most: int = MOST_LISTED) -> str:
     """The first few of `count` items, separated by commas."""
-    shown = ", ".join(printable(item) for item in islice(items, MOST_LISTED))
-    return shown if count <= MOST_LISTED else f"{shown} and {count - MOST_LISTED:,} more"
+    shown = ", ".join(printable(item) for item in islice(items, most))
+    return shown if count <= most else f"{shown} and {count - most:,} more"
 
 
 def explain(reasons: Mapping[str, str]) -> str:
@@ -42,42 +54,69 @@ def set_aside_reasons(estimate: LinearFit, names: Sequence[str]) -> dict[str, st
     }
 
 
-def too_many_outliers(estimate: LinearFit) -> str:
-    """A warning where over a quarter of the rows are flagged, and else nothing."""
+def outlier_warnings(estimate: LinearFit, names: Sequence[str]) -> list[str]:
+    """Where the rows that are flagged are so many, or so placed, that they may not be outliers at all."""
     assert estimate.outliers is not None
-    count, rows = np.count_nonzero(estimate.outliers), len(estimate.outliers)
-    if 4 * count <= rows:
-        return ""
-    return (
-        f"The fit flags {count:,} of {rows:,} rows ({count / rows:.0%}) as outliers, and describes only the "
-        "others. Look for groups, curvature or unequal variances."
-    )
+    warnings = []
+    count = np.count_nonzero(estimate.outliers)
+    rows = len(estimate.outliers)
+    if count > _MANY_OUTLIERS * rows:
+        warnings.append(
+            f"The fit flags {count:,} of {rows:,} rows ({count / rows:.0%}) as outliers, and describes only "
+            "the others. Look for groups, curvature or unequal variances."
+        )
+    if estimate.rejected_ends:
+        ends = [_describe_end(end, names[end.column]) for end in estimate.rejected_ends]
+        warnings.append(
+            f"The fit flags {listing(ends, len(ends), _MOST_ENDS)}. It does not describe the data there. "
+            "Unless those rows are wrong, look for curvature or a separate group."
+        )
+    return warnings
 
 
-def _critical_value(alpha: float, dof: float) -> float:
+def _describe_end(end: RejectedEnd, name: str) -> str:
+    relation = ">=" if end.is_upper else "<="
+    return f"{end.flagged:,} of the {end.rows:,} rows with {name} {relation} {end.border:.4g}"
+
+
+def _critical_value(alpha: float, estimate: LinearFit) -> float:
     if not 0 < alpha < 1:
         raise ValueError(f"alpha must lie between 0 and 1, not {alpha!r}.")
-    return float(-stdtrit(dof, alpha / 2))
+    return float(-stdtrit(estimate.df, alpha / 2))
 
 
 def prediction_intervals(estimate: LinearFit, X: Floats, alpha: float) -> Floats:
     """The lower and the upper end for each row."""
     variance = estimate.uncertainty.variance_at(X) if estimate.uncertainty else 0.0
-    margin = _critical_value(alpha, estimate.dof) * np.sqrt(estimate.extras["scale"] ** 2 + variance)
+    margin = _critical_value(alpha, estimate) * np.sqrt(estimate.extras["scale"] ** 2 + variance)
     centre = X @ estimate.coef + estimate.intercept
     return np.column_stack([centre - margin, centre + margin])
 
 
 @dataclass(frozen=True, repr=False)
 class FitSummary:
-    """Print it, or take `to_frame()`. Its p-values allow for the search among the columns."""
+    """Print it, or take `to_frame()`. Its p-values allow for the search among the columns.
+
+    Attributes:
+        method: mte or lad_lasso.
+        estimate: The fit.
+        response: The name of y.
+        names: Of the columns.
+        fit_intercept: Whether the model has one.
+        rows: An array with a label for each fitted row.
+        rows_are: What those labels are, in words.
+        alpha: One minus the level of the intervals.
+        baselines: The level of each factor that has no dummy.
+        left_out: The columns that were not used, each with the reason.
+        notes: Further remarks.
+    """
 
     method: str
     estimate: LinearFit
     response: str
     names: Sequence[str]
     fit_intercept: bool
-    rows: Any  # a label for each fitted row
+    rows: Any
     rows_are: str
     alpha: float = 0.05
     baselines: Mapping[str, str] = field(default_factory=dict)
@@ -85,54 +124,54 @@ class FitSummary:
     notes: Sequence[str] = ()
 
     def __post_init__(self) -> None:
-        _critical_value(self.alpha, self.estimate.dof)
+        _critical_value(self.alpha, self.estimate)
 
     def to_frame(self) -> pd.DataFrame:
         """The intercept and the selected variables, with `coef`, `stderr`, `z`, `p`, `lower` and `upper`."""
         fit = self.estimate
         assert fit.stderr is not None
-        shown = [-1] * self.fit_intercept + np.flatnonzero(fit.coef).tolist()
-        coef, stderr = (
-            np.append(fit.coef, fit.intercept)[shown],
-            np.append(fit.stderr, fit.intercept_stderr)[shown],
-        )
-        z = coef / np.where(stderr > 0, stderr, np.nan) if fit.z is None else fit.z[shown]
+        shown = np.flatnonzero(fit.coef).tolist()
+        if self.fit_intercept:
+            shown.insert(0, -1)
+        coef = np.append(fit.coef, fit.intercept)[shown]
+        stderr = np.append(fit.stderr, fit.intercept_stderr)[shown]
+        z = coef / np.where(stderr > 0, stderr, np.nan)
         tests = np.where(np.isin(shown, fit.searched), len(fit.searched), 1)
-        p = np.minimum(2 * stdtr(fit.dof, -np.abs(z)) * tests, 1.0)
-        margin = _critical_value(self.alpha, fit.dof) * stderr
-        terms = pd.Index([self.names[j] if j >= 0 else "(intercept)" for j in shown], name="term")
-        columns = {
-            "coef": coef,
-            "stderr": stderr,
-            "z": z,
-            "p": p,
-            "lower": coef - margin,
-            "upper": coef + margin,
-        }
-        return pd.DataFrame(columns, terms)
+        p = np.minimum(2 * stdtr(fit.df, -np.abs(z)) * tests, 1.0)
+        margin = _critical_value(self.alpha, fit) * stderr
+        names = [*self.names, "(intercept)"]
+        terms = pd.Index([names[j] for j in shown], name="term")
+        columns = [coef, stderr, z, p, coef - margin, coef + margin]
+        return pd.DataFrame(dict(zip(_FORMATS, columns, strict=True)), terms)
 
     def established(self) -> list[str]:
         """The variables that are significant at alpha, allowing for the search."""
         slopes = self.to_frame().iloc[int(self.fit_intercept) :]
-        return slopes.index[(slopes["p"] < self.alpha) | (self.estimate.extras["scale"] == 0)].tolist()
+        is_exact = self.estimate.extras["scale"] == 0
+        return slopes.index[(slopes["p"] < self.alpha) | is_exact].tolist()
 
     def kind(self) -> str:
         """sparse, shrunken, or full where nothing was selected or penalised."""
-        fit = self.estimate
-        return "shrunken" if fit.extras["shrunken"] else "sparse" if len(fit.searched) else "full"
+        if self.estimate.extras["shrunken"]:
+            return "shrunken"
+        return "sparse" if len(self.estimate.searched) else "full"
 
     def outliers(self) -> list[Any]:
         """The labels of the rows that the fit flags."""
         return self.rows[self.estimate.outliers].tolist()
 
+    def warnings(self) -> list[str]:
+        """Reasons to doubt that the flagged rows are outliers."""
+        return outlier_warnings(self.estimate, self.names)
+
     def cautions(self) -> list[str]:
-        """What the fit did not use, and any reason to doubt it."""
+        """What the fit did not use, and any other reason to doubt it."""
         unused = {
             "Set aside": explain(set_aside_reasons(self.estimate, self.names)),
             "Left out": explain(self.left_out),
         }
         cautions = [*_titled(unused), *map(printable, self.notes)]
-        if self.estimate.extras["scale"] == 0 and np.any(self.estimate.outliers):
+        if self.estimate.extras["scale"] == 0 and self.outliers():
             cautions.append(
                 "Most rows lie exactly on the fit, so the scale is 0 and all other rows are outliers. "
                 "A count or a rating with one dominant value needs another kind of model."
@@ -143,73 +182,81 @@ class FitSummary:
 
     def __repr__(self) -> str:
         table = self._coefficients()
-        rule = "=" * max(len(table.partition("\n")[0]), 60)
+        header = table.partition("\n")[0]
+        rule = "=" * max(len(header), 60)
+        warnings = [fill(f"WARNING: {warning}", len(rule)) for warning in self.warnings()]
         remarks = [fill(remark, WIDTH, subsequent_indent="  ") for remark in self._remarks()]
-        doubt = too_many_outliers(self.estimate)
-        heading = [TITLES[self.method], *[fill(f"WARNING: {doubt}", len(rule))] * bool(doubt)]
-        return "\n".join([*heading, rule, self._facts(), rule, table, rule, *remarks])
+        return "\n".join([TITLES[self.method], *warnings, rule, self._facts(), rule, table, rule, *remarks])
 
     def _facts(self) -> str:
         fit = self.estimate
         tuning = [f"{name} = {fit.extras[name]:.4g}" for name in ("t", "lam") if name in fit.extras]
+        selected = f"{np.count_nonzero(fit.coef):,} of {fit.coef.size:,}"
         facts = [
-            [
-                "Response:",
-                printable(self.response),
-                "Selected:",
-                f"{np.count_nonzero(fit.coef):,} of {fit.coef.size:,}",
-            ],
+            ["Response:", printable(self.response), "Selected:", selected],
             ["Rows:", f"{len(self.rows):,}", "Outliers:", f"{len(self.outliers()):,}"],
             ["Scale:", f"{fit.extras['scale']:.5g}", "Converged:", "yes" if fit.converged else "NO"],
             ["Tuning:", ", ".join(tuning), "Fit:", self.kind()],
         ]
         return tabulate(facts, tablefmt="plain", disable_numparse=True)
 
+    @property
+    def _is_table_cut(self) -> bool:
+        return self.kind() == "shrunken" and int(np.count_nonzero(self.estimate.coef)) > MOST_LISTED
+
     def _coefficients(self) -> str:
-        formats = ["#.5g", "#.4g", ".2f", ".3f", "#.5g", "#.5g"]
         frame = self.to_frame()
-        if self.kind() == "shrunken" and len(frame) > MOST_LISTED + 1:
-            ranks = frame["z"].abs().rank(method="first", ascending=False, na_option="bottom")
-            frame = frame[(ranks <= MOST_LISTED) | (np.arange(len(frame)) < self.fit_intercept)]
-        body = [
-            [
-                printable(term),
-                *("" if np.isnan(x) else format(x, f) for x, f in zip(row, formats, strict=True)),
-            ]
-            for term, *row in frame.itertuples()
-        ]
-        if not body:
+        if frame.empty:
             return "No variable was selected."
+        if self._is_table_cut:
+            sizes = frame["z"].abs()
+            sizes.iloc[: int(self.fit_intercept)] = np.inf
+            ranks = sizes.rank(method="first", ascending=False, na_option="bottom")
+            frame = frame[ranks <= MOST_LISTED + self.fit_intercept]
+        body = [
+            [printable(term), *map(_cell, numbers, _FORMATS.values())]
+            for term, *numbers in frame.itertuples()
+        ]
         headers = ["", "coef", "std err", "z", "P>|z|", f"[{self.alpha / 2:g}", f"{1 - self.alpha / 2:g}]"]
-        return tabulate(body, headers, disable_numparse=True, colalign=["left", *["right"] * len(formats)])
+        return tabulate(body, headers, disable_numparse=True, colalign=["left", *["right"] * len(_FORMATS)])
 
     def _remarks(self) -> list[str]:
-        fit, outliers = self.estimate, self.outliers()
-        dropped = [self.names[j] for j in np.flatnonzero(fit.coef == 0).tolist() if j not in fit.set_aside]
-        firm = self.established()
-        lists = {
-            "Firmly established": (listing(firm, len(firm)) or "none") if len(fit.searched) else "",
-            "Not selected": listing(dropped, len(dropped)),
-            "Baseline levels": listing(map(" = ".join, self.baselines.items()), len(self.baselines)),
-            f"Outliers ({self.rows_are})": listing(outliers, len(outliers)),
-        }
-        return [*_titled(lists), *self.cautions(), *self._caveats()]
-
-    def _caveats(self) -> list[str]:
-        fit, caveats = self.estimate, []
-        if fit.blend:
-            parts = ", ".join(f"{share:.0%} {name}" for name, share in fit.blend.items())
-            caveats.append(f"The data do not support one sparse model, so the fit is shrunken: {parts}.")
-        if self.kind() == "shrunken" and np.count_nonzero(fit.coef) > MOST_LISTED:
-            caveats.append(f"The table has the {MOST_LISTED} terms with the largest z.")
-        if fit.z is not None:
-            caveats.append("The tests come from a fit that neither shrinks nor rests on this selection.")
-        if self.kind() == "shrunken":
-            caveats.append("Standard errors count the bias of shrinking.")
+        fit = self.estimate
+        lists = {}
         if len(fit.searched):
-            given = "" if self.kind() == "shrunken" else " Intervals take the selected model as given."
-            caveats.append(f"P-values allow for the search among {len(fit.searched):,} columns.{given}")
-        return caveats
+            established = self.established()
+            lists["Firmly established"] = listing(established, len(established)) or "none"
+        dropped = [self.names[j] for j in np.flatnonzero(fit.coef == 0).tolist() if j not in fit.set_aside]
+        lists["Not selected"] = listing(dropped, len(dropped))
+        lists["Baseline levels"] = listing(map(" = ".join, self.baselines.items()), len(self.baselines))
+        outliers = self.outliers()
+        lists[f"Outliers ({self.rows_are})"] = listing(outliers, len(outliers))
+        return [*_titled(lists), *self.cautions(), *self._method()]
+
+    def _method(self) -> list[str]:
+        """What was done, and what the errors and tests allow for."""
+        fit = self.estimate
+        sentences = []
+        if self._is_table_cut:
+            sentences.append(f"The table has the {MOST_LISTED} terms with the largest z.")
+        if fit.selection and len(fit.searched):
+            shares = ", ".join(f"{method} ({share:.0%})" for method, share in fit.blend.items())
+            sentences.append(_SELECTIONS[fit.selection].format(methods=shares))
+        if self.kind() == "shrunken":
+            sentences.append("Standard errors and intervals allow for the selection and for the shrinking.")
+        elif self.kind() == "sparse" and fit.selection:
+            sentences.append("Standard errors and intervals allow for the selection.")
+        elif self.kind() == "sparse":
+            sentences.append("Standard errors and intervals take the selected model as given.")
+        if len(fit.searched):
+            sentences.append(
+                f"P-values allow for the search among {len(fit.searched):,} columns, by Bonferroni's rule."
+            )
+        return sentences
+
+
+def _cell(number: float, pattern: str) -> str:
+    return "" if np.isnan(number) else format(number, pattern)
 
 
 def _titled(lists: Mapping[str, str]) -> list[str]:

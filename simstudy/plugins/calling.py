@@ -12,7 +12,8 @@ from importlib import import_module
 from time import perf_counter, time
 from typing import Any, ClassVar
 
-from simstudy.estimators.catalog import METHODS
+from simstudy.estimators.catalog import METHODS, method_function
+from simstudy.estimators.compiling import compile_kernels, seconds_compiling
 from simstudy.plugins.dependencies import Dependencies
 from simstudy.plugins.modules import Namespace, Source
 from simstudy.plugins.observer import Observer
@@ -96,10 +97,8 @@ class LoadedPython(Loaded):
             self.target = self._context.run(plugin.load, self.namespace)
         self._is_loaded = True
         self._function = self._fit_estimator if plugin.estimator else self.target
-        if plugin.is_builtin:
-            if plugin.use in METHODS:
-                self._observer.found[f"builtin {plugin.use}"] = str(METHODS[plugin.use].version)
-            _load_kernels()
+        if plugin.is_builtin and plugin.use in METHODS:
+            self._observer.found[f"builtin {plugin.use}"] = str(METHODS[plugin.use].version)
         self._kept.find(self._scopes(), at_loading=True)
 
     def seed(self, key: str, replication: int) -> None:
@@ -120,11 +119,11 @@ class LoadedPython(Loaded):
             LoadedPython._filters = list(warnings.filters)
         outer = LoadedPython._calling  # a measure can have the data drawn again in the middle of its call
         self._enter()
-        start = perf_counter()
+        start = perf_counter() - seconds_compiling()
         try:
             return self._context.copy().run(self._function, *arguments, **parameters)
         finally:
-            self.seconds += perf_counter() - start
+            self.seconds += perf_counter() - seconds_compiling() - start
             LoadedPython._calling = None
             Observer.watching = None
             if self._is_first_call and not self._is_builtin:
@@ -151,6 +150,9 @@ class LoadedPython(Loaded):
             for name in libraries:
                 with suppress(Exception):  # the call that needs it will say so
                     self._context.copy().run(import_module, name)
+            for method in self.plugin.builtin_methods:
+                method_function(method)
+                compile_kernels()
 
     def _enter(self) -> None:
         """Make this the plug-in whose code is running."""
@@ -197,13 +199,6 @@ class LoadedPython(Loaded):
                 import_module("numba").config.CACHE_DIR = os.environ[SCRATCH]
         Observer.watching = watching
         return seeded_apart(module) if self._is_loaded else nullcontext()
-
-
-def _load_kernels() -> None:
-    """Now, since a first fit should not be timed with that, or time out over it."""
-    compiling = sys.modules.get("simstudy.estimators.compiling")
-    if compiling:
-        compiling.compile_kernels()
 
 
 def _note_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:

@@ -8,6 +8,7 @@ from importlib import import_module
 from typing import Any, Literal
 
 from simstudy.errors import InputError
+from simstudy.estimators.catalog import methods_behind
 from simstudy.plugins.dependencies import relative
 from simstudy.plugins.modules import Namespace, Source
 
@@ -75,6 +76,11 @@ class Plugin:
     estimator: bool = False
     libraries: tuple[str, ...] = ()
     changes_libraries: bool = False
+
+    @property
+    def builtin_methods(self) -> set[str]:
+        """Those that it is, or whose classes it imports."""
+        return methods_behind([self.use, f"{self.module}.{self.name}", *self.imports])
 
     @property
     def is_builtin(self) -> bool:

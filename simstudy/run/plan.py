@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from simstudy.errors import InputError
-from simstudy.estimators.catalog import methods_behind
+from simstudy.estimators.rehearsal import rehearse
 from simstudy.plugins.describe import Plugins, builtin_plugin
 from simstudy.plugins.plugin import Plugin
 from simstudy.records import Integers
@@ -116,15 +116,16 @@ class Plan:
         return maker.works(wanted, only_draw, with_measures)
 
     def compile_for(self, works: Iterable[Work]) -> None:
-        """Once, before the workers start, so that it is announced once and no fit times out over it."""
-        names = set()
-        for plugin in {plugin for work in works for plugin in work.plugins}:
-            names.update([plugin.use, f"{plugin.module}.{plugin.name}", *plugin.imports])
-        methods = methods_behind(names)
-        if methods:
-            from simstudy.estimators.cache import ensure_compiled
-
-            ensure_compiled(sorted(methods))
+        """Once, before the workers start, so that the user sees its progress."""
+        calls = {}
+        for work in works:
+            for job in work.jobs:
+                if job.plugin:
+                    for method in job.plugin.builtin_methods:
+                        parameters = job.parameters if job.plugin.is_builtin else {}
+                        calls[method, repr(parameters)] = parameters
+        for (method, _), parameters in calls.items():
+            rehearse(method, parameters)
 
 
 def _pairs(ranges: Mapping[int, range]) -> tuple[Integers, Integers]:

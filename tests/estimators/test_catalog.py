@@ -15,7 +15,7 @@ from simstudy.estimators.catalog import METHODS, check_method
 
 NEW_METHOD = """
 import numpy as np
-from simstudy.estimators.compiling import Vector, compile_kernels, kernel
+from simstudy.estimators.compiling import Vector, kernel
 from simstudy.estimators.kernels.added import doubled
 from simstudy.estimators.parameters import between, builtin
 from simstudy.records import Fit
@@ -26,10 +26,9 @@ def _first(y: Vector) -> float:
 
 @builtin(share=between(0, 1).also("half"))
 def fit_added(X, y, *, share="half"):
-    compile_kernels()
     return Fit(np.zeros(1), _first(y))
 """
-HELPER = "from simstudy.estimators.compiling import inner\n@inner\ndef doubled(x): return 2 * x\n"
+HELPER = "from simstudy.estimators.compiling import inner\n@inner\ndef doubled(x: float): return 2 * x\n"
 FIT = """
 import numpy as np
 from simstudy.estimators.rivals.added import fit_added
@@ -58,10 +57,10 @@ def package(tmp_path, monkeypatch):
 def test_kernels_compile_once_for_each_processor_and_again_after_a_callee_is_edited(package):
     ensure = """
 import sys
-from simstudy.estimators.cache import ensure_compiled
+from simstudy.estimators.rehearsal import rehearse
 from simstudy.estimators.catalog import METHODS, BuiltinMethod
 METHODS["added"] = BuiltinMethod("rivals.added", version=1)
-ensure_compiled(["added"])
+rehearse("added", {"share": 0.5})
 print("numba" in sys.modules)
 """
     assert "compiling" in start(ensure, package).communicate()[1]

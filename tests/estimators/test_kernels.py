@@ -4,21 +4,15 @@ import subprocess
 import sys
 
 import numpy as np
-import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from simstudy.estimators.compiling import compile_kernels
-from simstudy.estimators.kernels.linalg import factorise, gram_of, inverse_of, leverages_of
+from simstudy.estimators.kernels.cholesky import factorise, inverse_of, leverages_of
+from simstudy.estimators.kernels.linalg import gram_of
 from simstudy.estimators.kernels.order import median, select, select_size
 from simstudy.estimators.kernels.stepwise import eliminate, least_rises
 
 quick = settings(derandomize=True, deadline=None, max_examples=60)
-
-
-@pytest.fixture(autouse=True, scope="module")
-def _kernels():
-    compile_kernels()
 
 
 @quick

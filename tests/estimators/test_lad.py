@@ -8,7 +8,6 @@ from hypothesis import strategies as st
 from scipy.optimize import linprog
 from scipy.stats import median_abs_deviation
 
-from simstudy.estimators.compiling import compile_kernels
 from simstudy.estimators.lad_lasso import fit_lad_lasso
 from simstudy.estimators.solvers import lad
 from simstudy.estimators.solvers.lad import minimise_lad
@@ -20,7 +19,6 @@ def least_objective(X, y, penalties):
 
 
 def assert_solves(X, y, penalties, start):
-    compile_kernels()
     assert minimise_lad(X.T.copy(), y, penalties, start)
     objective = np.abs(y - X @ start).sum() + penalties @ np.abs(start)
     assert objective == pytest.approx(least_objective(X, y, penalties), rel=1e-8, abs=1e-8)

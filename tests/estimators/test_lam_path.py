@@ -7,6 +7,8 @@ from sklearn.linear_model import QuantileRegressor
 from simstudy.estimators.design import design_of
 from simstudy.estimators.kernels.losses import HUBER, TANGENT, Loss, weigh
 from simstudy.estimators.lam_path import fit_on_path
+from simstudy.estimators.penalty import Penalisation
+from simstudy.estimators.rivals.huber_lasso import fit_huber_lasso
 
 LOSSES = {"huber": Loss(HUBER, 1.345), "tangent": Loss(TANGENT, 0.03), "lad": None}
 SLOPES = {
@@ -25,7 +27,7 @@ def test_the_fit_is_stationary(regression, loss, penalty, d):
     X, y, beta = regression(n=80, d=d)
     design = design_of(X, y, True)
     scale = 1 / design.y_scale
-    fit = fit_on_path(design, LOSSES[loss], scale, design.standardised(beta), penalty, 0.1)
+    fit = fit_on_path(design, LOSSES[loss], scale, design.standardised(beta), Penalisation(penalty, 0.1))
     residuals, coef = design.residuals(fit.coef) / scale, fit.coef[1:] / scale
     level, *gradients = design.Z @ (weigh(residuals, 1.0, LOSSES[loss])[0] * residuals) / len(y)
     slopes = SLOPES[penalty](np.abs(coef), 0.1)
@@ -40,14 +42,16 @@ def test_each_criterion_finds_a_good_lam_among_outliers(regression, loss, lam, d
     (X, y, beta), held = regression(n=120, d=d), regression(n=120, d=d)[:2]
     design = design_of(X, y, True)
     start = design.standardised(1.1 * beta)
-    fit = fit_on_path(design, LOSSES[loss], 1.2 / design.y_scale, start, "lasso", lam, validation=held)
+    fit = fit_on_path(
+        design, LOSSES[loss], 1.2 / design.y_scale, start, Penalisation("lasso", lam, validation=held)
+    )
     errors = (fit.coef - design.standardised(beta)) @ design.Z * design.y_scale
     assert fit.converged and errors.var() < (0.5 if d == 8 else 4)
 
 
 def test_lad_at_the_chosen_lam_is_scikit_learns(regression):
     design = design_of(*regression()[:2], True)
-    fit = fit_on_path(design, None, 0.3, np.zeros(len(design.Z)), "lasso", "cv")
+    fit = fit_on_path(design, None, 0.3, np.zeros(len(design.Z)), Penalisation("lasso", "cv"))
     theirs = QuantileRegressor(alpha=fit.lam / 2).fit(design.Z[1:].T, design.y)
     np.testing.assert_allclose(fit.coef, [theirs.intercept_, *theirs.coef_], atol=1e-8)
 
@@ -62,6 +66,5 @@ def test_lad_at_the_chosen_lam_is_scikit_learns(regression):
     ],
 )
 def test_bad_input_is_named(regression, given, message):
-    design = design_of(*regression()[:2], True)
     with pytest.raises(ValueError, match=message):
-        fit_on_path(design, Loss(), 1.0, np.zeros(7), "lasso", "validation", **given)
+        fit_huber_lasso(*regression()[:2], lam="validation", **given)

@@ -9,18 +9,12 @@ from scipy.optimize import minimize
 from scipy.stats import median_abs_deviation, norm
 from sklearn.linear_model import Lasso
 
-from simstudy.estimators.compiling import compile_kernels
-from simstudy.estimators.kernels.descent import descend
 from simstudy.estimators.kernels.losses import TANGENT, Loss, weigh
-from simstudy.estimators.kernels.penalties import L1, Penalty
+from simstudy.estimators.kernels.penalties import L1
+from simstudy.estimators.kernels.reweighted import Stopping, reweighted_path
 from simstudy.estimators.mte import fit_mte
 from simstudy.estimators.solvers import smooth
 from simstudy.estimators.tuning import min_variance_t, most_efficient_t
-
-
-@pytest.fixture(autouse=True, scope="module")
-def _kernels():
-    compile_kernels()
 
 
 def loss(z, t, order):
@@ -95,10 +89,11 @@ def test_optimality_conditions(regression, penalty, lam, d, t, order):
 def test_no_pass_makes_the_objective_worse(seed, t, order, lam):
     rng = np.random.default_rng(seed)
     Z, start = rng.standard_t(3, (4, 60)), rng.normal(size=4)
-    y, objectives = Z[0] + rng.standard_cauchy(60), []
-    for passes in range(15):
-        coef = start.copy()
-        descend(Z, y, coef, 1.0, Loss(TANGENT, t, order), Penalty(L1, lam), np.ones(4), 0.0, passes)
+    y = Z[0] + rng.standard_cauchy(60)
+    objectives = [loss(y - start @ Z, t, order).sum() + 60 * lam * np.abs(start).sum()]
+    for passes in range(1, 16):
+        problem = Z, y, Loss(TANGENT, t, order), L1, np.ones(4), np.array([lam]), np.zeros(1)
+        [coef], _ = reweighted_path(*problem, start, Stopping(0.0, passes, 4))
         objectives.append(loss(y - coef @ Z, t, order).sum() + 60 * lam * np.abs(coef).sum())
     assert np.diff(objectives).max() <= 1e-9
     assert objectives[-1] < objectives[0]
@@ -173,9 +168,29 @@ def test_says_when_it_has_not_converged(regression, monkeypatch):
         ({"groups": [1, 2]}, "groups has 2 labels"),
         ({"groups": [1] * 30, "lam": 0.1}, "only where lam is auto"),
         ({"l1_ratio": 0.2}, "belongs to the penalty elastic_net"),
+        ({"gamma": 2}, "gamma has no part in the rule lam='auto'"),
+        ({"gamma": 2, "penalty": "scad", "lam": 0.1}, "gamma belongs to the penalty adaptive_lasso"),
         ({"penalty": "none"}, "20 rows cannot determine 31 coefficients"),
     ],
 )
 def test_bad_parameters_are_named(regression, parameters, message):
     with pytest.raises(ValueError, match=message):
         fit_mte(*regression(20, 30)[:2], **parameters)
+
+
+def test_the_one_standard_error_rule_shrinks_more(regression):
+    X, y, _ = regression()
+    least, simpler = (fit_mte(X, y, penalty="lasso", lam=rule) for rule in ("cv", "cv_1se"))
+    assert simpler.extras["lam"] > least.extras["lam"]
+    assert simpler.coef[:3].all()
+
+
+@pytest.mark.parametrize("gamma", [0.5, 2])
+def test_the_adaptive_lassos_exponent_is_a_lasso_on_rescaled_columns(regression, gamma):
+    X, y, _ = regression(wild=0)
+    X /= median_abs_deviation(X, scale="normal")
+    start = sm.OLS(y, sm.add_constant(X)).fit().params[1:]
+    fit = fit_mte(X, y, t=0, lam=0.02, gamma=gamma, scale=1, start=start)
+    units = np.abs(start) ** gamma
+    theirs = Lasso(alpha=0.02, tol=1e-13, max_iter=10**5).fit(X * units, y)
+    np.testing.assert_allclose(fit.coef, theirs.coef_ * units, atol=1e-7)

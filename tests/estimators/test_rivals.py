@@ -260,3 +260,16 @@ def test_cutting_the_path_short_changes_no_choice(rng, monkeypatch, slopes):
     short = FIT["ls_lasso"](X, y).extras["lam"]
     monkeypatch.setattr("simstudy.estimators.criteria._SMALL_MODEL", 1000)
     assert short == FIT["ls_lasso"](X, y).extras["lam"]
+
+
+@pytest.mark.parametrize("name", ["ls_lasso", "huber_lasso", "relaxed_lasso", "forward_stepwise"])
+def test_the_copies_of_a_row_share_its_fold(rng, name):
+    """Otherwise each held-out row is also fitted, and a model that interpolates noise looks the best."""
+    X = np.repeat(rng.normal(size=(40, 60)), 3, axis=0)
+    y = np.repeat(rng.normal(size=40), 3)
+    assert np.count_nonzero(FIT[name](X, y).coef) < 15
+
+
+@pytest.mark.parametrize(("name", "given"), [("m", {}), ("mm", {}), ("ls_lasso", {"penalty": "none"})])
+def test_standard_errors_come_with_their_degrees_of_freedom(regression, name, given):
+    assert FIT[name](*regression(n=30, d=4)[:2], **given).df == 25

@@ -9,7 +9,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from simstudy.estimators.criteria import splits
+from simstudy.estimators.criteria import shuffled_folds
+from simstudy.estimators.design import design_of
 from simstudy.estimators.rivals.ls_lasso import fit_ls_lasso
 from simstudy.estimators.rivals.mm import fit_mm
 from simstudy.estimators.rivals.sparse_lts import fit_sparse_lts
@@ -54,7 +55,7 @@ def in_r(tmp_path):
 def test_glmnet_at_a_given_lam_and_by_cross_validation(in_r, n, d):
     X, y = shaped(n, d)
     folds = np.zeros(n)
-    for label, (_, held) in enumerate(splits(n, 10), 1):
+    for label, (_, held) in enumerate(shuffled_folds(design_of(X, y, True), 10), 1):
         folds[held] = label
     code = """
     for (alpha in c(1, 0.4, 0)) {
@@ -62,14 +63,17 @@ def test_glmnet_at_a_given_lam_and_by_cross_validation(in_r, n, d):
         show(coef(glmnet(X, y, alpha = alpha, lambda = 0.5, intercept = intercept, thresh = 1e-22))[, 1])
       least <- if (alpha == 0) 1e-7 else if (ncol(X) > nrow(X)) 0.01 else 1e-4
       lams <- max(glmnet(X, y, alpha = alpha)$lambda) * least^(0:99 / 99)
-      show(cv.glmnet(X, y, alpha = alpha, foldid = c(folds), lambda = lams, thresh = 1e-12)$lambda.min)
+      tuned <- cv.glmnet(X, y, alpha = alpha, foldid = c(folds), lambda = lams, thresh = 1e-16)
+      show(tuned$lambda.min)
+      show(tuned$lambda.1se)
     }"""
     theirs = iter(in_r("glmnet", code, X=X, y=y, folds=folds))
     for given in ({}, {"penalty": "elastic_net", "l1_ratio": 0.4}, {"penalty": "ridge"}):
         for intercept in (True, False):
             ours = fit_ls_lasso(X, y, lam=0.5, fit_intercept=intercept, **given)
             np.testing.assert_allclose(parameters(ours), next(theirs), atol=1e-6)
-        assert fit_ls_lasso(X, y, **given).extras["lam"] == pytest.approx(next(theirs).item())
+        for rule in ("cv", "cv_1se"):
+            assert fit_ls_lasso(X, y, lam=rule, **given).extras["lam"] == pytest.approx(next(theirs).item())
 
 
 def test_mm_is_lmrob_on_textbook_data_and_dummies(in_r):

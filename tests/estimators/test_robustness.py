@@ -92,9 +92,29 @@ def test_efficiency_selection_and_coverage_under_wild_errors(rng):
     assert np.mean([fit.extras["scale"] for fit in fits]) == pytest.approx(1, abs=0.06)
 
 
-def test_noise_mostly_gives_the_empty_model(rng):
-    empty = [not fit_mte(rng.normal(size=(100, 8)), rng.normal(size=100)).coef.any() for _ in range(400)]
-    assert np.mean(empty) >= 0.7
+def test_noise_mostly_gives_the_empty_model_without_shrinking(rng):
+    fits = [fit_mte(rng.normal(size=(100, 8)), rng.normal(size=100), shrink=False) for _ in range(400)]
+    assert np.mean([not fit.coef.any() for fit in fits]) >= 0.7
+
+
+def test_noise_gives_slopes_of_under_half_the_error_of_least_squares(rng):
+    fits = [fit_mte(rng.normal(size=(100, 8)), rng.normal(size=100)) for _ in range(100)]
+    assert np.mean([fit.coef @ fit.coef for fit in fits]) < 0.5 * 8 / 90
+    assert np.mean([not fit.coef.any() for fit in fits]) >= 0.2
+
+
+def test_the_default_finds_the_outliers_of_the_stack_loss_data():
+    data = sm.datasets.stackloss.load_pandas()
+    assert fit_mte(data.exog, data.endog).outliers[[0, 2, 3, 20]].all()
+
+
+@pytest.mark.parametrize(("n", "d", "slopes"), [(25, 4, [2, 1]), (40, 10, [2, 0, 1, 0, 1])])
+def test_a_fifth_of_a_small_sample_is_shifted(rng, n, d, slopes):
+    """Least squares on all the rows has an error of over 2.5."""
+    beta = np.append(slopes, np.zeros(d - len(slopes)))
+    shifts = 6 * (np.arange(n) < n // 5)
+    fits = [fit_mte(X := rng.normal(size=(n, d)), X @ beta + rng.normal(shifts)) for _ in range(150)]
+    assert np.mean([np.sum((fit.coef - beta) ** 2) + fit.intercept**2 for fit in fits]) < 1.1
 
 
 def test_small_clean_samples_are_seldom_called_outlying(rng):

@@ -41,6 +41,7 @@ def fit(tmp_path, monkeypatch, capsys):
             "--force NOISE,dose --group-dummies --no-shrink",
             MTELasso(force=[3, 0], group_dummies=True, shrink=False),
         ),
+        ("--lam cv_1se --gamma 2", MTELasso(lam="cv_1se", gamma=2)),
         ("--penalty elastic_net --l1-ratio 0.8", MTELasso(penalty="elastic_net", l1_ratio=0.8)),
     ],
 )

@@ -5,6 +5,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.api as sm
+from scipy import sparse
 from sklearn.exceptions import ConvergenceWarning, NotFittedError
 from sklearn.feature_selection import SelectFromModel
 from sklearn.model_selection import GridSearchCV
@@ -140,7 +141,7 @@ def test_summary_at_t_zero_is_that_of_least_squares():
 
 def test_summary_text(X, y):
     X = X.rename(columns={"dose": "\x1b[31m[b]dose"}, index=lambda i: f"p{i}")
-    model = MTELasso().fit(X, y)
+    model = MTELasso().fit(X, y.set_axis(X.index))
     text = str(model.summary())
     for part in (
         "growth",
@@ -250,7 +251,7 @@ def test_summary_of_a_shrunken_fit():
     text = " ".join(
         str(MTELasso().fit(X, 9 * X[:, 3] + X.sum(axis=1) / 2 + rng.normal(size=60)).summary()).split()
     )
-    for part in ("Fit: shrunken", "% ridge", "Firmly established:", "the 30 terms"):
+    for part in ("Fit: shrunken", "ridge (", "selected by projection", "Firmly established:", "the 30 terms"):
         assert part in text
 
 
@@ -275,3 +276,85 @@ def test_categories_of_polars_are_labels_even_if_digits(X, y):
     frame = polars.from_pandas(X.replace({"soil": {"clay": "1", "sand": "2", "loam": "3"}}))
     frame = frame.with_columns(polars.col("soil").cast(polars.Categorical))
     assert MTELasso().fit(frame, y).predict(frame) == pytest.approx(MTELasso().fit(X, y).predict(X), abs=0.3)
+
+
+def diffuse(seed, n=60, d=6):
+    rng = np.random.default_rng(seed)
+    X = rng.normal(size=(n, d)) + rng.normal(size=(n, 1))
+    return X, X @ (0.5 / np.arange(1, d + 1)) + rng.normal(size=n)
+
+
+@pytest.mark.parametrize(
+    "model", [MTELasso(), MTELasso(shrink=False), MTELasso(lam="cv"), LADLasso(), LADLasso(shrink="auto")]
+)
+@pytest.mark.parametrize("weight", [None, 25])
+def test_tests_agree_with_the_printed_errors_and_intervals(model, weight):
+    for seed in range(5):
+        table = model.fit(*diffuse(seed), sample_weight=weight).summary().to_frame()
+        assert table["z"].to_numpy() == pytest.approx(table["coef"] / table["stderr"])
+        significant = table[table["p"] < 0.05]
+        assert (significant["lower"] * significant["upper"] > 0).all()
+        assert (table["p"][table["z"].abs() > 3] < 0.05).all()
+
+
+def test_the_errors_of_a_shrunken_fit_count_the_sample_weights():
+    X, y = diffuse(1)
+    plain = MTELasso().fit(X, y)
+    weighted = MTELasso().fit(X, y, sample_weight=25)
+    repeated = MTELasso().fit(np.repeat(X, 25, axis=0), np.repeat(y, 25))
+    assert weighted.shrunken_
+    assert weighted.stderr_ == pytest.approx(repeated.stderr_)
+    assert weighted.stderr_.sum() < 0.6 * plain.stderr_.sum()
+
+
+@both
+def test_columns_that_share_a_label_are_selected_together(regressor, X, y):
+    model = regressor(groups=["a", "b", "c", "a"]).fit(X, y)
+    assert model.coef_.all()
+    with pytest.raises(ValueError, match="a label for each of the 4 columns"):
+        regressor(groups=[1, 2]).fit(X, y)
+
+
+@both
+def test_different_indices_bring_a_warning(regressor, X, y):
+    with pytest.warns(UserWarning, match=r"X and y have different indices.*y\.loc\[X\.index\]"):
+        regressor().fit(X, y.sample(frac=1, random_state=0))
+    with pytest.warns(UserWarning, match="y and sample_weight have different indices"):
+        regressor().fit(X, y, sample_weight=pd.Series(1, X.index[::-1]))
+
+
+@pytest.mark.parametrize(("side", "relation"), [(1, ">="), (-1, "<=")])
+@pytest.mark.parametrize("n", [100, 20_000])
+def test_a_column_whose_end_is_rejected_is_named(side, relation, n):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame(rng.uniform(-1, 1, (n, 2)), columns=["age", "dose"])
+    y = X["age"] + 300 * (side * X["dose"] - 0.7).clip(0) ** 2 + rng.normal(0, 0.2, n)
+    with pytest.warns(UserWarning, match=f"rows with dose {relation}") as caught:
+        model = MTELasso().fit(X, y)
+    assert "age" not in str(caught[0].message)
+    assert "WARNING: The fit flags" in str(model.summary())
+
+
+@pytest.mark.filterwarnings("error")
+def test_scattered_outliers_bring_no_warning():
+    for seed in range(20):
+        X, y = diffuse(seed, n=100, d=20)
+        y[:18] += 20
+        MTELasso().fit(X, y)
+
+
+@both
+@pytest.mark.parametrize("kind", [sparse.csr_matrix, sparse.csc_array, sparse.coo_array])
+def test_a_sparse_matrix_gives_the_fit_of_the_dense_one(regressor, kind):
+    X, y = diffuse(0)
+    X[X < 0] = 0
+    dense = regressor().fit(X, y)
+    model = regressor().fit(kind(X), y)
+    assert model.coef_ == pytest.approx(dense.coef_)
+    assert model.predict(kind(X)) == pytest.approx(dense.predict(X))
+    assert model.predict_interval(kind(X)) == pytest.approx(dense.predict_interval(X))
+
+
+def test_a_sparse_matrix_too_large_to_be_made_dense_is_refused():
+    with pytest.raises(ValueError, match="the limit is 1,000,000,000 cells"):
+        MTELasso().fit(sparse.csr_array((10**6, 10**4)), np.zeros(10**6))

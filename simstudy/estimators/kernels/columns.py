@@ -1,46 +1,44 @@
-"""Robust standardisation of the variables."""
+"""Robust standardisation of the variables, and their correlations."""
 
 import numpy as np
 
-from simstudy.estimators.compiling import Matrix, Vector, inner, kernel
-from simstudy.estimators.kernels.linalg import (
-    dot,
-    factorise,
-    gram_of,
-    solve_lower,
-    weighted_products,
-    zeros,
-)
+from simstudy.estimators.compiling import Indices, Matrix, Vector, kernel, leaf
+from simstudy.estimators.kernels.linalg import dot, row_products, total
 from simstudy.estimators.kernels.order import MAD_TO_SD, median
 
 _FARTHEST = 1e60  # in robust scales; squares of anything further could overflow
 _ROUNDING = 1e-15
+_ORDINARY_SQUARE = 4.0  # the largest mean square of the cells of an ordinary observation
 
 
-@inner
+@leaf
 def _spread(values: Vector, middle: float) -> tuple[float, bool]:
-    """The MAD or, where most values are equal, the median deviation of the others; 0 for a constant.
+    """The MAD or, where most values are equal, the median deviation of the others. A constant has 0.
 
     Also says whether the column is tied: half of its values or more are equal, as in a dummy.
     """
-    negligible, deviation = _ROUNDING * abs(middle), median(values, middle, True)
+    negligible = _ROUNDING * abs(middle)
+    deviation = median(values, middle, True)
     if deviation > negligible:
         ties = 0
         for i in range(values.size):
             ties += abs(values[i] - middle) == deviation
         return MAD_TO_SD * deviation, ties == values.size
-    others, count = np.empty(values.size), 0
+    deviations = np.empty(values.size)
+    count = 0
     for i in range(values.size):
-        others[count] = abs(values[i] - middle)
-        count += others[count] > negligible
-    return median(others[:count], 0.0, False) if count else 0.0, True
+        deviations[count] = abs(values[i] - middle)
+        count += deviations[count] > negligible
+    if count == 0:
+        return 0.0, True
+    return median(deviations[:count], 0.0, False), True
 
 
 @kernel
 def standardise(variables: Matrix, centred: bool, centres: Vector, scales: Vector, tied: Vector) -> int:
-    """Standardise each row in place, and return the first that is not finite, or -1.
+    """Standardise each variable in place, and fill in its centre, its scale and whether it is tied.
 
-    A constant becomes 0 when centred, and has scale 1.
+    Returns the first variable that is not finite, or -1. A constant becomes 0 when centred, and has scale 1.
     """
     for j in range(len(variables)):
         values = variables[j]
@@ -51,10 +49,13 @@ def standardise(variables: Matrix, centred: bool, centres: Vector, scales: Vecto
             return j
         middle = median(values, 0.0, False)
         spread, tied[j] = _spread(values, middle)
-        if spread == 0.0 and not centred:
-            spread = abs(middle)
-        centre, factor = middle if centred else 0.0, 1.0 / spread if spread else 0.0
-        centres[j], scales[j] = centre, spread if spread else 1.0
+        centre = middle
+        if not centred:
+            centre = 0.0
+            spread = spread or abs(middle)
+        centres[j] = centre
+        scales[j] = spread or 1.0
+        factor = 1.0 / spread if spread else 0.0
         for i in range(values.size):
             values[i] = min(max((values[i] - centre) * factor, -_FARTHEST), _FARTHEST)
     return -1
@@ -63,26 +64,38 @@ def standardise(variables: Matrix, centred: bool, centres: Vector, scales: Vecto
 @kernel
 def levelling_weights(Z: Matrix) -> Vector:
     """Weights that shrink far-out observations to an ordinary length and leave the others alone."""
-    weights = zeros(Z.shape[1])
+    weights = np.zeros(Z.shape[1])
     for j in range(len(Z)):
         for i in range(weights.size):
             weights[i] += Z[j, i] ** 2
-    ordinary = 4.0 * len(Z)
+    ordinary = _ORDINARY_SQUARE * len(Z)
     for i in range(weights.size):
         weights[i] = ordinary / max(weights[i], ordinary)
     return weights
 
 
 @kernel
-def levelled_factor(Z: Matrix) -> Matrix:
-    factor = gram_of(Z, levelling_weights(Z))
-    factorise(factor)
-    return factor
-
-
-@kernel
-def explained_share(Z: Matrix, factor: Matrix, scores: Vector) -> float:
-    """The share of the scores' sum of squares that all the variables explain, given Z's levelled factor."""
-    products = weighted_products(Z, levelling_weights(Z), scores)
-    solve_lower(factor, products)
-    return min(dot(products, products) / dot(scores, scores), 1.0 - 1e-12)
+def closest_correlations(Z: Matrix, weights: Vector, chosen: Indices, centred: bool) -> Vector:
+    """For each variable, its largest absolute weighted correlation with one of the chosen."""
+    total_weight = total(weights)
+    means = np.zeros(len(Z))
+    precisions = np.zeros(len(Z))  # 0 for a constant
+    for j in range(len(Z)):
+        mean = dot(weights, Z[j]) / total_weight if centred else 0.0
+        square = 0.0
+        for i in range(weights.size):
+            square += weights[i] * (Z[j, i] - mean) ** 2
+        means[j] = mean
+        if square > _ROUNDING * total_weight:
+            precisions[j] = 1.0 / np.sqrt(square)
+    weighted = np.empty((chosen.size, weights.size))
+    for a in range(chosen.size):
+        j = chosen[a]
+        for i in range(weights.size):
+            weighted[a, i] = weights[i] * (Z[j, i] - means[j]) * precisions[j]
+    products = row_products(Z, weighted)
+    correlations = np.zeros(len(Z))
+    for j in range(len(Z)):
+        for a in range(chosen.size):
+            correlations[j] = max(correlations[j], abs(products[j, a]) * precisions[j])
+    return correlations

@@ -3,16 +3,14 @@
 import numpy as np
 
 from simstudy.estimators.compiling import Indices, Matrix, Vector, inner, kernel
-from simstudy.estimators.kernels.active_set import (
-    extend_cholesky,
-    minimise_on_gram,
-    soft_threshold,
-    solve_cholesky,
-)
-from simstudy.estimators.kernels.linalg import add_fitted, add_multiple, copied, copy_into, dot, zeros
+from simstudy.estimators.kernels.active_set import extend_damped, minimise_on_gram, soft_threshold
+from simstudy.estimators.kernels.cholesky import factorise, solve_factored
+from simstudy.estimators.kernels.linalg import add_multiple, copied, count_nonzero, dot, residuals_of
+from simstudy.estimators.kernels.working_set import NOBODY, enlarged, entry_cutoff, gradient_ratios
 
-_NEAR = 0.96  # a variable whose gradient is this near its threshold will probably be needed next
+_EXPLAINED = 1e-24  # of a variable's square; a smaller remainder is rounding
 _NEWTON_STEPS = 200
+_SOLVED = 1e-16  # of y's square, for the error in the equations of the residuals
 
 
 @kernel
@@ -21,7 +19,7 @@ def project(
 ) -> None:
     """Fill A with these observations of Z times `roots`, less their `loadings` on an orthonormal `basis`.
 
-    A variable that the basis explains becomes exactly 0.
+    `norms` receives the length of each variable in A. A variable that the basis explains becomes exactly 0.
     """
     for j in range(len(Z)):
         values = A[j]
@@ -32,63 +30,9 @@ def project(
             loadings[j, k] = dot(values, basis[k])
             add_multiple(values, -loadings[j, k], basis[k])
         norms[j] = np.sqrt(dot(values, values))
-        if norms[j] ** 2 <= 1e-24 * whole:
+        if norms[j] ** 2 <= _EXPLAINED * whole:
             norms[j] = 0.0
             add_multiple(values, -1.0, values)
-
-
-@inner
-def enlarged(matrix: Matrix, size: int, capacity: int) -> Matrix:
-    larger = np.empty((capacity, capacity))
-    for j in range(size):
-        copy_into(larger[j], matrix[j, :size])
-    return larger
-
-
-@inner
-def gradient_ratios(
-    A: Matrix, norms: Vector, limits: Vector, l1: float, residuals: Vector, anchor: Matrix, ratios: Vector
-) -> float:
-    """Fill `ratios` with each gradient over its threshold, l1 times its limit, and return the largest.
-
-    `anchor` holds earlier residuals and their gradients. These bound the present gradients, so that most
-    need not be computed. It is renewed when the bound has become loose.
-    """
-    earlier, gradients = anchor[0, : residuals.size], anchor[1]
-    square = dot(earlier, earlier)
-    share = dot(earlier, residuals) / square if square else 0.0
-    distance, doubtful, largest = 0.0, 0, 0.0
-    for i in range(residuals.size):
-        distance += (residuals[i] - share * earlier[i]) ** 2
-    distance = np.sqrt(distance)
-    for j in range(len(A)):
-        ratios[j] = 1.0 if abs(share * gradients[j]) + norms[j] * distance > l1 * limits[j] else 0.0
-        doubtful += ratios[j] > 0.0
-    if 8 * doubtful > len(A):
-        copy_into(earlier, residuals)
-        copy_into(gradients, np.dot(A, residuals))
-    for j in range(len(A)):
-        if ratios[j]:
-            gradient = gradients[j] if 8 * doubtful > len(A) else dot(A[j], residuals)
-            ratios[j] = abs(gradient) / (
-                l1 * limits[j] + 1e-14 * norms[j] * np.sqrt(dot(residuals, residuals))
-            )
-            largest = max(largest, ratios[j])
-    return largest
-
-
-@inner
-def entry_cutoff(ratios: Vector, largest: float, most: int) -> float:
-    """A ratio that about `most` variables exceed at the most, and at least one."""
-    cutoff = _NEAR
-    for _ in range(30):
-        count = 0
-        for j in range(ratios.size):
-            count += ratios[j] > cutoff
-        if count <= most:
-            break
-        cutoff += 0.2 * (largest - cutoff)
-    return cutoff
 
 
 @kernel
@@ -107,50 +51,65 @@ def primal_path(
 ) -> int:
     """Fill the rows of `path`, which are 0, until one has over `most` variables. Returns how many it filled.
 
-    `gram` is A A', or empty. Then it is built up for a working set, which takes in the variables that break
-    the optimality conditions. A variable with an infinite factor stays out.
+    `gram` is A A', or empty. Then it is built up for a working set. An infinite factor keeps a variable out.
     """
-    p, complete = len(A), len(gram) == len(A)
-    working, members = np.empty(p, np.int64), np.empty(p, np.int64)
-    coef, gradient, own_factors, ratios = zeros(p), zeros(p), zeros(p), zeros(p)
-    limits, residuals = copied(factors), copied(y)  # the limit of a working variable is infinite
-    anchor = zeros(2 * max(p, y.size)).reshape(2, -1)
-    factor, count, size, cutoff = np.empty(gram.shape), 0, 0, 0.0
-    add_fitted(residuals, -1.0, A, start)
+    p, n = A.shape
+    has_whole_gram = len(gram) == p
+    residuals = residuals_of(A, y, start)
+
+    # The first `count` entries of these belong to the working variables.
+    count = 0
+    working = np.empty(p, np.int64)
+    coef = np.zeros(p)
+    gradient = np.zeros(p)
+    working_factors = np.zeros(p)
+
+    size = 0
+    members = np.empty(p, np.int64)
+    factor = np.empty((len(gram), len(gram)))
+
+    limits = copied(factors)
+    earlier_residuals = np.zeros(n)
+    earlier_gradients = np.zeros(p)
+    ratios = np.zeros(p)
+    cutoff = 0.0
     for j in range(p):
-        ratios[j] = 1.0 if complete or start[j] != 0.0 else 0.0
+        ratios[j] = has_whole_gram or start[j] != 0.0
+
     for point in range(l1s.size):
-        if point and l2s[point] != l2s[point - 1]:
+        l1 = l1s[point]
+        l2 = l2s[point]
+        if point and l2 != l2s[point - 1]:
             size = 0
         while True:
-            for j in range(p if cutoff < np.inf else 0):
-                if ratios[j] > cutoff:
-                    if count == len(gram):
-                        gram = enlarged(gram, count, min(2 * count + 40, p))
-                        factor = enlarged(factor, size, len(gram))
-                    working[count], limits[j], own_factors[count] = j, np.inf, factors[j]
-                    coef[count], gradient[count] = start[j], dot(A[j], residuals)
-                    for a in range(0 if complete else count + 1):
+            for j in range(p):
+                if not ratios[j] > cutoff:
+                    continue
+                if count == len(gram):
+                    gram = enlarged(gram, count, min(2 * count + 40, p))
+                    factor = enlarged(factor, size, len(gram))
+                working[count] = j
+                working_factors[count] = factors[j]
+                coef[count] = start[j]
+                gradient[count] = dot(A[j], residuals)
+                limits[j] = np.inf
+                if not has_whole_gram:
+                    for a in range(count + 1):
                         gram[count, a] = gram[a, count] = dot(A[j], A[working[a]])
-                    count += 1
-            l1, l2, cutoff = l1s[point], l2s[point], np.inf
+                count += 1
             size = minimise_on_gram(
-                gram, gradient, own_factors, l1, l2, coef[:count], factor, members, size, tolerance
+                gram, gradient, working_factors, l1, l2, coef[:count], factor, members, size, tolerance
             )
             for a in range(count):
                 path[point, working[a]] = coef[a]
-            if count == p:
+            cutoff = NOBODY
+            if count < p:
+                residuals = residuals_of(A, y, path[point])
+                gradient_ratios(A, norms, limits, l1, residuals, earlier_residuals, earlier_gradients, ratios)
+                cutoff = entry_cutoff(ratios, count)
+            if cutoff == NOBODY:
                 break
-            copy_into(residuals, y)
-            add_fitted(residuals, -1.0, A, path[point])
-            largest = gradient_ratios(A, norms, limits, l1, residuals, anchor, ratios)
-            if largest <= 1.0 + 1e-10:
-                break
-            cutoff = entry_cutoff(ratios, largest, 10 + count // 2)
-        nonzero = 0
-        for a in range(count):
-            nonzero += coef[a] != 0.0
-        if nonzero > most:
+        if count_nonzero(coef[:count]) > most:
             return point + 1
     return l1s.size
 
@@ -168,13 +127,13 @@ def _dual_step_length(
             derivative += changes[j] * moved / (l2 * factors[j])
         if length == 1.0 and derivative <= 0.0:
             break
-        second = curvature
+        second_derivative = curvature
         for j in range(gradients.size):
             if abs(gradients[j] + length * changes[j]) > l1 * factors[j]:
-                second += changes[j] ** 2 / (l2 * factors[j])
-        if abs(derivative) <= 0.01 * length * second:
+                second_derivative += changes[j] ** 2 / (l2 * factors[j])
+        if abs(derivative) <= 0.01 * length * second_derivative:
             return length
-        length = max(length - derivative / second, 0.1 * length)
+        length = max(length - derivative / second_derivative, 0.1 * length)
     return length
 
 
@@ -187,38 +146,63 @@ def dual_path(
     With l2 > 0, b_j is the soft threshold of A_j r over l2 factors_j, and r = y - A' b is n equations.
     """
     p, n = A.shape
-    outer, factor = zeros(n * n).reshape(n, n), np.empty((n, n))
-    signs, residuals = zeros(p), copied(y)
-    add_fitted(residuals, -1.0, A, start)
+    active = np.zeros(p)
+    outer = np.zeros((n, n))  # the sum of A_j A_j' / factors_j over the active variables
+    factor = np.empty((n, n))
+    residuals = residuals_of(A, y, start)
     gradients = np.dot(A, residuals)
     for point in range(l1s.size):
-        l1, l2, coef = l1s[point], l2s[point], path[point]
-        shrinkage = l1 / l1s[point - 1] if point and l1 else 1.0  # keeps the active set as it is
-        add_multiple(residuals, shrinkage - 1.0, residuals)
-        add_multiple(gradients, shrinkage - 1.0, gradients)
+        l1 = l1s[point]
+        l2 = l2s[point]
+        coef = path[point]
+        if point and l1:  # residuals that shrink with l1 keep the active set as it is
+            shrinkage = l1 / l1s[point - 1]
+            add_multiple(residuals, shrinkage - 1.0, residuals)
+            add_multiple(gradients, shrinkage - 1.0, gradients)
         for _ in range(_NEWTON_STEPS):
             for j in range(p):
                 excess = soft_threshold(gradients[j], l1 * factors[j])
                 coef[j] = excess / (l2 * factors[j]) if excess else 0.0
-                entering = (excess != 0.0) - abs(signs[j])
-                signs[j] = np.sign(excess)
-                for i in range(n if entering else 0):
-                    add_multiple(outer[i], entering * A[j, i] / factors[j], A[j, : i + 1])
-            step = copied(y)
-            add_multiple(step, -1.0, residuals)
-            slope = copied(step)
-            add_fitted(step, -1.0, A, coef)
-            if dot(step, step) <= 1e-16 * dot(y, y):
+                change = (excess != 0.0) - active[j]
+                if change:
+                    active[j] += change
+                    for i in range(n):
+                        add_multiple(outer[i], change * A[j, i] / factors[j], A[j, : i + 1])
+            fitted = copied(y)
+            add_multiple(fitted, -1.0, residuals)
+            step = residuals_of(A, fitted, coef)
+            if dot(step, step) <= _SOLVED * dot(y, y):
                 break
             for i in range(n):
                 for k in range(i + 1):
                     factor[i, k] = outer[i, k] / l2
                 factor[i, i] += 1.0
-                extend_cholesky(factor, i)
-            solve_cholesky(factor, step, n)
+                extend_damped(factor, i)
+            solve_factored(factor, step)
             changes = np.dot(A, step)
-            length = _dual_step_length(
-                gradients, changes, factors, l1, l2, -dot(slope, step), dot(step, step)
-            )
+            slope = -dot(fitted, step)
+            length = _dual_step_length(gradients, changes, factors, l1, l2, slope, dot(step, step))
             add_multiple(residuals, length, step)
             add_multiple(gradients, length, changes)
+
+
+@kernel
+def refit_path(gram: Matrix, products: Vector, path: Matrix) -> None:
+    """Move each fit of the path to least squares on its own variables. `products` is A y."""
+    active = np.empty(len(gram), np.int64)
+    for point in range(len(path)):
+        coef = path[point]
+        size = 0
+        for j in range(coef.size):
+            active[size] = j
+            size += coef[j] != 0.0
+        factor = np.empty((size, size))
+        step = np.empty(size)
+        for a in range(size):
+            step[a] = products[active[a]] - dot(coef, gram[active[a]])
+            for b in range(a + 1):
+                factor[a, b] = gram[active[a], active[b]]
+        factorise(factor)
+        solve_factored(factor, step)
+        for a in range(size):
+            coef[active[a]] += step[a]

@@ -1,20 +1,13 @@
-"""Small dense linear algebra that tolerates singular matrices."""
+"""Products of vectors and matrices."""
 
 import numpy as np
 
-from simstudy.estimators.compiling import Matrix, Vector, inner, kernel, leaf
+from simstudy.estimators.compiling import Indices, Matrix, Vector, inner, kernel, leaf
 
-DEPENDENT = 1e-13  # a variable is redundant if the earlier ones leave less than this share of its square
-_BLOCK = 512  # observations that are worked on together, so that they stay in the cache
-_BLAS_FROM, _LAPACK_FROM = 24, 80  # variables
-
-
-@inner
-def zeros(size: int) -> Vector:
-    values = np.empty(size)
-    for i in range(size):
-        values[i] = 0.0
-    return values
+# Observations are worked on in blocks that stay in the processor's cache.
+SHORT_BLOCK = 512
+LONG_BLOCK = 2048
+_BLAS_FROM = 24  # variables
 
 
 @leaf
@@ -31,26 +24,51 @@ def copied(source: Vector) -> Vector:
 
 
 @leaf
+def fill(target: Vector, value: float) -> None:
+    for i in range(target.size):
+        target[i] = value
+
+
+@leaf
+def total(values: Vector) -> float:
+    result = 0.0
+    for i in range(values.size):
+        result += values[i]
+    return result
+
+
+@leaf
+def count_nonzero(values: Vector) -> int:
+    count = 0
+    for i in range(values.size):
+        count += values[i] != 0.0
+    return count
+
+
+@leaf
 def dot(left: Vector, right: Vector) -> float:
-    total = 0.0
+    """Over the length of `left`. `right` may be longer."""
+    result = 0.0
     for i in range(left.size):
-        total += left[i] * right[i]
-    return total
+        result += left[i] * right[i]
+    return result
 
 
 @leaf
 def add_multiple(target: Vector, factor: float, source: Vector) -> None:
+    """Over the length of `source`. `target` may be longer."""
     for i in range(source.size):
         target[i] += factor * source[i]
 
 
 @leaf
 def add_fitted(target: Vector, factor: float, Z: Matrix, coef: Vector) -> None:
-    for first in range(0, Z.shape[1], 4 * _BLOCK):
-        part = target[first : first + 4 * _BLOCK]
+    """Add `factor` times the fitted values of `coef` to `target`."""
+    for first in range(0, Z.shape[1], LONG_BLOCK):
+        part = target[first : first + LONG_BLOCK]
         for j in range(coef.size):
             if coef[j] != 0.0:
-                add_multiple(part, factor * coef[j], Z[j, first : first + 4 * _BLOCK])
+                add_multiple(part, factor * coef[j], Z[j, first : first + LONG_BLOCK])
 
 
 @kernel
@@ -61,52 +79,75 @@ def residuals_of(Z: Matrix, y: Vector, coef: Vector) -> Vector:
 
 
 @inner
+def gather(Z: Matrix, variables: Indices) -> Matrix:
+    """A copy of these rows of Z."""
+    part = np.empty((variables.size, Z.shape[1]))
+    for place in range(variables.size):
+        copy_into(part[place], Z[variables[place]])
+    return part
+
+
+@inner
+def row_products(left: Matrix, right: Matrix) -> Matrix:
+    """left right', by BLAS. All products take this one form, since numba compiles each form anew."""
+    return np.dot(left, right.T)
+
+
+@inner
 def weighted_products(Z: Matrix, weights: Vector, values: Vector) -> Vector:
-    """Z W v."""
-    products, weighted = zeros(len(Z)), np.empty(min(values.size, 4 * _BLOCK))
-    for first in range(0, values.size, 4 * _BLOCK):
-        some_weights, some_values = weights[first : first + 4 * _BLOCK], values[first : first + 4 * _BLOCK]
-        for i in range(some_values.size):
-            weighted[i] = some_weights[i] * some_values[i]
+    """Z W v, where the diagonal of W holds the weights."""
+    products = np.zeros(len(Z))
+    weighted = np.empty(min(values.size, LONG_BLOCK))
+    for first in range(0, values.size, LONG_BLOCK):
+        block_weights = weights[first : first + LONG_BLOCK]
+        block_values = values[first : first + LONG_BLOCK]
+        for i in range(block_values.size):
+            weighted[i] = block_weights[i] * block_values[i]
         for j in range(len(Z)):
-            products[j] += dot(Z[j, first : first + 4 * _BLOCK], weighted)
+            products[j] += dot(Z[j, first : first + LONG_BLOCK], weighted)
     return products
 
 
 @leaf
 def _add_small_gram(gram: Matrix, Z: Matrix, weights: Vector, first: int) -> None:
-    """The lower triangle, two rows by four columns at a time so that each load serves several sums."""
-    last, offset = len(Z) - 1, np.uint64(first)
+    """Add one block's share of the lower triangle.
+
+    Rows a and b meet columns c to f in one loop, so that each number loaded serves several sums. That is
+    about twice as quick as one sum at a time.
+    """
+    last = len(Z) - 1
     for a in range(0, last + 1, 2):
         b = min(a + 1, last)
         for c in range(0, b + 1, 4):
-            d, e, f = min(c + 1, last), min(c + 2, last), min(c + 3, last)
+            d = min(c + 1, last)
+            e = min(c + 2, last)
+            f = min(c + 3, last)
             ac = ad = ae = af = bc = bd = be = bf = 0.0
             for step in range(weights.size):
-                i = offset + np.uint64(step)
-                left, right = weights[step] * Z[a, i], weights[step] * Z[b, i]
-                ac, ad, ae, af = (
-                    ac + left * Z[c, i],
-                    ad + left * Z[d, i],
-                    ae + left * Z[e, i],
-                    af + left * Z[f, i],
-                )
-                bc, bd, be, bf = (
-                    bc + right * Z[c, i],
-                    bd + right * Z[d, i],
-                    be + right * Z[e, i],
-                    bf + right * Z[f, i],
-                )
-            upper, lower = (ac, ad, ae, af), (bc, bd, be, bf)
+                i = np.uint64(first) + np.uint64(step)
+                weighted_a = weights[step] * Z[a, i]
+                weighted_b = weights[step] * Z[b, i]
+                ac += weighted_a * Z[c, i]
+                ad += weighted_a * Z[d, i]
+                ae += weighted_a * Z[e, i]
+                af += weighted_a * Z[f, i]
+                bc += weighted_b * Z[c, i]
+                bd += weighted_b * Z[d, i]
+                be += weighted_b * Z[e, i]
+                bf += weighted_b * Z[f, i]
+            sums_of_a = (ac, ad, ae, af)
+            sums_of_b = (bc, bd, be, bf)
             for k in range(min(4, last + 1 - c)):
-                gram[a, c + k] += upper[k]
-                gram[b, c + k] += lower[k] if b > a else 0.0
+                gram[a, c + k] += sums_of_a[k]
+                if b > a:
+                    gram[b, c + k] += sums_of_b[k]
 
 
-@inner
+@leaf
 def _add_large_gram(gram: Matrix, Z: Matrix, weights: Vector, first: int) -> None:
-    """The lower triangle, a strip at a time, since a full product would do twice the work."""
-    plain, weighted = np.empty((len(Z), weights.size)), np.empty((len(Z), weights.size))
+    """Add one block's share of the lower triangle, in strips. A full product would do twice the work."""
+    plain = np.empty((len(Z), weights.size))
+    weighted = np.empty((len(Z), weights.size))
     for j in range(len(Z)):
         variable = Z[j, first : first + weights.size]
         for i in range(weights.size):
@@ -114,149 +155,22 @@ def _add_large_gram(gram: Matrix, Z: Matrix, weights: Vector, first: int) -> Non
             weighted[j, i] = weights[i] * variable[i]
     height = max(_BLAS_FROM, len(Z) // 8)
     for top in range(0, len(Z), height):
-        strip = np.dot(weighted[top : top + height], plain[: top + height].T)
+        strip = row_products(weighted[top : top + height], plain[: top + height])
         for j in range(len(strip)):
             add_multiple(gram[top + j], 1.0, strip[j])
 
 
 @kernel
 def gram_of(Z: Matrix, weights: Vector) -> Matrix:
-    """Z W Z'."""
-    size = len(Z)
-    gram = np.empty((size, size))
-    for j in range(size):
-        for k in range(size):
-            gram[j, k] = 0.0
-    for first in range(0, weights.size, _BLOCK):
-        if size < _BLAS_FROM:
-            _add_small_gram(gram, Z, weights[first : first + _BLOCK], first)
+    """Z W Z', where the diagonal of W holds the weights."""
+    p = len(Z)
+    gram = np.zeros((p, p))
+    for first in range(0, weights.size, SHORT_BLOCK):
+        if p < _BLAS_FROM:
+            _add_small_gram(gram, Z, weights[first : first + SHORT_BLOCK], first)
         else:
-            _add_large_gram(gram, Z, weights[first : first + _BLOCK], first)
-    for j in range(size):
+            _add_large_gram(gram, Z, weights[first : first + SHORT_BLOCK], first)
+    for j in range(p):
         for k in range(j):
             gram[k, j] = gram[j, k]
     return gram
-
-
-@inner
-def _factorised_by_lapack(matrix: Matrix) -> bool:
-    """Does what `factorise` does, unless a variable is redundant."""
-    for j in range(len(matrix)):
-        for k in range(j):
-            matrix[k, j] = matrix[j, k]
-    try:
-        factor = np.linalg.cholesky(matrix)
-    except Exception:  # numba can catch no narrower class
-        return False
-    for j in range(len(matrix)):
-        if not factor[j, j] ** 2 > DEPENDENT * matrix[j, j]:
-            return False
-    for j in range(len(matrix)):
-        for k in range(j):
-            matrix[j, k] = factor[j, k]
-        matrix[j, j] = 1.0 / factor[j, j]
-    return True
-
-
-@kernel
-def factorise(matrix: Matrix) -> int:
-    """Overwrite the lower triangle with its Cholesky factor, and count the redundant variables.
-
-    The diagonal holds reciprocals. A redundant variable has 0 there, so that solves leave it at 0.
-    """
-    if len(matrix) >= _LAPACK_FROM and _factorised_by_lapack(matrix):
-        return 0
-    redundant = 0
-    for j in range(len(matrix)):
-        for k in range(j + 1):
-            rest = matrix[j, k]
-            for i in range(k):
-                rest -= matrix[j, i] * matrix[k, i]
-            if k < j:
-                matrix[j, k] = rest * matrix[k, k]
-            elif rest > DEPENDENT * abs(matrix[j, j]):
-                matrix[j, j] = 1.0 / np.sqrt(rest)
-            else:
-                matrix[j, j] = 0.0
-                redundant += 1
-    return redundant
-
-
-@leaf
-def solve_lower(factor: Matrix, values: Vector) -> None:
-    for j in range(values.size):
-        rest = values[j]
-        for i in range(j):
-            rest -= factor[j, i] * values[i]
-        values[j] = rest * factor[j, j]
-
-
-@leaf
-def solve_factored(factor: Matrix, values: Vector) -> None:
-    solve_lower(factor, values)
-    for j in range(values.size - 1, -1, -1):
-        solved = values[j] * factor[j, j]
-        values[j] = solved
-        for i in range(j):
-            values[i] -= solved * factor[j, i]
-
-
-@kernel
-def solved(factor: Matrix, values: Vector) -> Vector:
-    solution = copied(values)
-    solve_factored(factor, solution)
-    return solution
-
-
-@inner
-def _inverse_factor(factor: Matrix) -> Matrix:
-    """L^-1, row by row, with zeros for the redundant variables."""
-    inverse = zeros(factor.size).reshape(factor.shape)
-    for j in range(len(factor)):
-        row = inverse[j, : j + 1]
-        row[j] = factor[j, j]
-        for k in range(j):
-            add_multiple(row, -factor[j, k] * factor[j, j], inverse[k, : k + 1])
-    return inverse
-
-
-@kernel
-def inverse_of(factor: Matrix) -> Matrix:
-    """The inverse of the matrix that was factorised, with zeros for its redundant variables."""
-    if len(factor) >= _BLAS_FROM:
-        root = _inverse_factor(factor)
-        return np.dot(root.T, root)
-    inverse = np.empty(factor.shape)
-    for j in range(len(factor)):
-        for k in range(len(factor)):
-            inverse[j, k] = 1.0 if j == k else 0.0
-        solve_factored(factor, inverse[j])
-    return inverse
-
-
-@kernel
-def least_squares_step(Z: Matrix, weights: Vector, residuals: Vector, coef: Vector) -> Matrix:
-    """Move `coef` to the weighted least squares fit, and return the factor of the Gram matrix."""
-    factor = gram_of(Z, weights)
-    factorise(factor)
-    step = weighted_products(Z, weights, residuals)
-    solve_factored(factor, step)
-    add_multiple(coef, 1.0, step)
-    return factor
-
-
-@kernel
-def leverages_of(Z: Matrix, factor: Matrix) -> Vector:
-    """z' G^-1 z for each observation, a block of them at a time."""
-    p, n = Z.shape
-    leverages, root = zeros(n), _inverse_factor(factor)
-    for first in range(0, n, _BLOCK):
-        width = min(_BLOCK, n - first)
-        block, part = np.empty((p, width)), leverages[first : first + width]
-        for j in range(p):
-            copy_into(block[j], Z[j, first : first + width])
-        block = np.dot(root, block)
-        for j in range(p):
-            for i in range(width):
-                part[i] += block[j, i] ** 2
-    return leverages

@@ -1,11 +1,12 @@
-"""Order statistics in linear time."""
+"""Order statistics in linear time, and pseudo-random numbers that need no state."""
 
 import numpy as np
 
-from simstudy.estimators.compiling import Vector, kernel, leaf
+from simstudy.estimators.compiling import Indices, Vector, inner, kernel, leaf
 
 MAD_TO_SD = 1.482602218505602
 _SAMPLED_FROM = 1500  # values
+_MARGIN = 1.75  # times the root of a sample's size is 3.5 standard errors of a rank in it
 
 
 @leaf
@@ -22,7 +23,10 @@ def _partition(values: Vector, pivot: float) -> int:
 
 @leaf
 def middle_of_three(values: Vector) -> float:
-    first, second, third = values[values.size // 4], values[values.size // 2], values[3 * values.size // 4]
+    """A cheap guess at the median."""
+    first = values[values.size // 4]
+    second = values[values.size // 2]
+    third = values[3 * values.size // 4]
     return max(min(first, second), min(max(first, second), third))
 
 
@@ -32,7 +36,7 @@ def select(values: Vector, rank: int) -> float:
     while values.size > 1:
         pivot = middle_of_three(values)
         below = _partition(values, pivot)
-        if below == 0:
+        if below == 0:  # the pivot is the least value, so split off its ties instead
             below = _partition(values, np.nextafter(pivot, np.inf))
             if rank < below or below == 0:
                 return pivot
@@ -44,31 +48,42 @@ def select(values: Vector, rank: int) -> float:
     return values[0]
 
 
-@kernel
+@inner
 def _window(values: Vector, centre: float, folded: bool, rank: int) -> tuple[Vector, int]:
-    """Some of the values, or of their distances from the centre, and the place among them of that rank.
+    """A copy of the values near that rank, and the place of that rank among them.
 
-    They include the rank before it. Of many, a sample shows which few are needed (Floyd and Rivest 1975).
+    If `folded`, each value is replaced by its distance from the centre. The window includes the rank before.
+    Of many values, a sample shows which few are needed (Floyd and Rivest 1975).
     """
-    n, low, high = values.size, -np.inf, np.inf
+    n = values.size
+    low = -np.inf
+    high = np.inf
     if n >= _SAMPLED_FROM:
         sample = np.empty(int(n ** (2 / 3)))
         for k in range(sample.size):
             value = values[k * (n - 1) // sample.size]
             sample[k] = abs(value - centre) if folded else value
-        place, margin = rank * sample.size // n, int(1.75 * sample.size**0.5)
-        low = select(sample, place - margin) if place >= margin else low
-        high = select(sample, place + margin) if place + margin < sample.size else high
+        place = rank * sample.size // n
+        margin = int(_MARGIN * sample.size**0.5)
+        if place >= margin:
+            low = select(sample, place - margin)
+        if place + margin < sample.size:
+            high = select(sample, place + margin)
+    window = np.empty(n + 1)
     while True:
-        window, below, count = np.empty(n + 1), 0, np.uint64(0)
+        below = 0
+        count = np.uint64(0)
         for i in range(n):
             value = abs(values[i] - centre) if folded else values[i]
             window[count] = value
             below += value < low
             count += np.uint64(not ((value < low) | (value > high)))
-        if ((below < rank or below == 0) and rank < below + np.int64(count)) or low == -np.inf == -high:
+        has_rank = (below < rank or below == 0) and rank < below + np.int64(count)
+        has_everything = low == -np.inf and high == np.inf
+        if has_rank or has_everything:
             return window[:count], rank - below
-        low, high = -np.inf, np.inf
+        low = -np.inf
+        high = np.inf
 
 
 @kernel
@@ -91,16 +106,30 @@ def select_size(values: Vector, rank: int) -> float:
     return select(window, place)
 
 
+@leaf
+def half_rank(n: int, fitted: int) -> int:
+    """The rank of the median residual, once the zeros that `fitted` coefficients can buy are set aside."""
+    return min((n + fitted) // 2, n - 1)
+
+
 @kernel
 def residual_mad(residuals: Vector, fitted: int) -> float:
-    """The median absolute residual as a standard deviation, less the zeros that `fitted` coefficients buy."""
-    return MAD_TO_SD * select_size(residuals, min((residuals.size + fitted) // 2, residuals.size - 1))
+    """The median absolute residual of a fit with that many coefficients, as a standard deviation."""
+    return MAD_TO_SD * select_size(residuals, half_rank(residuals.size, fitted))
 
 
 @leaf
 def scramble(index: int) -> float:
-    """A fixed number in [0, 1) for each index, with no pattern: fits need no random state."""
+    """A fixed number in [0, 1) for each index, with no pattern. The mixing is that of SplitMix64."""
     bits = np.uint64(index + 1) * np.uint64(0x9E3779B97F4A7C15)
     bits = (bits ^ (bits >> np.uint64(30))) * np.uint64(0xBF58476D1CE4E5B9)
     bits = (bits ^ (bits >> np.uint64(27))) * np.uint64(0x94D049BB133111EB)
     return np.int64(bits >> np.uint64(11)) * 2.0**-53
+
+
+@leaf
+def shuffle_front(order: Indices, size: int, seed: int) -> None:
+    """Bring `size` scattered entries to the front. Seeds that are `size` apart give unrelated choices."""
+    for i in range(size):
+        other = i + int((order.size - i) * scramble(seed + i))
+        order[i], order[other] = order[other], order[i]

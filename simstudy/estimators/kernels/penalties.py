@@ -6,12 +6,19 @@ import numpy as np
 
 from simstudy.estimators.compiling import Vector, kernel
 
-L1, LOG, SCAD, MCP = 0, 1, 2, 3
-_SCAD_A, _MCP_GAMMA = 3.7, 3.0
+L1, LOG, SCAD, MCP = range(4)
+_SCAD_A = 3.7
+_MCP_GAMMA = 3.0
+_SAME_SLOPE = 1e-7
 
 
 class Penalty(NamedTuple):
-    """LOG is the adaptive lasso with its weights renewed on every pass. The default is no penalty."""
+    """A penalty on the size of each coefficient. The default is no penalty.
+
+    Attributes:
+        kind: L1, SCAD, MCP, or LOG, which is the adaptive lasso with its weights renewed on every pass.
+        lam: Its strength.
+    """
 
     kind: int = L1
     lam: float = 0.0
@@ -21,15 +28,21 @@ class Penalty(NamedTuple):
 def penalty_slopes(penalty: Penalty, factors: Vector, coef: Vector, scale: float, multiple: float) -> Vector:
     """`multiple` times lambda_j. A factor of 0 exempts a coefficient, and an infinite one keeps it out."""
     slopes = np.empty(coef.size)
+    lam = penalty.lam
     for j in range(coef.size):
-        size, slope = abs(coef[j]) / scale, penalty.lam
+        size = abs(coef[j]) / scale
+        if factors[j] == 0.0 or factors[j] == np.inf:
+            slopes[j] = factors[j]
+            continue
         if penalty.kind == LOG:
-            slope = slope / size if size else np.inf
+            slope = lam / size if size else np.inf
         elif penalty.kind == SCAD:
-            slope = min(slope, max(_SCAD_A * slope - size, 0.0) / (_SCAD_A - 1.0))
+            slope = min(lam, max(_SCAD_A * lam - size, 0.0) / (_SCAD_A - 1.0))
         elif penalty.kind == MCP:
-            slope = max(slope - size / _MCP_GAMMA, 0.0)
-        slopes[j] = multiple * slope * factors[j] if 0.0 < factors[j] < np.inf else factors[j]
+            slope = max(lam - size / _MCP_GAMMA, 0.0)
+        else:
+            slope = lam
+        slopes[j] = multiple * slope * factors[j]
     return slopes
 
 
@@ -39,10 +52,12 @@ def renew_slopes(
 ) -> bool:
     """Overwrite `slopes` with n lambda_j at `coef`, and say whether any has changed.
 
-    Takes the penalty's fields, because a named tuple costs a microsecond a call, and small fits make many.
+    It takes the penalty's fields, because a named tuple costs a microsecond a call. That is a tenth of a
+    small LAD fit, which makes many calls.
     """
-    changed, renewed = False, penalty_slopes(Penalty(kind, lam), factors, coef, scale, float(n))
+    renewed = penalty_slopes(Penalty(kind, lam), factors, coef, scale, float(n))
+    changed = False
     for j in range(coef.size):
-        changed |= abs(renewed[j] - slopes[j]) > 1e-7 * (1.0 + min(renewed[j], slopes[j]))
+        changed |= abs(renewed[j] - slopes[j]) > _SAME_SLOPE * (1.0 + min(renewed[j], slopes[j]))
         slopes[j] = renewed[j]
     return changed

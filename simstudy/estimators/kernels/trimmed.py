@@ -1,63 +1,73 @@
-"""Least trimmed squares, whose breakdown point is one half (Rousseeuw and Van Driessen 2006)."""
+"""Least trimmed squares, by concentration steps (Rousseeuw and Van Driessen 2006)."""
 
 import numpy as np
 
-from simstudy.estimators.compiling import Matrix, Vector, kernel
+from simstudy.estimators.compiling import Matrix, Vector, inner, kernel
+from simstudy.estimators.kernels.cholesky import least_squares_step
 from simstudy.estimators.kernels.inliers import is_exact
-from simstudy.estimators.kernels.linalg import (
-    add_fitted,
-    copy_into,
-    least_squares_step,
-    residuals_of,
-    zeros,
-)
-from simstudy.estimators.kernels.order import select_size
+from simstudy.estimators.kernels.linalg import add_fitted, copy_into, residuals_of
+from simstudy.estimators.kernels.order import half_rank, select_size
+
+_SLOW_PROGRESS = 0.99  # of the sum of squares before the step
 
 
-@kernel
-def _concentrate(Z: Matrix, y: Vector, coef: Vector, rank: int, steps: int) -> float:
-    """Refit to the rows whose residuals are at most of that rank, and return their sum of squares."""
-    inside, squares = np.empty(y.size), np.inf
-    for step in range(steps + 1):
-        residuals = residuals_of(Z, y, coef)
-        border, before, squares = select_size(residuals, rank), squares, 0.0
-        for i in range(y.size):
-            inside[i] = abs(residuals[i]) <= border
-            squares += min(abs(residuals[i]), border) ** 2
-        squares -= (y.size - rank - 1) * border**2
-        if step == steps or squares >= 0.99 * before:
-            break
-        least_squares_step(Z, inside, residuals, coef)
+@inner
+def keep_nearest(residuals: Vector, h: int, inside: Vector) -> float:
+    """Mark the h smallest residuals with 1 and the others with 0, and return their sum of squares."""
+    border = select_size(residuals, h - 1)
+    missing = h
+    squares = 0.0
+    for i in range(residuals.size):
+        is_nearer = abs(residuals[i]) < border
+        inside[i] = is_nearer
+        missing -= is_nearer
+        squares += residuals[i] ** 2 if is_nearer else 0.0
+    squares += missing * border**2
+    for i in range(residuals.size):
+        if missing and abs(residuals[i]) == border:
+            inside[i] = 1.0
+            missing -= 1
     return squares
 
 
 @kernel
-def trimmed_fit(Z: Matrix, y: Vector, planes: Matrix, rounding: float) -> Vector:
-    """The best fit from four starts: 0, the rows above it, those below, and the best of these planes."""
+def concentrate(Z: Matrix, y: Vector, fits: Matrix, h: int, steps: int) -> int:
+    """Refit each of `fits` to its h nearest observations, up to that many times. Returns the best's place."""
+    inside = np.empty(y.size)
+    best = 0
+    least = np.inf
+    for k in range(len(fits)):
+        squares = np.inf
+        for step in range(steps + 1):
+            residuals = residuals_of(Z, y, fits[k])
+            before = squares
+            squares = keep_nearest(residuals, h, inside)
+            if step == steps or squares >= _SLOW_PROGRESS * before:
+                break
+            least_squares_step(Z, inside, residuals, fits[k])
+        if squares < least:
+            best = k
+            least = squares
+    return best
+
+
+@kernel
+def least_median(Z: Matrix, y: Vector, planes: Matrix, rounding: float) -> int:
+    """The place of the plane with the least median absolute residual."""
     p, n = Z.shape
-    rank, border = min((n + p) // 2, n - 1), np.inf
-    residuals, trial, best = np.empty(n), np.empty(p), zeros(p)
+    half = half_rank(n, p)
+    residuals = np.empty(n)
+    best = 0
+    least = np.inf
     for draw in range(len(planes)):
-        copy_into(trial, planes[draw])
         copy_into(residuals, y)
-        add_fitted(residuals, -1.0, Z, trial)
+        add_fitted(residuals, -1.0, Z, planes[draw])
         if is_exact(residuals, p, rounding):
-            return trial
+            return draw
         nearer = 0
         for i in range(n):
-            nearer += abs(residuals[i]) < border
-        if nearer > rank:
-            border = select_size(residuals, rank)
-            copy_into(best, trial)
-    least = _concentrate(Z, y, best, rank, 2)
-    for side in (-1.0, 0.0, 1.0):
-        copy_into(trial, zeros(p))
-        for i in range(n):
-            residuals[i] = side * y[i] > 0.0
-        least_squares_step(Z, residuals, y, trial)
-        squares = _concentrate(Z, y, trial, rank, 2)
-        if squares < least:
-            least = squares
-            copy_into(best, trial)
-    _concentrate(Z, y, best, rank, 10)
+            nearer += abs(residuals[i]) < least
+        if nearer > half:  # counting is much quicker than finding the median
+            best = draw
+            least = select_size(residuals, half)
     return best

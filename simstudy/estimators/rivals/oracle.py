@@ -7,7 +7,6 @@ from simstudy.estimators.design import design_of
 from simstudy.estimators.estimate import LinearFit
 from simstudy.estimators.families import FAMILIES, GAUSSIAN
 from simstudy.estimators.parameters import FLAG, builtin
-from simstudy.estimators.penalty import require_enough_rows
 from simstudy.estimators.rivals.fitting import least_squares_fit
 from simstudy.estimators.rivals.likelihood import likelihood_fit
 from simstudy.records import Truth
@@ -37,7 +36,7 @@ def fit_oracle(
     known_X = X.take(columns, axis=1).compress(rows, axis=0)
     if truth.family == GAUSSIAN:
         design = design_of(known_X, y[rows], fit_intercept)
-        require_enough_rows(design)
+        design.require_enough_rows()
         fit = least_squares_fit(design)
     else:
         fit = likelihood_fit(known_X, y[rows], FAMILIES[truth.family], fit_intercept)

@@ -5,17 +5,17 @@ import math
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simstudy.estimators.compiling import Indices, Matrix, Vector, kernel
+from simstudy.estimators.compiling import Indices, Matrix, Vector
 from simstudy.estimators.criteria import Criterion, Validation
 from simstudy.estimators.design import design_of
 from simstudy.estimators.estimate import LinearFit
-from simstudy.estimators.kernels.linalg import add_multiple, copied, factorise, solve_factored
 from simstudy.estimators.parameters import CRITERIA, NON_NEGATIVE, between, builtin
-from simstudy.estimators.rivals.fitting import linear_fit, residual_deviation
+from simstudy.estimators.rivals.fitting import penalised_least_squares_fit
 from simstudy.estimators.rivals.ls_lasso import Paths
-from simstudy.estimators.solvers.path import EXACT
+from simstudy.estimators.solvers.path import FOR_TUNING, LeastSquaresPath
 
-_LAMS, _GAMMAS = 50, np.linspace(1, 0, 10)
+_LAMS = 50
+_GAMMAS = np.linspace(1, 0, 10)
 
 
 @builtin(lam=NON_NEGATIVE.also(*CRITERIA), gamma=between(0, 1).also("auto"))
@@ -31,55 +31,41 @@ def fit_relaxed_lasso(
 ) -> LinearFit:
     """`gamma` times the lasso, plus 1 - `gamma` times least squares on the lasso's variables.
 
-    The criterion that chooses `lam` chooses `gamma` too. Beside a given `lam` that is cross-validation.
+    Args:
+        X: One row for each observation.
+        y: The response.
+        lam: glmnet's lambda, or a criterion.
+        gamma: A number, or auto for the criterion of `lam`. Beside a given `lam` that is cross-validation.
+        folds: For cross-validation.
+        fit_intercept: Whether the model has one.
+        validation: The pair (X, y) for tuning by validation.
     """
     design = design_of(X, y, fit_intercept, drop_redundant=False)
-    paths, everything = Paths(design), np.arange(len(design.y))
+    paths = Paths(design)
     lams = paths.lams(_LAMS) if isinstance(lam, str) else np.array([lam / design.y_scale])
     gammas = _GAMMAS if isinstance(gamma, str) else np.array([float(gamma)])
 
-    def blends(rows: Indices, lassos: Matrix, gammas: Vector = gammas) -> Matrix:
-        used = design.support(np.abs(lassos).sum(axis=0))
-        Z, lassos = design.Z[used].take(rows, axis=1), lassos.take(used, axis=1)
-        steps = _least_squares_steps(Z @ Z.T, Z @ design.y[rows], lassos, design.intercept)
-        path = np.zeros((len(lassos) * len(gammas), len(design.Z)))
-        path[:, used] = (lassos[:, None] + (1 - gammas[:, None]) * steps[:, None]).reshape(len(path), -1)
-        return path
-
     def refit(rows: Indices, count: int) -> Matrix:
-        return blends(rows, paths.solve(lams[: math.ceil(count / len(gammas))], rows))
+        problem = paths.problem(rows)
+        lassos = problem.solve(lams[: math.ceil(count / len(gammas))], tolerance=FOR_TUNING)
+        return _blends(problem, lassos, gammas)
 
     best = 0
     if len(lams) * len(gammas) > 1:
-        criterion = Criterion(lam if isinstance(lam, str) else "cv", validation, folds)
-        best = criterion.choose(design, blends(everything, paths.solve(lams)), refit)
-    lams, gammas = lams[: best // len(gammas) + 1], gammas[[best % len(gammas)]]
-    [coef] = blends(everything, paths.solve(lams, tolerance=EXACT)[-1:], gammas)
-    extras = {"lam": float(lams[-1] * design.y_scale), "gamma": float(gammas[0])}
-    return linear_fit(
-        design, coef, residual_deviation(design, coef), np.ones(len(everything)), None, True, **extras
-    )
+        criterion = Criterion(lam if isinstance(lam, str) else "cv", validation, int(folds))
+        path = _blends(paths.whole, paths.whole.solve(lams, tolerance=FOR_TUNING), gammas)
+        best = criterion.choose(design, path, refit)
+    lam_place, gamma_place = divmod(best, len(gammas))
+    lasso = paths.whole.solve(lams[: lam_place + 1])[-1:]
+    [coef] = _blends(paths.whole, lasso, gammas[[gamma_place]])
+    tuning = {"lam": float(lams[lam_place] * design.y_scale), "gamma": float(gammas[gamma_place])}
+    return penalised_least_squares_fit(design, coef, True, **tuning)
 
 
-@kernel
-def _least_squares_steps(gram: Matrix, products: Vector, path: Matrix, intercept: int) -> Matrix:
-    """From each fit to the least squares fit on its variables."""
-    steps, active = np.empty(path.shape), np.empty(len(gram), np.int64)
-    for k in range(len(path)):
-        gradient, size = copied(products), 0
-        for j in range(len(gram)):
-            steps[k, j] = 0.0
-            if path[k, j] != 0.0 or j < intercept:
-                add_multiple(gradient, -path[k, j], gram[j])
-                active[size] = j
-                size += 1
-        factor, step = np.empty((size, size)), np.empty(size)
-        for a in range(size):
-            step[a] = gradient[active[a]]
-            for b in range(a + 1):
-                factor[a, b] = gram[active[a], active[b]]
-        factorise(factor)
-        solve_factored(factor, step)
-        for a in range(size):
-            steps[k, active[a]] = step[a]
-    return steps
+def _blends(problem: LeastSquaresPath, lassos: Matrix, gammas: Vector) -> Matrix:
+    """One row for each lasso and, within it, for each gamma."""
+    steps = problem.refitted(lassos) - lassos
+    used = np.flatnonzero(lassos.any(axis=0) | steps.any(axis=0))
+    blends = np.zeros((len(lassos), len(gammas), lassos.shape[1]))
+    blends[..., used] = lassos[:, None, used] + (1 - gammas[:, None]) * steps[:, None, used]
+    return blends.reshape(-1, lassos.shape[1])

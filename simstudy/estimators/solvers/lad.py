@@ -4,37 +4,47 @@ from collections.abc import Callable
 
 import numpy as np
 
-from simstudy.estimators.compiling import Matrix, Vector, compile_kernels
-from simstudy.estimators.kernels.linalg import factorise, residuals_of, solved
+from simstudy.estimators.compiling import Indices, Matrix, Vector
+from simstudy.estimators.kernels.cholesky import solved
+from simstudy.estimators.kernels.linalg import residuals_of
 from simstudy.estimators.kernels.order import select_size
 from simstudy.estimators.kernels.penalties import Penalty, renew_slopes
 from simstudy.estimators.kernels.simplex import solve_lad
 from simstudy.estimators.kernels.smooth_lad import approach_lad, reduced
-from simstudy.estimators.penalty import FEW, entrants
+from simstudy.estimators.solvers.least_squares import gram_factor
+
+# It moves the coefficients in place, and returns the dual solution and whether that proves the minimum.
+Solver = Callable[[Matrix, Vector, Vector, Vector], tuple[Vector, bool]]
 
 _DIRECT_SIZE = 4000  # cells of Z
+_FEW_VARIABLES = 40  # which are worked on all at once
+_LEAST_ENTRANTS = 20
 _INTERIOR_FROM = 120  # variables
 _SAMPLE_FROM = 200_000  # rows
+_SAMPLE_STRIDE = 10
+_STEPS_FROM_AFAR = 15
+_STEPS_FROM_A_SAMPLE = 4
 _LINEARISATIONS = 200
+_INTERIOR_GAP = 1e-7
+_TO_THE_BOUNDARY = 0.9995  # the share of the way that an interior step may go
 
 
 def lad_fit(Z: Matrix, y: Vector) -> tuple[Vector, bool]:
     """The coefficients without a penalty, and whether they are proven to be a minimum."""
-    compile_kernels()
     coef = np.zeros(len(Z))
-    return coef, minimise_lad(Z, y, np.zeros(len(Z)), coef)
+    proven = minimise_lad(Z, y, np.zeros(len(Z)), coef)
+    return coef, proven
 
 
 def minimise_penalised_lad(
     Z: Matrix, y: Vector, penalty: Penalty, factors: Vector, coef: Vector, scale: float
 ) -> bool:
-    """Solve weighted lassos until the penalty's slopes at the last solution stop changing."""
+    """Move `coef` through weighted lassos, until the penalty's slopes there stop changing."""
     slopes = np.zeros(len(coef))
-    terms = (*penalty, factors, coef, scale, len(y), slopes)
-    renew_slopes(*terms)
+    renew_slopes(penalty.kind, penalty.lam, factors, coef, scale, len(y), slopes)
     for _ in range(_LINEARISATIONS):
         proven = minimise_lad(Z, y, slopes, coef)
-        if not renew_slopes(*terms):
+        if not renew_slopes(penalty.kind, penalty.lam, factors, coef, scale, len(y), slopes):
             return proven
     return False
 
@@ -44,29 +54,44 @@ def minimise_lad(Z: Matrix, y: Vector, penalties: Vector, coef: Vector) -> bool:
     if Z.size <= _DIRECT_SIZE and len(Z) <= len(y):
         return solve_lad(Z, y, penalties, coef)[1]
     coef[penalties == np.inf] = 0
-    working = ((coef != 0) | (penalties == 0) | (len(Z) <= FEW) & (penalties < np.inf)).nonzero()[0]
+    if len(Z) <= _FEW_VARIABLES:
+        working = (penalties < np.inf).nonzero()[0]
+    else:
+        working = ((coef != 0) | (penalties == 0)).nonzero()[0]
     while len(working) < len(Z):
         part = coef[working]
         dual, proven = _through_near_rows(Z[working], y, penalties[working], part)
         coef[working] = part
-        added = entrants(np.abs(Z @ dual), penalties, working)
-        if not len(added):
+        entrants = _entrants(np.abs(Z @ dual), penalties, working)
+        if not len(entrants):
             return proven
-        working = np.union1d(working, added)
+        working = np.union1d(working, entrants)
     return _through_near_rows(Z, y, penalties, coef)[1]
 
 
+def _entrants(gradients: Vector, penalties: Vector, working: Indices) -> Indices:
+    """The variables outside the working set whose absolute gradients most exceed their penalties."""
+    excess = gradients - penalties * (1 + 1e-10)
+    excess[working] = 0
+    violators = (excess > 0).nonzero()[0]
+    most = max(_LEAST_ENTRANTS, len(working) // 2)
+    return violators[np.argsort(-excess[violators])[:most]]
+
+
 def _through_near_rows(Z: Matrix, y: Vector, penalties: Vector, coef: Vector) -> tuple[Vector, bool]:
+    """Among many rows, a rough fit shows which few can lie on the exact one."""
     p, n = Z.shape
-    size = int(4 * p + 1.5 * np.sqrt(p * n))
-    if Z.size <= _DIRECT_SIZE or 2 * size > n or not p:
+    near_rows = int(4 * p + 1.5 * np.sqrt(p * n))
+    if Z.size <= _DIRECT_SIZE or 2 * near_rows > n or not p:
         return _solve_few_rows(Z, y, penalties, coef)
-    share = 0.5
-    if n > _SAMPLE_FROM:  # a sample stays in the cache, and leaves few steps for all the rows
-        approach_lad(Z[:, ::10].copy(), y[::10].copy(), penalties / 10, coef, share)
-        share = size / n
-    residuals = approach_lad(Z, y, penalties, coef, share)
-    return _summing_far_rows(Z, y, penalties, coef, residuals, size, _solve_few_rows)
+    if n <= _SAMPLE_FROM:
+        residuals = approach_lad(Z, y, penalties, coef, 0.5, _STEPS_FROM_AFAR)
+    else:  # a sample stays in the cache, and leaves few steps for all the rows
+        sample_Z = Z[:, ::_SAMPLE_STRIDE].copy()
+        sample_y = y[::_SAMPLE_STRIDE].copy()
+        approach_lad(sample_Z, sample_y, penalties / _SAMPLE_STRIDE, coef, 0.5, _STEPS_FROM_AFAR)
+        residuals = approach_lad(Z, y, penalties, coef, near_rows / n, _STEPS_FROM_A_SAMPLE)
+    return _summing_far_rows(Z, y, penalties, coef, residuals, near_rows, _solve_few_rows)
 
 
 def _solve_few_rows(Z: Matrix, y: Vector, penalties: Vector, coef: Vector) -> tuple[Vector, bool]:
@@ -74,8 +99,8 @@ def _solve_few_rows(Z: Matrix, y: Vector, penalties: Vector, coef: Vector) -> tu
     p, n = Z.shape
     if p < _INTERIOR_FROM or n < 1.5 * p:
         return solve_lad(Z, y, penalties, coef)
-    penalised = np.diag(penalties)[:, penalties > 0]
-    coef[:] = _interior_point(np.hstack([Z, penalised]), np.append(y, np.zeros(penalised.shape[1])))
+    penalty_rows = np.diag(penalties)[:, penalties > 0]
+    coef[:] = _interior_point(np.hstack([Z, penalty_rows]), np.append(y, np.zeros(penalty_rows.shape[1])))
     return _summing_far_rows(Z, y, penalties, coef, residuals_of(Z, y, coef), p + p // 10, solve_lad)
 
 
@@ -84,42 +109,52 @@ def _interior_point(Z: Matrix, y: Vector) -> Vector:
 
     Each row has a share x of 0 to 1, and x is optimal when its residual is w - z with x z = (1 - x) w = 0.
     """
-    coef, x = np.zeros(len(Z)), np.full(len(y), 0.5)
+    coef = np.zeros(len(Z))
     residuals = y.copy()
-    w, z = (np.maximum(side, 0) + np.median(np.abs(y)) + 1e-3 for side in (y, -y))
+    x = np.full(len(y), 0.5)
+    margin = np.median(np.abs(y)) + 1e-3
+    w = np.maximum(y, 0) + margin
+    z = np.maximum(-y, 0) + margin
     for _ in range(50):
-        gap = (x @ z + (1 - x) @ w) / (2 * len(y))
-        if gap < 1e-7:
+        gap = _duality_gap(x, z, w)
+        if gap < _INTERIOR_GAP:
             break
         weights = 1 / (z / x + w / (1 - x))
-        scaled = Z * np.sqrt(weights)
-        factor = scaled @ scaled.T
-        factorise(factor)
-        for_z = for_w = np.zeros(len(y))  # what x z and (1 - x) w should become
+        factor = gram_factor(Z, weights)
+        z_target = w_target = np.zeros(len(y))  # what x z and (1 - x) w should become
         for _ in ("predictor", "corrector"):
-            target = residuals - for_w / (1 - x) + for_z / x
+            target = residuals - w_target / (1 - x) + z_target / x
             step = solved(factor, Z @ (weights * target))
             change = step @ Z
             dx = weights * (target - change)
-            dz, dw = (for_z - z * dx) / x - z, (for_w + w * dx) / (1 - x) - w
-            primal = 0.9995 / max((-dx / x).max(), (dx / (1 - x)).max(), 0.9995)
-            dual = 0.9995 / max((-dz / z).max(), (-dw / w).max(), 0.9995)
-            moved = x + primal * dx
-            next_gap = (moved @ (z + dual * dz) + (1 - moved) @ (w + dual * dw)) / (2 * len(y))
-            for_z, for_w = next_gap**3 / gap**2 - dx * dz, next_gap**3 / gap**2 + dx * dw
-        x, z, w = moved, z + dual * dz, w + dual * dw
-        coef, residuals = coef + dual * step, residuals - dual * change
+            dz = (z_target - z * dx) / x - z
+            dw = (w_target + w * dx) / (1 - x) - w
+            primal = _step_length(-dx / x, dx / (1 - x))
+            dual = _step_length(-dz / z, -dw / w)
+            next_gap = _duality_gap(x + primal * dx, z + dual * dz, w + dual * dw)
+            centring = next_gap**3 / gap**2
+            z_target = centring - dx * dz
+            w_target = centring + dx * dw
+        x = x + primal * dx
+        z = z + dual * dz
+        w = w + dual * dw
+        coef += dual * step
+        residuals -= dual * change
     return coef
 
 
+def _duality_gap(x: Vector, z: Vector, w: Vector) -> float:
+    return float(x @ z + (1 - x) @ w) / (2 * len(x))
+
+
+def _step_length(*relative_falls: Vector) -> float:
+    """The longest step, up to 1, that keeps quantities positive which fall by these shares in a full step."""
+    fastest = max(falls.max() for falls in relative_falls)
+    return _TO_THE_BOUNDARY / max(fastest, _TO_THE_BOUNDARY)
+
+
 def _summing_far_rows(
-    Z: Matrix,
-    y: Vector,
-    penalties: Vector,
-    coef: Vector,
-    residuals: Vector,
-    size: int,
-    solve: Callable[[Matrix, Vector, Vector, Vector], tuple[Vector, bool]],
+    Z: Matrix, y: Vector, penalties: Vector, coef: Vector, residuals: Vector, size: int, solve: Solver
 ) -> tuple[Vector, bool]:
     """Keep about `size` rows near a rough fit, and sum those above it into one row and those below into one.
 
@@ -129,14 +164,16 @@ def _summing_far_rows(
     while True:
         near = np.abs(residuals) <= max(select_size(residuals, min(size, len(y) - 1)), 1e-9)
         for _ in range(4):
-            small_Z, small_y = reduced(Z, y, sides := np.sign(residuals) * ~near)
+            sides = np.sign(residuals) * ~near
+            small_Z, small_y = reduced(Z, y, sides)
             solution = coef.copy()
-            dual, proven = solve(small_Z, small_y, penalties, solution)
+            small_dual, proven = solve(small_Z, small_y, penalties, solution)
             crossed = sides * residuals_of(Z, y, solution) < -1e-12
             if not crossed.any():
-                coef[:], sides = solution, np.where(sides > 0, dual[-2], dual[-1])
-                sides[near] = dual[:-2]
-                return sides, proven
+                coef[:] = solution
+                dual = np.where(sides > 0, small_dual[-2], small_dual[-1])
+                dual[near] = small_dual[:-2]
+                return dual, proven
             if np.count_nonzero(crossed) > len(small_y):
                 break
             near |= crossed

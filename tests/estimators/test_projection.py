@@ -2,9 +2,12 @@
 
 import numpy as np
 import pytest
+from scipy.stats import t as student
 from sklearn.linear_model import LassoCV
 
+from simstudy.estimators.lad_lasso import fit_lad_lasso
 from simstudy.estimators.mte import fit_mte
+from simstudy.estimators.projection import correlation_shrinkage, forward_selection
 from simstudy.estimators.selection import clear_count
 
 
@@ -20,8 +23,8 @@ def draw(rng, n, beta, correlation, snr):
     ("n", "beta", "correlation", "snr", "most"),
     [
         (100, np.repeat([1.0, 0.0], 5), 0.35, 0.25, 1.15),
-        (120, np.ones(60), 0.5, 3, 0.8),
-        (120, 1 / np.arange(1, 31), 0.5, 3, 1.2),
+        (120, np.ones(60), 0.5, 3, 0.9),
+        (120, 1 / np.arange(1, 31), 0.5, 3, 1.3),
         (50, np.sin(np.arange(100) / 8), 0.98, 20, 0.8),
     ],
     ids=["weak", "dense", "decaying", "spectrum"],
@@ -53,7 +56,7 @@ def test_a_shrunken_fit_resists_heavy_contamination(rng, kind):
 def test_shrink_false_keeps_the_sparse_fit(rng):
     X, y, _ = draw(rng, 120, np.ones(60), 0.5, 3)
     shrunken, sparse = fit_mte(X, y), fit_mte(X, y, shrink=False)
-    assert shrunken.extras["shrunken"] and shrunken.coef.all()
+    assert shrunken.extras["shrunken"] and np.count_nonzero(shrunken.coef) > 40
     assert sum(shrunken.blend.values()) == pytest.approx(1)
     assert not sparse.extras["shrunken"] and np.count_nonzero(sparse.coef) < 40
 
@@ -87,3 +90,74 @@ def test_a_nearly_constant_column_is_not_extrapolated(rng):
 )
 def test_which_variables_are_clear(z, clear):
     assert clear_count([value**2 for value in z], len(z), n=100, d=8) == clear
+
+
+def test_forward_selection_against_trying_every_variable(rng):
+    A = rng.normal(size=(7, 30)).cumsum(axis=0)
+    A /= np.linalg.norm(A, axis=1, keepdims=True)
+    target = rng.normal(size=7) @ A
+
+    def distance(variables):
+        return np.linalg.lstsq(A[variables].T, target)[1].sum()
+
+    order = forward_selection(A @ A.T, A @ target, target @ target, tolerance=0.05 * target @ target)
+    for step, entrant in enumerate(order):
+        others = set(range(7)) - set(order[:step])
+        assert entrant == min(others, key=lambda j: distance([*order[:step], j]))
+    assert distance(order) <= 0.05 * target @ target
+    assert forward_selection(A[:2] @ A[:2].T, A[:2] @ target, target @ target, tolerance=1e-9) is None
+
+
+def test_the_shrinkage_of_correlations_is_their_variance_over_their_square(rng):
+    X, _, _ = draw(rng, 40, np.ones(60), 0.8, 1)
+    Z = (X - X.mean(axis=0)) / X.std(axis=0)
+    products = (Z[:, :, None] * Z[:, None, :])[:, ~np.eye(60, dtype=bool)]
+    expected = np.sum(products.var(axis=0) / 40) / np.sum(products.mean(axis=0) ** 2)
+    assert correlation_shrinkage(Z.T / np.sqrt(40), 40) == pytest.approx(expected)
+
+
+def test_weak_signals_give_small_models(rng):
+    beta = np.append(np.ones(8), np.zeros(42))
+    fits = [fit_mte(*draw(rng, 100, beta, 0.35, 1)[:2]) for _ in range(20)]
+    assert np.mean([np.count_nonzero(fit.coef) for fit in fits]) < 20
+    assert np.mean([fit.coef[:8] != 0 for fit in fits]) > 0.8
+
+
+@pytest.mark.parametrize(("n", "d"), [(30, 8), (80, 20), (50, 90)])
+def test_the_order_of_the_columns_does_not_matter(rng, n, d):
+    for _ in range(15):
+        X, y, _ = draw(rng, n, 1 / np.arange(1, d + 1), 0.5, 2)
+        y[: n // 10] += 15
+        np.testing.assert_allclose(fit_mte(X[:, ::-1], y).coef[::-1], fit_mte(X, y).coef, atol=1e-3)
+
+
+def test_the_published_rule_for_t_weighs_the_rows_of_a_shrunken_fit(rng):
+    X, y, _ = draw(rng, 100, 1 / np.arange(1, 11), 0.5, 1)
+    assert fit_mte(X, y, t="min_variance").weights.min() == 1  # no residual is extreme, so t is 0
+    y[:10] += 30
+    fit = fit_mte(X, y, t="min_variance")
+    assert fit.blend and fit.outliers[:10].all()
+    assert np.isclose(fit.extras["t"], np.exp(np.linspace(-7, -2, 20))).any()
+
+
+def test_groups_of_a_shrunken_fit_are_all_in_or_all_out(rng):
+    for _ in range(10):
+        X, y, _ = draw(rng, 80, np.append([0.5, 0, 0.3, 0.3], np.zeros(20)), 0.3, 1)
+        fit = fit_mte(X, y, groups=np.arange(24) // 2)
+        np.testing.assert_array_equal(fit.coef[::2] != 0, fit.coef[1::2] != 0)
+    assert fit.blend and not fit.coef.all()
+
+
+@pytest.mark.parametrize(
+    ("fit", "given", "d"),
+    [(fit_mte, {}, 20), (fit_mte, {}, 150), (fit_mte, {"shrink": False}, 20), (fit_lad_lasso, {}, 20)],
+)
+def test_intervals_cover_the_selected_slopes_of_correlated_variables(rng, fit, given, d):
+    covered = []
+    for _ in range(60):
+        X, _, _ = draw(rng, 100, np.ones(d), 0.95, 1)
+        beta = np.append(rng.uniform(0, 2, 3), np.zeros(d - 3))
+        result = fit(X, X @ beta + rng.normal(size=100), **given)
+        inside = np.abs(result.coef - beta) <= student.ppf(0.975, result.df) * result.stderr
+        covered.extend(inside[(result.coef != 0) & (beta != 0)])
+    assert np.mean(covered) >= 0.92

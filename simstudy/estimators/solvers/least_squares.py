@@ -1,0 +1,49 @@
+"""Weighted least squares."""
+
+import numpy as np
+
+from simstudy.estimators.compiling import Matrix, Vector
+from simstudy.estimators.kernels.cholesky import DEPENDENT, factorise, least_squares_step
+from simstudy.estimators.kernels.linalg import LONG_BLOCK, gram_of
+
+# From so many variables, numpy's symmetric product and LAPACK take under half the time of the kernels.
+_NUMPY_PRODUCT_FROM = 48
+_LAPACK_FROM = 80
+
+
+def least_squares(Z: Matrix, y: Vector, weights: Vector) -> Vector:
+    """The coefficients. Those of redundant variables are 0."""
+    coef = np.zeros(len(Z))
+    least_squares_step(Z, weights, y, coef)
+    return coef
+
+
+def gram_factor(Z: Matrix, weights: Vector) -> Matrix:
+    """The Cholesky factor of Z W Z', in the form of kernels/cholesky.py. No weight may be negative."""
+    p, n = Z.shape
+    if p < _NUMPY_PRODUCT_FROM:
+        gram = gram_of(Z, weights)
+    else:
+        gram = np.zeros((p, p))
+        roots = np.sqrt(weights)
+        for first in range(0, n, LONG_BLOCK):
+            block = Z[:, first : first + LONG_BLOCK] * roots[first : first + LONG_BLOCK]
+            gram += block @ block.T
+    if p >= _LAPACK_FROM:
+        factor = _lapack_factor(gram)
+        if factor is not None:
+            return factor
+    factorise(gram)
+    return gram
+
+
+def _lapack_factor(gram: Matrix) -> Matrix | None:
+    """None if a variable is redundant, which LAPACK does not allow."""
+    try:
+        factor = np.asarray(np.linalg.cholesky(gram), np.float64)
+    except np.linalg.LinAlgError:
+        return None
+    if not np.all(factor.diagonal() ** 2 > DEPENDENT * gram.diagonal()):
+        return None
+    np.fill_diagonal(factor, 1 / factor.diagonal())
+    return factor

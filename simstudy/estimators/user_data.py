@@ -1,0 +1,103 @@
+"""A fit to a user's own data: rows may count several times, and the outliers are checked for a pattern."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import bdtrc
+
+from simstudy.estimators.design import MOST_CELLS
+from simstudy.estimators.estimate import LinearFit, RejectedEnd
+from simstudy.records import Floats, Mask
+
+_LEAST_COLUMNS = 10  # that a row counts for in the limit on cells, for the vectors that a fit keeps
+_NEARLY_ALL = 0.75
+_LEAST_AT_AN_END = 5  # flagged rows
+# A first look at each end takes so many rows, of a sample that has about so many outliers.
+_PROBED_ROWS = 8
+_PROBED_OUTLIERS = 1000
+_LEVEL = 0.01  # the chance of reporting an end where the outliers fall at random
+
+
+def fit_user_data(
+    method: Callable[[Floats, Floats], LinearFit], X: Floats, y: Floats, frequencies: ArrayLike | None
+) -> LinearFit:
+    """The method's fit, with its `rejected_ends`.
+
+    Args:
+        method: It fits X and y.
+        X: One row for each observation.
+        y: The response.
+        frequencies: How often each row was seen. A row that was never seen has weight 0 and no flag.
+    """
+    if frequencies is None:
+        fit = method(X, y)
+        fit.rejected_ends = rejected_ends(X, np.asarray(fit.outliers))
+        return fit
+    counts = _checked_counts(frequencies, X)
+    rows = np.repeat(np.arange(len(y)), counts)
+    fit = method(X[rows], y[rows])
+    weights = np.zeros(len(y))
+    weights[rows] = fit.weights
+    outliers = np.zeros(len(y), bool)
+    outliers[rows] = fit.outliers
+    ends = rejected_ends(X[counts > 0], outliers[counts > 0])
+    return replace(fit, weights=weights, outliers=outliers, rejected_ends=ends)
+
+
+def rejected_ends(X: Floats, outliers: Mask) -> list[RejectedEnd]:
+    """The ends of columns at which nearly all rows are outliers, and more than chance would put there."""
+    count = np.count_nonzero(outliers)
+    if count < _LEAST_AT_AN_END:
+        return []
+    tests = 2 * X.shape[1] * math.log2(count)  # two ends, and stretches that double in length
+    ends = []
+    for is_upper in (False, True):
+        for column in _suspect_columns(X, outliers, is_upper):
+            end = _longest_rejected_end(X, outliers, column, is_upper)
+            if end and bdtrc(end.flagged - 1, end.rows, count / len(X)) < _LEVEL / tests:
+                ends.append(end)
+    return sorted(ends, key=lambda end: -end.flagged)
+
+
+def _suspect_columns(X: Floats, outliers: Mask, is_upper: bool) -> list[int]:
+    """Those in which half the most extreme rows are flagged. Only these need to be sorted."""
+    stride = max(np.count_nonzero(outliers) // _PROBED_OUTLIERS, 1)
+    values = -X[::stride] if is_upper else X[::stride]
+    probed = min(_PROBED_ROWS, len(values))
+    extreme = np.argpartition(values, probed - 1, axis=0)[:probed]
+    return np.flatnonzero(outliers[::stride][extreme].mean(axis=0) >= 0.5).tolist()
+
+
+def _longest_rejected_end(X: Floats, outliers: Mask, column: int, is_upper: bool) -> RejectedEnd | None:
+    values = X[:, column]
+    order = np.argsort(-values if is_upper else values, kind="stable")
+    flagged = np.cumsum(outliers[order])
+    rows = np.arange(1, len(X) + 1)
+    is_last_of_ties = np.append(np.diff(values[order]) != 0, False)
+    qualifies = is_last_of_ties & (flagged >= _LEAST_AT_AN_END) & (flagged >= _NEARLY_ALL * rows)
+    if not qualifies.any():
+        return None
+    last = np.where(qualifies, 2 * flagged - rows, -1).argmax()
+    return RejectedEnd(column, is_upper, float(values[order[last]]), int(flagged[last]), int(rows[last]))
+
+
+def _checked_counts(frequencies: ArrayLike, X: Floats) -> np.ndarray:
+    n, d = X.shape
+    counts = np.asarray(frequencies, dtype=np.float64)
+    if counts.shape not in ((), (n,)):
+        raise ValueError(f"The sample weights have shape {counts.shape}, but there are {n} rows.")
+    counts = np.broadcast_to(counts, n)
+    is_bad = ~np.isfinite(counts) | (counts < 0) | (counts != counts.round())
+    if is_bad.any():
+        raise ValueError(
+            f"A sample weight counts how often its row was seen, and {counts[is_bad][0]:g} is no count."
+        )
+    if not counts.any():
+        raise ValueError("The sample weights are all zero.")
+    most = MOST_CELLS // max(d, _LEAST_COLUMNS)
+    if counts.sum() > most:
+        raise ValueError(f"The sample weights add up to {counts.sum():,.0f} rows, but the limit is {most:,}.")
+    return counts.astype(np.int64)

@@ -7,9 +7,7 @@ from collections.abc import Sequence
 from simstudy.errors import unknown
 from simstudy.plugins.returns import BadReturn
 from simstudy.records import Estimate
-from simstudy.records.fitted import FittedModel
-
-INTERCEPT = "intercept"
+from simstudy.records.fitted import INTERCEPT, FittedModel
 
 _NAMES_OF_INTERCEPT = (INTERCEPT, "(intercept)", "const")
 _LEVELS_OF_INDICATOR = ("[T.True]", "[T.1]", "[T.1.0]", "TRUE")
@@ -64,9 +62,9 @@ def _term_for(model: FittedModel, estimand: str) -> str:
 
     # A factor's term depends on which level is the baseline. Only an indicator's is beyond doubt.
     name = re.escape(estimand)
-    of_factor = re.compile(rf"(?:{name}|(?:C|factor|as\.factor)\({name}(?:,.*)?\))(?P<level>[^:]+)")
+    of_factor = re.compile(rf"(?:{name}|(?:C|factor|as\.factor)\({name}(?P<coding>,.*)?\))(?P<level>[^:]+)")
     levels = [match for match in map(of_factor.fullmatch, model.terms) if match]
-    if len(levels) == 1 and levels[0]["level"] in _LEVELS_OF_INDICATOR:
+    if len(levels) == 1 and levels[0]["level"] in _LEVELS_OF_INDICATOR and not levels[0]["coding"]:
         return levels[0].string
 
     if levels:

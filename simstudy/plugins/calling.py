@@ -15,6 +15,7 @@ from typing import Any, ClassVar
 from simstudy.estimators.catalog import METHODS, method_function
 from simstudy.estimators.compiling import compile_kernels, seconds_compiling
 from simstudy.plugins.dependencies import Dependencies
+from simstudy.plugins.fitted import method_of_statsmodels
 from simstudy.plugins.modules import Namespace, Source
 from simstudy.plugins.observer import Observer
 from simstudy.plugins.plugin import Plugin
@@ -96,7 +97,11 @@ class LoadedPython(Loaded):
         with warnings.catch_warnings(), seeded_apart(plugin.use), self._watched():
             self.target = self._context.run(plugin.load, self.namespace)
         self._is_loaded = True
-        self._function = self._fit_estimator if plugin.estimator else self.target
+        self._function = self.target
+        if plugin.estimator:
+            self._function = self._fit_estimator
+        elif plugin.is_statsmodels:
+            self._function = method_of_statsmodels(self.target, lambda: self.warnings)
         if plugin.is_builtin and plugin.use in METHODS:
             self._observer.found[f"builtin {plugin.use}"] = str(METHODS[plugin.use].version)
         self._kept.find(self._scopes(), at_loading=True)

@@ -16,6 +16,7 @@ from typing import Any, TypeVar
 from simstudy.errors import InputError, suggestion
 from simstudy.estimators.catalog import METHODS, method_function
 from simstudy.plugins.dependencies import as_written, relative
+from simstudy.plugins.fitted import statsmodels_class
 from simstudy.plugins.modules import Source, is_local, search
 from simstudy.plugins.objects import OBJECT
 from simstudy.plugins.observer import start_observing
@@ -28,6 +29,11 @@ T = TypeVar("T")
 
 OBJECTS = "objects"
 """The folder for pickles of functions given as objects: in a store, and beside an archive's study."""
+
+# `statsmodels_fault` checks the other parameters, which depend on each other.
+_OF_STATSMODELS = Signature(
+    ("fit_intercept",), defaults={"fit_intercept": True}, open_ended=True, variadic=True
+)
 
 
 class Plugins:
@@ -157,17 +163,17 @@ def _load_to_describe(plugin: Plugin) -> Plugin:
         changes_libraries = any(map(_changes_libraries, namespace.sources.values()))
         if plugin.pickled:
             changes_libraries |= object_changes_libraries(target)
+    plugin = replace(
+        plugin, sources=namespace.sources, imports=tuple(sorted(imports)), changes_libraries=changes_libraries
+    )
+    if statsmodels_class(target):
+        return replace(plugin, signature=_OF_STATSMODELS, is_statsmodels=True)
+
     is_estimator = hasattr(target, "fit") and (inspect.isclass(target) or not callable(target))
     if inspect.isclass(target) and not is_estimator:
         raise InputError(f"{plugin.use} is a class with no fit method, so it is not a scikit-learn regressor")
-    return replace(
-        plugin,
-        sources=namespace.sources,
-        imports=tuple(sorted(imports)),
-        signature=_signature(_parameters(plugin, target, is_estimator)),
-        estimator=is_estimator,
-        changes_libraries=changes_libraries,
-    )
+    signature = _signature(_parameters(plugin, target, is_estimator))
+    return replace(plugin, signature=signature, estimator=is_estimator)
 
 
 def _changes_libraries(source: Source) -> bool:

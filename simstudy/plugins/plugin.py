@@ -59,6 +59,7 @@ class Plugin:
         pickled: The object itself, if it was given as one.
         signature: Its parameters. Those of an estimator do not include the data.
         estimator: True for a class or an instance with a method `fit`.
+        is_statsmodels: True for a statsmodels class or formula function, which simstudy builds and fits.
         libraries: The folders in which R finds packages once it has read the file.
         changes_libraries: True if its code patches a library or changes its settings.
     """
@@ -74,6 +75,7 @@ class Plugin:
     pickled: bytes = b""
     signature: Signature = field(default_factory=Signature)
     estimator: bool = False
+    is_statsmodels: bool = False
     libraries: tuple[str, ...] = ()
     changes_libraries: bool = False
 

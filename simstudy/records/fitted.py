@@ -5,6 +5,13 @@ from dataclasses import dataclass, field
 
 from simstudy.records import Estimate
 
+INTERCEPT = "intercept"
+
+
+def column_names(d: int) -> list[str]:
+    """What formulas and a method's `terms` call the columns of a regression's X."""
+    return [f"x{number}" for number in range(1, d + 1)]
+
 
 @dataclass(slots=True)
 class FittedModel:
@@ -16,6 +23,8 @@ class FittedModel:
         intercept: The name of the term that is the intercept, if there is one.
         aliased: The terms that these data cannot estimate, since they are collinear with others.
         converged: False if the fit stopped early, or if no finite estimate exists.
+        link: Its link function, such as "identity", "logit" or "log". None if that is not known.
+        auxiliary: The terms that are no coefficients, such as a negative binomial model's dispersion.
         chosen: The method's key `terms`, which the worker fills in. It maps an estimand to the model's name
             for it, or to None if the model leaves it out.
     """
@@ -25,4 +34,6 @@ class FittedModel:
     intercept: str | None = None
     aliased: Collection[str] = ()
     converged: bool = True
+    link: str | None = None
+    auxiliary: Collection[str] = ()
     chosen: Mapping[str, str | None] = field(default_factory=dict)

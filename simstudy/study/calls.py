@@ -3,7 +3,7 @@
 import json
 import math
 from dataclasses import replace
-from itertools import chain
+from itertools import chain, product
 from pathlib import PurePath
 from typing import Any
 
@@ -12,6 +12,7 @@ from pydantic import RootModel
 from simstudy.errors import InputError, unknown
 from simstudy.estimators.catalog import METHODS, check_method
 from simstudy.plugins.describe import Plugins
+from simstudy.plugins.fitted import statsmodels_fault
 from simstudy.plugins.objects import OBJECT
 from simstudy.plugins.plugin import Plugin, Signature
 from simstudy.records.keys import canonical_text, content_key, digest_bytes
@@ -96,7 +97,10 @@ class Calls:
             )
         signature = self._signature(plugin, () if plugin.estimator else kind.arguments, "method", place)
         if GIVES not in typed or GIVES in signature.names:
-            return [self._method(label, plugin, signature, typed, place)]
+            method = self._method(label, plugin, signature, typed, place)
+            if plugin.is_statsmodels:
+                self._check_statsmodels(plugin, method, kind, place)
+            return [method]
         labels = _given_labels(plugin, typed.pop(GIVES), (*place, GIVES))
         method = self._method(label, plugin, signature, typed, place)
         return [replace(method, label=each, gives=each) for each in labels]
@@ -123,6 +127,17 @@ class Calls:
         if terms:  # they decide what is stored of a fit, and not the fit or its random numbers
             call = replace(call, key=digest_bytes(repr((call.key, sorted(terms.items()))).encode()))
         return Method(label, call, tuple(asks), tuning=tuning, terms=terms)
+
+    def _check_statsmodels(self, plugin: Plugin, method: Method, kind: Kind, place: Place) -> None:
+        candidates = method.tuning.candidates if method.tuning else {}
+        choices = [
+            method.call.parameters | dict(zip(candidates, values, strict=True))
+            for values in product(*candidates.values())
+        ]
+        takes_x_and_y = len(kind.arguments) == 2
+        fault = self.plugins.apart(plugin.use, statsmodels_fault, plugin, choices, takes_x_and_y)
+        if fault:
+            raise Problem(place, fault)
 
     def with_data(self, method: Method, data: DataSection, kind: Kind, place: Place) -> Method:
         """The method as it is called on such data."""
@@ -199,7 +214,7 @@ class Calls:
 
     def _signature(self, plugin: Plugin, leading: tuple[str, ...], role: str, place: Place) -> Signature:
         signature = plugin.signature.after(len(leading))
-        if signature is None or (plugin.estimator and role != "method"):
+        if signature is None or ((plugin.estimator or plugin.is_statsmodels) and role != "method"):
             raise Problem(
                 (*place, "use"), f"{plugin.use} cannot be called as a {role}: f({', '.join(leading)}, ...)"
             )
@@ -309,7 +324,7 @@ def _asked_of_replication(plugin: Plugin, signature: Signature, typed: dict[str,
 
 def _given_labels(plugin: Plugin, given: Any, place: Place) -> tuple[str, ...]:
     labels = validate(RootModel[Names], given, place).root
-    if plugin.is_builtin or plugin.estimator:
+    if plugin.is_builtin or plugin.estimator or plugin.is_statsmodels:
         raise Problem(place, f"{plugin.use} gives one result. Only a function of yours can give several.")
     if not labels:
         raise Problem(place, "list the labels under which the function returns its results.")

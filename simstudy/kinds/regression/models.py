@@ -5,27 +5,34 @@ from collections.abc import Sequence
 import numpy as np
 
 from simstudy.kinds.regression.labels import order_of_labels
-from simstudy.kinds.terms import INTERCEPT, its_terms, term_estimate
+from simstudy.kinds.terms import its_terms, term_estimate
 from simstudy.plugins.returns import BadReturn
 from simstudy.records import Estimate, Fit
-from simstudy.records.fitted import FittedModel
+from simstudy.records.fitted import INTERCEPT, FittedModel, column_names
 
 _LEFT_OUT = Estimate(0.0)
+_LINKS = {"gaussian": "identity", "binomial": "logit", "poisson": "log"}
 
 
-def column_names(d: int) -> list[str]:
-    """What formulas and a method's `terms` call the columns of X."""
-    return [f"x{number}" for number in range(1, d + 1)]
+def _check_link(model: FittedModel, family: str) -> None:
+    """Coefficients on another scale are no estimates of the slopes, and would give wrong predictions."""
+    if model.link not in (None, _LINKS[family]):
+        raise BadReturn(
+            f"returned a model with the {model.link} link, and these data's family is {family}, with the "
+            f"{_LINKS[family]} link. Fit a model of that family and link"
+        )
 
 
-def fit_of_model(model: FittedModel, d: int, names: Sequence[str]) -> Fit:
+def fit_of_model(model: FittedModel, d: int, names: Sequence[str], family: str) -> Fit:
     """The model's intercept and slopes, with its own standard errors and degrees of freedom.
 
     Args:
         model: A model that is linear in the columns of X.
         d: The number of those columns.
         names: The variables' names, if they have any.
+        family: The response's family.
     """
+    _check_link(model, family)
     intercept = model.chosen.get(INTERCEPT, model.intercept)
     terms = _terms_of_columns(model, intercept, d, names)
     slopes = [term_estimate(model, term) if term else _LEFT_OUT for term in terms]
@@ -45,7 +52,7 @@ def _terms_of_columns(
     model: FittedModel, intercept: str | None, d: int, names: Sequence[str]
 ) -> list[str | None]:
     """The term for each column, or None where the model leaves it out."""
-    others = [term for term in model.terms if term != intercept]
+    others = [term for term in model.terms if term != intercept and term not in model.auxiliary]
     if model.chosen.keys() - {INTERCEPT}:
         terms = _chosen_terms(model, d, names)
         for term in others:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import cached_property
 from typing import NamedTuple, NoReturn
 
 import numpy as np
@@ -137,12 +138,20 @@ class SheetColumn:
                 "Open the workbook in Excel or LibreOffice, have it calculated, and save it."
             )
 
+    @cached_property
+    def _missing_numbers(self) -> Floats:
+        """The marks of a missing value that are numbers. The user may type -99.9 for a file's -99,9."""
+        marks = pa.chunked_array([self._missing], pa.string())
+        values = numbers.parse(marks, self._mark)
+        values = np.where(np.isnan(values), numbers.parse(marks, "."), values)
+        return values[~np.isnan(values)]
+
     def _stored_numbers(self) -> Floats:
         values = self.cells.cast(pa.float64(), safe=False).to_numpy()
-        missing_codes = numbers.parse(pa.chunked_array([self._missing], pa.string()), self._mark)
+        missing = self._missing_numbers
         if pa.types.is_float32(self.cells.type):
-            missing_codes = missing_codes.astype(np.float32)  # -99.9 is stored as the nearest such number.
-        return np.where(np.isin(values, missing_codes), np.nan, values)
+            missing = missing.astype(np.float32)  # -99.9 is stored as the nearest such number.
+        return np.where(np.isin(values, missing), np.nan, values)
 
     def _text(self, usual_missing: Sequence[str]) -> pa.ChunkedArray:
         if not self.is_readable:
@@ -150,7 +159,13 @@ class SheetColumn:
         cells = self.cells.cast(pa.string())
         if self.stores_numbers:
             return pc.if_else(np.isnan(self._stored_numbers()), None, cells)
-        return numbers.blank_out(cells, ["", *self._missing] if self._missing else usual_missing)
+        if not self._missing:
+            return numbers.blank_out(cells, usual_missing)
+        cells = numbers.blank_out(cells, ["", *self._missing])
+        if self._missing_numbers.size:  # -999 may be written as -999.0.
+            is_missing = np.isin(numbers.parse(cells, self._mark), self._missing_numbers)
+            cells = pc.if_else(is_missing, None, cells)
+        return cells
 
     def _in_order(self, spellings: list[str]) -> list[str]:
         if self.stores_numbers:

@@ -104,9 +104,10 @@ def _evidence(rows: list[_Row]) -> tuple[int, bool]:
 
     A wrong separator leaves numbers stuck together, or cuts them at their decimal commas.
     """
-    split_rows = [row.cells[:_SAMPLE_CELLS] for row in rows if len(row.cells) > 1]
-    characters = sum(len(cell.strip()) for cells in split_rows for cell in cells if is_number(cell))
-    return characters, bool(split_rows)
+    cells = [cell for row in rows if len(row.cells) > 1 for cell in row.cells[:_SAMPLE_CELLS]]
+    # The comma of "1, 2" is a separator, though "1," could be a number.
+    numbers = [cell.strip(", \t") for cell in filter(is_number, cells)]
+    return sum(map(len, numbers)), bool(cells)
 
 
 def _mixes_tabs_with_spaces(lines: list[str]) -> bool:
@@ -114,13 +115,15 @@ def _mixes_tabs_with_spaces(lines: list[str]) -> bool:
     table = _last_table(lines)
     if not table:
         return False
-    widths = [len(row.cells) for row in _split([line.replace("\t", " ") for line in table], " ")]
+    by_spaces = _split([line.replace("\t", " ") for line in table], " ")
+    widths = [len(row.cells) for row in by_spaces]
     header_lacks_row_names = "\t" not in table[0] and widths[0] == widths[-1] - 1
     if len(set(widths[1:] if header_lacks_row_names else widths)) > 1:
         return False
-    by_tabs = [row.cells for row in _split([line.rstrip() for line in table], "\t")]
-    is_ragged = len(set(map(len, by_tabs))) > 1
-    return is_ragged or any(_holds_several_numbers(cell) for cells in by_tabs for cell in cells)
+    by_tabs = _split([line.rstrip() for line in table], "\t")
+    if len({len(row.cells) for row in by_tabs}) > 1:
+        return True
+    return any(_holds_several_numbers(cell) for row in by_tabs for cell in row.cells)
 
 
 def _last_table(lines: list[str]) -> list[str]:

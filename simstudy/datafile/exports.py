@@ -18,7 +18,12 @@ _SUFFIXES = {"figure": (".png", ".pdf", ".svg"), "weights": (".csv", ".txt")}
 
 
 def check_destinations(source: Path, **destinations: Path | None) -> None:
-    """Refuse, before any work, to write over the data or where nothing can be written."""
+    """Refuse, before any work, to write over the data or where nothing can be written.
+
+    Args:
+        source: The file of data.
+        destinations: The `figure` and the `weights` file, each None if it is not wanted.
+    """
     taken = [source]
     for kind, path in destinations.items():
         if path is None:

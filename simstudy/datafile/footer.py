@@ -43,7 +43,8 @@ def without_footer(sheet: Sheet, response: int, mark: str, rows: int | None) -> 
 
 
 def _end_of_data(sheet: Sheet, response: int, mark: str) -> int:
-    labels = {}  # Of the last rows that look like a footer's, from the bottom up.
+    """The index of the footer's first row, or the count of rows if there is no footer."""
+    labels = {}  # By index, of the last rows that look like a footer's, from the bottom up.
     for index in reversed(range(sheet.row_count)):
         label = _footer_label(sheet, index)
         if label is None:
@@ -60,7 +61,7 @@ def _end_of_data(sheet: Sheet, response: int, mark: str) -> int:
                 f"{sheet.place(index)} is labelled {label!r}, but does not sum up the rows above. Skip "
                 f"it with `--footer {sheet.row_count - index}`, or keep every row with `--footer 0`."
             )
-    if end and _holds_totals(sheet, end - 1, response, mark):
+    if end and _holds_unlabelled_sums(sheet, end - 1, response, mark):
         return end - 1
     return end
 
@@ -89,8 +90,8 @@ def _is_summary(sheet: Sheet, index: int, label: str, mark: str) -> bool:
     return all(_ends_in_statistic(values, _SPREADS) for values in columns)
 
 
-def _holds_totals(sheet: Sheet, index: int, response: int, mark: str) -> bool:
-    """Whether a row holds exact sums, whatever the language of its label, and if it has none."""
+def _holds_unlabelled_sums(sheet: Sheet, index: int, response: int, mark: str) -> bool:
+    """Whether a row holds the sums of those above. It may have no label, or one in another language."""
 
     def is_sum(position: int) -> bool:
         return _ends_in_sum(parse(sheet.columns[position][: index + 1], mark))
@@ -103,7 +104,7 @@ def _holds_totals(sheet: Sheet, index: int, response: int, mark: str) -> bool:
 
 
 def _ends_in_statistic(values: Floats, statistics: Sequence[Callable]) -> bool:
-    """Whether the last value is one of these statistics of the others, rounded as it is."""
+    """Whether the last value is one of these statistics of the others, to as many decimals as it has."""
     last = values[-1]
     above = _finite(values[:-1])
     if above.size < 2:

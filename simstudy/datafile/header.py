@@ -12,7 +12,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from simstudy.datafile.numbers import PADDING, count_filled, count_words, has_number, is_number, is_word
-from simstudy.datafile.sheet import NO_ROWS, ROW_NAMES, Sheet, clean_text, name_key, no_such_column
+from simstudy.datafile.sheet import (
+    NO_ROWS,
+    ROW_NAMES,
+    Sheet,
+    clean_text,
+    name_key,
+    no_such_column,
+    repeated_name,
+)
 from simstudy.errors import InputError
 from simstudy.estimators.summary import listing
 from simstudy.records import Mask
@@ -102,7 +110,12 @@ def _has_word_above_number(row: Sequence[str], below: Sequence[str]) -> bool:
 
 
 def tidy(sheet: Sheet, response: str | None) -> Sheet:
-    """Drop blank rows, a row of units and stray cells beside the table, and make the names unique."""
+    """Drop blank rows, a row of units and stray cells beside the table, and make the names unique.
+
+    Args:
+        sheet: The cells of a text file or a workbook.
+        response: The response's name, which only one column may have.
+    """
     sheet = _without_blank_rows(sheet)
     if not sheet.row_count:
         raise InputError(NO_ROWS)
@@ -131,11 +144,12 @@ def _without_units(sheet: Sheet) -> Sheet:
 
 
 def _with_unique_names(sheet: Sheet, response: str | None) -> Sheet:
+    """A second column named x becomes "x (2)". A column with no name holds row names, or stray cells."""
     columns: dict[str, pa.ChunkedArray] = {}
     notes = list(sheet.notes)
+    names = [clean_text(heading) for heading in sheet.names]
     times_seen = Counter[str]()
-    for number, (heading, column) in enumerate(zip(sheet.names, sheet.columns, strict=True), 1):
-        name = clean_text(heading)
+    for number, (name, column) in enumerate(zip(names, sheet.columns, strict=True), 1):
         if not name:
             filled = np.count_nonzero(~_is_blank(column))
             if filled > len(column) / 2 and columns:
@@ -148,10 +162,12 @@ def _with_unique_names(sheet: Sheet, response: str | None) -> Sheet:
         times_seen[name] += 1
         if times_seen[name] == 1:
             columns[name] = column
-        elif response and name_key(name) == name_key(response):
-            raise InputError(f"{times_seen[name]} columns are named {name!r}. Rename all but one.")
-        else:
-            columns[f"{name} ({times_seen[name]})"] = column
+            continue
+        numbered = f"{name} ({times_seen[name]})"
+        is_response = response is not None and name_key(name) == name_key(response)
+        if is_response or numbered in names:
+            raise repeated_name(name, names.count(name))
+        columns[numbered] = column
     return replace(sheet, names=list(columns), columns=list(columns.values()), notes=tuple(notes))
 
 

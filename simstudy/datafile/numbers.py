@@ -77,10 +77,9 @@ def decimal_mark(columns: Sequence[pa.ChunkedArray], *, comma_separated: bool) -
         comma_separated: Whether the file is, in which case 1.234 is taken for a decimal.
     """
     first_rows = max(2, _SAMPLE_CELLS // (len(columns) + 1))
-    for sample in ([column[:first_rows] for column in columns], columns):  # The first rows mostly settle it.
-        cells = pa.chunked_array([chunk for column in sample for chunk in column.chunks], pa.string())
-        cells = cells.filter(pc.or_(pc.match_substring(cells, "."), pc.match_substring(cells, ",")))
-        cells = pc.utf8_trim(cells, PADDING + _SYMBOLS)
+    sample = [column[:first_rows] for column in columns]
+    for searched in (sample, columns):  # The first rows mostly settle it, which spares a search of the rest.
+        cells = _cells_with_a_mark(searched)
         fits_point = pc.match_substring_regex(cells, _PATTERNS["."]).to_numpy()
         fits_comma = pc.match_substring_regex(cells, _PATTERNS[","]).to_numpy()
         if (fits_point != fits_comma).any():
@@ -97,10 +96,16 @@ def decimal_mark(columns: Sequence[pa.ChunkedArray], *, comma_separated: bool) -
     return "."
 
 
+def _cells_with_a_mark(columns: Sequence[pa.ChunkedArray]) -> pa.ChunkedArray:
+    cells = pa.chunked_array([chunk for column in columns for chunk in column.chunks], pa.string())
+    has_mark = pc.or_(pc.match_substring(cells, "."), pc.match_substring(cells, ","))
+    return pc.utf8_trim(cells.filter(has_mark), PADDING + _SYMBOLS)
+
+
 def parse_plain(cells: pa.ChunkedArray, mark: str) -> Floats | None:
-    """The quick reading of a column of bare numbers, or None where a cell needs more thought."""
+    """The values of a column of bare numbers, or None if it has any other cell. It is the quick `parse`."""
     if mark == ",":
-        # A point then groups thousands. It is spoilt here, so that the cast fails and does not misread it.
+        # A point then groups thousands. As an apostrophe, it makes the cast fail and not misread it.
         cells = pc.replace_substring(pc.replace_substring(cells, ".", "'"), ",", ".")
     with suppress(pa.ArrowInvalid):
         cells[:16].cast(pa.float64())  # A cast takes long to fail on a long column of text.
@@ -112,6 +117,10 @@ def parse(cells: pa.ChunkedArray, mark: str) -> Floats:
     """The value of each cell, or NaN where it is null or no number.
 
     A currency or percent sign counts only where every number has it, and 12% is 0.12 as in a spreadsheet.
+
+    Args:
+        cells: A column of text.
+        mark: The decimal mark, "." or ",".
     """
     plain = parse_plain(cells, mark)
     if plain is not None:

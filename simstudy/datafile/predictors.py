@@ -259,9 +259,8 @@ def _are_measurements(parsed: ParsedCells, levels: pa.Array) -> bool:
     fill_most_cells = numbers.size >= parsed.is_odd.sum()
     make_most_levels = np.unique(numbers).size > len(levels) / 2
     have_fractions = bool((numbers % 1).any())
-    return (
-        fill_most_cells or make_most_levels or have_fractions or _share_matching(levels, _DETECTION_LIMIT) > 0
-    )
+    have_limits = _share_matching(levels, _DETECTION_LIMIT) > 0
+    return fill_most_cells or make_most_levels or have_fractions or have_limits
 
 
 def _refuse_too_many_levels(column: SheetColumn, count: int) -> None:

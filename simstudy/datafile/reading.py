@@ -133,7 +133,7 @@ def read_columns(path: Path, request: Request) -> FileColumns:
         spelling = {sheet.position(name): name for name in asked}
         columns = {}
         for position in chosen.response + chosen.others:
-            columns[spelling.get(position, sheet.names[position])] = chosen.as_it_is(position)
+            columns[spelling.get(position, sheet.names[position])] = chosen.as_numbers_or_labels(position)
     frame = pd.DataFrame(columns, index=pd.Index(sheet.lines, name=sheet.line_word))
     return FileColumns(frame, [*sheet.notes, *_remarks_on_labels(columns)])
 
@@ -162,12 +162,21 @@ def _read_sheet(path: Path, request: Request) -> Sheet:
             return tidy(workbook.read_workbook(path, header_finder, request.sheet), request.response)
         return tidy(read_delimited(path, header_finder, request.encoding), request.response)
     except InputError as error:
-        # This opens the file, so one that is absent gets the system's own message, whatever the reader said.
+        # `wrong_format` opens the file, so for one that is absent it raises the system's own error.
         raise InputError(wrong_format(path) or str(error)) from None
 
 
 class _Chosen:
-    """A sheet without its footer, and the positions of the columns that a request chooses from it."""
+    """The columns that a request chooses from a sheet.
+
+    Attributes:
+        sheet: The sheet without its footer.
+        response: The response's position, as a list that is empty for a design matrix.
+        others: The positions of the other columns to read.
+        asked: Those that the request names as predictors.
+        categorical: Those that it names as categorical.
+        numeric: Those that it names as numeric.
+    """
 
     def __init__(self, sheet: Sheet, request: Request) -> None:
         self.response = [] if request.response is None else [sheet.position(request.response)]
@@ -177,7 +186,9 @@ class _Chosen:
         self.numeric = sheet.positions(request.numeric)
         if set(self.response) & {*self.asked, *self.categorical}:
             raise InputError(f"{request.response!r} is the response, so it cannot be a predictor too.")
-        wanted = self.asked + self.categorical + self.numeric if self.asked else range(len(sheet.names))
+        wanted: Sequence[int] = range(len(sheet.names))
+        if self.asked:
+            wanted = self.asked + self.categorical + self.numeric
         unwanted = self.response + excluded
         self.others = [position for position in dict.fromkeys(wanted) if position not in unwanted]
         self._missing = request.missing
@@ -196,15 +207,13 @@ class _Chosen:
             return column.as_labels()
         if position in self.numeric:
             return column.as_numbers()
-        row_names = int(self.sheet.names[0] == ROW_NAMES)
-        is_alone = (
-            len(self.others) <= 1 + row_names
-        )  # A lone predictor is never taken for a count of the rows.
-        return as_predictor(
-            column, is_asked=bool(self.asked), is_first=position == row_names and not is_alone
-        )
+        first_named = 1 if self.sheet.names[0] == ROW_NAMES else 0
+        # A lone predictor is never taken for a count of the rows.
+        has_other_predictors = len(self.others) > first_named + 1
+        is_first = position == first_named and has_other_predictors
+        return as_predictor(column, is_asked=bool(self.asked), is_first=is_first)
 
-    def as_it_is(self, position: int) -> Values:
+    def as_numbers_or_labels(self, position: int) -> Values:
         column = self.column(position)
         if position in self.response + self.numeric:
             return column.as_numbers(may_be_infinite=True)
@@ -232,6 +241,8 @@ def _complete_rows(chosen: _Chosen) -> FileData:
     is_complete = frame.notna().to_numpy().all(axis=1)
     rows = np.flatnonzero(is_complete) + 1
     dropped = np.flatnonzero(~is_complete) + 1
+    if not rows.size:
+        raise InputError(f"every row has an empty cell. Empty cells by column: {_gaps_by_column(frame)}")
     if dropped.size:
         notes.append(_note_on_dropped_rows(frame, dropped))
         frame = frame[is_complete]
@@ -260,14 +271,15 @@ def _predictors(chosen: _Chosen) -> tuple[dict[str, Values], dict[str, str]]:
     return predictors, left_out
 
 
+def _gaps_by_column(frame: pd.DataFrame) -> str:
+    gaps = frame.isna().sum()
+    return explain({name: f"{count:,}" for name, count in gaps.items() if count})
+
+
 def _note_on_dropped_rows(frame: pd.DataFrame, dropped: NDArray[np.int64]) -> str:
-    """It is an error if no row is left."""
-    causes = explain({name: f"{count:,}" for name, count in frame.isna().sum().items() if count})
-    if dropped.size == len(frame):
-        raise InputError(f"every row has an empty cell. Empty cells by column: {causes}")
     noun = "data row" if dropped.size == 1 else "data rows"
     return (
-        f"Dropped {dropped.size:,} of {len(frame):,} rows for empty cells in {causes}: "
+        f"Dropped {dropped.size:,} of {len(frame):,} rows for empty cells in {_gaps_by_column(frame)}: "
         f"{noun} {listing(dropped, dropped.size)}."
     )
 

@@ -104,3 +104,8 @@ def no_such_column(name: str, names: Sequence[str]) -> InputError:
     hint = f" Did you mean {known[closest[0]]!r}?" if closest else ""
     listed = listing(known.values(), len(known))
     return InputError(f"there is no column {name!r}.{hint} The columns are: {listed}")
+
+
+def repeated_name(name: str, count: int) -> InputError:
+    """The error for a name that `count` columns share."""
+    return InputError(f"{count} columns are named {name!r}. Rename all but one.")

@@ -14,7 +14,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from simstudy.datafile.sheet import Sheet, ValueLabels, clean_text
+from simstudy.datafile.sheet import Sheet, ValueLabels, clean_text, repeated_name
 from simstudy.errors import InputError
 
 _READSTAT_FUNCTIONS = {
@@ -62,21 +62,23 @@ def read_typed(path: Path, encoding: str) -> Sheet:
         raise InputError("it has no rows of data.")
     names = [clean_text(column.name) for column in stored]
     _refuse_repeated_names(names)
+    value_labels = {}
+    for name, column in zip(names, stored, strict=True):
+        if column.value_labels:
+            value_labels[name] = _distinct(column.value_labels)
     return Sheet(
         names,
         columns=[_in_plain_type(column.cells) for column in stored],
         lines=np.arange(1, len(stored[0].cells) + 1),
         is_typed=True,
-        value_labels={
-            clean_text(own.name): _distinct(own.value_labels) for own in stored if own.value_labels
-        },
+        value_labels=value_labels,
     )
 
 
 def _refuse_repeated_names(names: list[str]) -> None:
     for name, count in Counter(names).items():
         if count > 1:
-            raise InputError(f"{count} columns are named {name!r}. Rename all but one.")
+            raise repeated_name(name, count)
 
 
 def _distinct(value_labels: ValueLabels) -> ValueLabels:
@@ -107,13 +109,13 @@ def _read_parquet(path: Path) -> list[_Stored]:
 
     with parquet.ParquetFile(path) as file:
         table = file.read()
-    # pandas keeps in its own notes an index that runs evenly, and which numbers are categories.
+    # Only pandas' own metadata hold an index that is a range, and tell which numbers are categories.
     from_pandas = table.schema.pandas_metadata or {"index_columns": [], "columns": []}
     stored = []
     for index in from_pandas["index_columns"]:
         if isinstance(index, dict) and index["name"]:
             values = range(index["start"], index["stop"], index["step"])
-            if len(values) == len(table):  # Another program may have dropped rows and kept the notes.
+            if len(values) == len(table):  # Another program may have dropped rows since.
                 stored.append(_Stored(str(index["name"]), pa.array(values)))
     categorical = {
         column["name"] for column in from_pandas["columns"] if column["pandas_type"] == "categorical"
@@ -187,7 +189,8 @@ def _r_column(name: str, values: Any) -> _Stored:
         integers = np.asarray(values.values).view(np.int64)
         return _Stored(name, pa.array(integers, mask=integers == np.iinfo(np.int64).min))
     if values.r_class == "data.frame":
-        return _Stored(name, _neither_numbers_nor_text(len(next(iter(values.values.values())))))
+        first_column, *_ = values.values.values()
+        return _Stored(name, _neither_numbers_nor_text(len(first_column)))
     unit = "D" if values.r_class == "Date" else "s"
     return _Stored(name, pa.array(pd.to_datetime(_r_vector(values.values).to_pandas(), unit=unit)))
 

@@ -265,3 +265,30 @@ def test_hundreds_of_labels_need_a_decision(read):
 def test_a_response_of_labels_is_refused(save):
     with pytest.raises(InputError, match=r"line 2, column 'y': 'yes'.*must be a number"):
         read_data(save("x,y\n1,yes\n2,no\n"), Request(response="y"))
+
+
+@pytest.mark.parametrize(
+    ("text", "code"),
+    [
+        ("y,x\n1.5,-999.0\n2.5,3.1\n4,-999\n5,2.2\n", "-999"),
+        ("y,x\n1.5,-9.99e2\n2.5,3.1\n4,-999\n5,2.2\n", "-999.0"),
+        ("y;x\n1,5;-999,00\n2,5;3,1\n4;-999\n5;2,2\n", "-999"),
+        ("y;x\n1,5;-99,90\n2,5;3,1\n4;-99,9\n5;2,2\n", "-99.9"),
+        ("y,x\n99.0,1.5\n2.5,3.1\n99,1.5\n5,2.2\n", "99"),
+    ],
+)
+@pytest.mark.parametrize("categorical", [[], ["x"]])
+def test_a_number_marks_a_missing_value_however_the_file_writes_it(save, text, code, categorical):
+    data = read_data(save(text), Request(response="y", missing=[code], categorical=categorical))
+    assert data.dropped.tolist() == [1, 3]
+    assert data.y.tolist() == [2.5, 5]
+
+
+def test_a_repeated_name_never_displaces_another_column(save):
+    with pytest.raises(InputError, match="2 columns are named 'x'"):
+        read_data(save("y,x,x,x (2)\n1.5,2.1,3.3,4.4\n2.5,3.1,1.1,7.7\n"), Request(response="y"))
+
+
+def test_whole_numbers_with_a_space_after_each_comma(save):
+    data = read_data(save("a, b, y\n5, 200, 3\n2, 310, 9\n7, 150, 4\n"), Request(response="y"))
+    assert data.predictors.to_dict("list") == {"a": [5, 2, 7], "b": [200, 310, 150]}

@@ -45,8 +45,9 @@ def diff(
     with opened(old) as before, opened(new) as after:
         found = compare_studies(before, after)
     print(found.render(format.value), end="")
-    for note in found.notes if format is DiffFormat.csv else ():
-        tell(note)
+    if format is DiffFormat.csv:  # which has no room for them
+        for note in found.notes:
+            tell(note)
     raise typer.Exit(int(bool(found.changes)))
 
 

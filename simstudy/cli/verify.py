@@ -21,18 +21,21 @@ def verify(
     from simstudy.run.verify import verify_store
 
     plan = stored_plan(folder, plugins)
-    verdict, damaged = verify_store(plan, sample, jobs), len(plan.store.damaged)
-    mismatches = sorted(verdict.mismatches, key=lambda each: (each.replication, each.cell.key))
+    verification = verify_store(plan, sample, jobs)
+    mismatches = sorted(verification.mismatches, key=lambda each: (each.replication, each.cell.key))
     for each in mismatches[:_MISMATCHES_SHOWN]:
-        scenario, label = each.cell.scenario, each.cell.method.label
+        scenario = each.cell.scenario
+        label = each.cell.method.label
         print(f"{label} in {scenario.title}, replication {each.replication}: {each.what}")
         print(f"  {replay_command(folder, scenario.levels, label, each.replication)}")
-    refitted = counted(verdict.checked, "refitted fit")
+    refitted = counted(verification.checked, "refitted fit")
+    damaged = len(plan.store.damaged)
     if mismatches or damaged:
+        # A fit and its measures may all disagree, and count once.
         wrong = len({(each.cell.scenario, each.cell.method.label, each.replication) for each in mismatches})
         damage = f", and the store has {counted(damaged, 'damaged file')}" if damaged else ""
         print(f"Verification failed: {wrong:,} of {refitted} disagree with the store{damage}.")
         raise typer.Exit(1)
-    rounded = verdict.checked - verdict.identical
+    rounded = verification.checked - verification.identical
     how = f"{rounded:,} of them up to rounding" if rounded else "exactly"
     print(f"Verified: all {refitted} agree with the store, {how}.")

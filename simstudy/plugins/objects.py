@@ -12,6 +12,7 @@ import sys
 import types
 from abc import ABCMeta
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -47,8 +48,19 @@ def pack_object(value: Any) -> PackedObject:
     name = getattr(value, "__name__", None) or type(value).__name__
     use = f"{name}@{digest_bytes(repr(content).encode())[:16]}"
     # Loading this list makes the assignments, and the object is its last item.
-    steps = [*(_Call(setattr, (each.owner, each.name, each.value)) for each in settings), value]
+    steps = [*(_Call(assign, (each.owner, each.name, each.value)) for each in settings), value]
     return PackedObject(use, pickle_object(_Call(operator.getitem, (steps, -1))))
+
+
+def assign(owner: Any, name: str, value: Any) -> None:
+    """Set an attribute, unless it is like this already: code may tell the original by its identity.
+
+    Stored pickles call this, so it must keep its name and its module.
+    """
+    with suppress(Exception):  # there is no such attribute yet, or one that cannot be read
+        if _Reader().content([vars(owner)[name]]) == _Reader().content([value]):
+            return
+    setattr(owner, name, value)
 
 
 @dataclass(frozen=True)

@@ -43,6 +43,7 @@ _SYSTEM = (
     *("/usr/bin/", "/usr/lib/", "/usr/lib64/", "/usr/share/", "/usr/local/bin/", f"{sys.prefix}/bin/"),
     os.path.normcase(os.environ.get("SYSTEMROOT", "C:\\Windows") + "\\"),
     "\\\\.\\",  # Windows' devices and pipes
+    *(os.path.normcase(entry) for entry in sys.path if Path(entry).match("python3*.zip")),
 )
 _NUMBAS_CACHE = (".nbi", ".nbc")
 _WRITING = os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND

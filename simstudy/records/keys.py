@@ -21,6 +21,7 @@ def canonical(value: Any) -> Any:
 
 
 def canonical_text(value: Any) -> str:
+    """The `canonical` value as JSON, with the keys of each mapping in order."""
     return _sorted_json(canonical(value))
 
 
@@ -30,4 +31,5 @@ def digest_bytes(content: bytes) -> str:
 
 
 def content_key(*parts: Any) -> str:
+    """A digest of what some plain data say."""
     return digest_bytes(canonical_text(parts).encode())

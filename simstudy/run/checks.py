@@ -188,7 +188,7 @@ class Checks:
         if len(confirmed):
             count = np.isin([refit.row for refit in refits], confirmed).sum()
             log.info(
-                f"Made {count:,} of {counted(len(confirmed), 'fit')} again, and they agree with the store."
+                f"Made {count:,} of {counted(len(confirmed), 'result')} again, and they agree with the store."
             )
         return [*verdicts, Verdict(confirmed, Mark.CONFIRMED)]
 

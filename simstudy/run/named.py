@@ -5,7 +5,7 @@ They count among its known inputs, since a library or a child program can read t
 
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -145,17 +145,17 @@ def _files_named(texts: set[str], roots: set[str]) -> set[str]:
         texts: Each may be a path, hold one as a word, or be part of one, as in `HERE / "data" / "x.csv"`.
         roots: The folders that a path may start from.
     """
-    texts = {text for text in texts if len(text) <= _LONGEST_TEXT}
+    # Alone, these are a formula's tilde or a separator, and not the home folder or the root.
+    texts = {text for text in texts if len(text) <= _LONGEST_TEXT and text.strip("~/\\")}
+    texts = {text for text in texts if "\0" not in text}
     words = {word for text in texts for word in _SEPARATORS.split(text) if not is_document(word)}
-    names = {os.path.expanduser(name) for name in texts | words if name.strip("/\\")}  # noqa: PTH111
-    files: set[str] = set()
     folders = set(roots)
-    seen = set(roots)
-    for _ in range(1 + _MOST_NESTED_FOLDERS):
-        # Unlike those of pathlib, these functions accept any text.
-        paths = {os.path.join(folder, name) for folder in folders for name in names}  # noqa: PTH118
-        existing = list(filter(os.path.exists, paths))
-        files.update(map(as_written, filter(os.path.isfile, existing)))
-        folders = set(map(as_written, filter(os.path.isdir, existing))) - seen
-        seen |= folders
-    return files
+    for _ in range(_MOST_NESTED_FOLDERS):
+        folders |= _existing(folders, texts, os.path.isdir)
+    return _existing(folders, texts | words, os.path.isfile)
+
+
+def _existing(folders: set[str], names: set[str], exists: Callable[[str], bool]) -> set[str]:
+    # Unlike those of pathlib, these functions accept any text.
+    paths = {os.path.join(folder, os.path.expanduser(name)) for folder in folders for name in names}  # noqa: PTH111, PTH118
+    return set(map(as_written, filter(exists, paths)))

@@ -179,6 +179,8 @@ class Run:
             self._checks = Checks(self.plan, self._surroundings, self.executor)
         verdicts = [] if fresh else self._examine(retry_failed)
         self.folder.claim(self.store, self.plan.run, self._objects)
+        if not self.folder.was_last_run_as(self.store):
+            self.outputs.set_aside()
         self._apply(verdicts)
         if fresh:
             self.store.discard(self._in_share(np.flatnonzero(self.store.index["cell"] >= 0)), self.plan.run)
@@ -268,6 +270,8 @@ class Run:
         """Store the marks. Returns whether there were any."""
         verdicts = [verdict for verdict in verdicts if len(verdict.rows)]
         for rows, mark, witnesses in verdicts:
+            if mark in (Mark.DIFFERS, Mark.UNREPEATABLE):
+                self.outputs.set_aside()
             if mark == Mark.CONFIRMED:
                 self.store.confirm(rows, self.plan.run, self._surroundings.now)
             else:

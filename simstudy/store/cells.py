@@ -17,10 +17,15 @@ from simstudy.study.model import TEST, Method, Scenario, Study
 
 @dataclass(frozen=True, slots=True)
 class StoreCell:
-    """`scenario` and `method` are the first of those that share the cell.
+    """One method's fits to one data section, or one measure's values for those fits.
 
-    Fits that depend on the test rows are stored under `test_key`. A cell with a `measure` holds its values,
-    which are computed from the cells numbered in `fits`: the method's own, then any others that it asks for.
+    Attributes:
+        key: What its rows are stored under.
+        test_key: What they are stored under if they used the test rows. It covers those rows too.
+        scenario: The first of the scenarios that share it.
+        method: Likewise, the first of the methods.
+        measure: The measure whose values it holds, if it holds no fits.
+        fits: For a measure, the cells that it is computed from: the method's own, then any others.
     """
 
     key: str
@@ -43,8 +48,11 @@ def _key(*parts: str) -> str:
 class Cells:
     """The cells of a study, numbered from 0 with the `fit_count` cells of fits first.
 
-    `of_fits[s][m]` is the cell of method m in scenario s, and `of_measures[source][s][m]` that of a stored
-    measure's values for it, or -1 where the measure does not apply. `numbers` has each cell's by either key.
+    Attributes:
+        all: The cells, by number.
+        numbers: Each cell's number, by either of its keys.
+        of_fits: `of_fits[s][m]` is the cell of method m in scenario s.
+        of_measures: The same for each stored measure by its `source`, with -1 where it does not apply.
     """
 
     def __init__(self, study: Study) -> None:
@@ -66,10 +74,12 @@ class Cells:
         return np.array([cell.fits + (-1,) * (width - len(cell.fits)) for cell in self.all], np.int64)
 
     def _number(self, cell: StoreCell) -> int:
+        """The number of a cell, which is added if it is new."""
         if cell.test_key not in self.numbers:
             if cell.key in self.numbers:  # another cell differs only in its test rows
                 cell = replace(cell, key=cell.test_key)
-            self.numbers[cell.key] = self.numbers[cell.test_key] = len(self.all)
+            self.numbers[cell.key] = len(self.all)
+            self.numbers[cell.test_key] = len(self.all)
             self.all.append(cell)
         return self.numbers[cell.test_key]
 
@@ -80,7 +90,8 @@ class Cells:
         return self._number(StoreCell(key, _key(key, parts.get(TEST, "")), scenario, method))
 
     def _of_measure(self, study: Study, scenario: Scenario, measure: Measure) -> list[int]:
-        data, fits = scenario.data, self.of_fits[scenario.number]
+        data = scenario.data
+        fits = self.of_fits[scenario.number]
         if measure.quantity.refuses(data):
             return [-1] * len(fits)
         asks = study.asks[measure.of] if measure.is_own else [TEST]

@@ -93,22 +93,20 @@ def plan_compaction(store: Store, on_disk: Store | None = None) -> Compaction:
 
 def compact(store: Store, compaction: Compaction) -> None:
     """New files are written first and marks deleted last, so that an interruption changes no result."""
-    folder = store.folder
-    in_use = {
-        store.surroundings_keys[each] for each in distinct(store.index["surroundings"][compaction.kept])
-    }
-    old = [
-        *(folder / STORE / str(file.name) for file in store.files),
-        *store.damaged,
-        *(folder / STORE).glob("**/*.damaged"),
-        *(path for path in (folder / UNUSED).rglob("*") if path.is_file()),
-        *(folder / MARKS / str(name) for name in store.markings),
-        *(folder / SURROUNDINGS / f"{key}.json" for key in store.surroundings_keys if key not in in_use),
-    ]
-    rewrite(store, compaction.kept, folder)
-    for path in old:
+    root = store.folder
+    rewrite(store, compaction.kept, root)
+    for file in store.files:
+        delete(root / STORE / str(file.name))
+    for name in store.markings:
+        delete(root / MARKS / str(name))
+    in_use = distinct(store.index["surroundings"][compaction.kept])
+    for number, key in enumerate(store.surroundings_keys):
+        if number not in in_use:
+            delete(root / SURROUNDINGS / f"{key}.json")
+    unread = [*store.damaged, *(root / STORE).rglob("*.damaged"), *(root / UNUSED).rglob("*")]
+    for path in filter(Path.is_file, unread):
         delete(path)
-    delete_empty_folders(folder / STORE)
+    delete_empty_folders(root / STORE)
 
 
 def rewrite(store: Store, rows: Integers, folder: Path, edit: Callable[[str], str] = str) -> None:

@@ -76,6 +76,16 @@ class Folder:
         store.damaged += self._conversion.damaged
         return store
 
+    def was_last_run_as(self, store: Store) -> bool:
+        """Whether the last run had the study, the replications and the known inputs that this store has."""
+        if self.manifest is None:
+            return False
+        before = self.manifest.study
+        is_same_study = (
+            before.inputs == store.study.inputs and before.replications == store.study.replications
+        )
+        return is_same_study and not changed(self.manifest.state, store.state)
+
     def plugins(self, study: Study) -> Plugins:
         """For commands that run the study's code. Functions given as objects are loaded from the store."""
         pickles = {use: self.directory.read(f"{STORE}/{pickle_name(use)}") for use in _objects(study)}

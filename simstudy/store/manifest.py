@@ -41,6 +41,7 @@ _OF_DATA = (
 
 @cache
 def library_versions() -> dict[str, str]:
+    """Those of Python and of the libraries that are recorded with every fit."""
     return {"python": platform.python_version()} | {name: _version(name) for name in _LIBRARIES}
 
 
@@ -121,22 +122,27 @@ def study_json(study: Study) -> dict[str, Any]:
     sections = {section: place for place, section in enumerate(study.sections)}
     methods = {id(method): method for scenario in study.scenarios for method in scenario.methods}
     places = {key: place for place, key in enumerate(methods)}
+    scenarios = [
+        [list(each.levels.values()), sections[each.data], [places[id(method)] for method in each.methods]]
+        for each in study.scenarios
+    ]
     return {name: getattr(study, name) for name in _AS_THEY_ARE} | {
         "replications": vars(study.replications),
         "spaced": study.spaced,
         "discard": study.discard,
         "data": [_section_json(section) for section in sections],
         "methods": [_method_json(method) for method in methods.values()],
-        "scenarios": [
-            [list(each.levels.values()), sections[each.data], [places[id(method)] for method in each.methods]]
-            for each in study.scenarios
-        ],
+        "scenarios": scenarios,
     }
 
 
 def _section_json(section: DataSection) -> dict[str, Any]:
-    content = {name: value for name in _OF_DATA if (value := getattr(section, name)) or name == "spec"}
-    return content | ({"generator": vars(section.generator)} if section.generator else {})
+    """Empty fields are left out, since a study may have thousands of sections."""
+    content = {name: getattr(section, name) for name in _OF_DATA if getattr(section, name)}
+    content["spec"] = section.spec
+    if section.generator:
+        content["generator"] = vars(section.generator)
+    return content
 
 
 def _method_json(method: Method) -> dict[str, Any]:
@@ -144,22 +150,19 @@ def _method_json(method: Method) -> dict[str, Any]:
 
 
 def study_of(content: dict[str, Any], folder: str) -> Study:
-    sections, methods = list(map(_section_of, content["data"])), list(map(_method_of, content["methods"]))
-    scenarios = tuple(
-        Scenario(
-            number,
-            dict(zip(content["factors"], labels, strict=True)),
-            sections[section],
-            tuple(methods[place] for place in places),
-        )
-        for number, (labels, section, places) in enumerate(content["scenarios"])
-    )
+    """The study that `study_json` wrote. `folder` is where its file is now."""
+    sections = [_section_of(each) for each in content["data"]]
+    methods = [_method_of(each) for each in content["methods"]]
+    scenarios = []
+    for number, (labels, section, places) in enumerate(content["scenarios"]):
+        levels = dict(zip(content["factors"], labels, strict=True))
+        scenarios.append(Scenario(number, levels, sections[section], tuple(methods[each] for each in places)))
     study = Study(
         **{name: content[name] for name in _AS_THEY_ARE},
         replications=Replications(**content["replications"]),
-        discard=content.get("discard", ""),
+        discard=content["discard"],
         spaced=tuple(content["spaced"]),
-        scenarios=scenarios,
+        scenarios=tuple(scenarios),
         folder=folder,
     )
     return with_measures(study, skip_refused=True)
@@ -175,14 +178,12 @@ def _section_of(content: dict[str, Any]) -> DataSection:
 
 
 def _method_of(content: dict[str, Any]) -> Method:
-    tuning = content["tuning"] and Tuning(**content["tuning"])
-    call = Call(**content["call"])
     return Method(
         content["label"],
-        call,
+        Call(**content["call"]),
         tuple(content["asks"]),
         tuple(content["reads"]),
-        tuning,
-        content.get("gives"),
-        content.get("terms", {}),
+        content["tuning"] and Tuning(**content["tuning"]),
+        content["gives"],
+        content["terms"],
     )

@@ -1,7 +1,7 @@
 """A batch as a Parquet file, with a note in its metadata and a checksum in its name.
 
-Arrays go to and from Arrow as bare buffers, because its converters import pandas. That import would add a
-fifth to the time of a finished Table 1, and a third to that of `diff`.
+Arrays go to and from Arrow as bare buffers, because its converters import pandas. That import would add over
+a tenth to the time of a finished Table 1, and over a fifth to that of `diff`.
 """
 
 import json

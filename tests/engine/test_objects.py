@@ -89,7 +89,10 @@ def test_a_function_is_run_as_the_session_has_it(project, monkeypatch, case):
     project.write(
         "config.py", "import threading\nLOCK = threading.Lock()\nLAM = 1\nclass Options:\n    lam = 1"
     )
-    project.write("tools.py", "import config\ndef value(): return config.LAM")
+    project.write(
+        "tools.py",
+        "import config\nUNSET = object()\ndef value(lam=UNSET): return config.LAM if lam is UNSET else 0",
+    )
     monkeypatch.syspath_prepend(project.folder)
     first_cell, change = SESSIONS[case]
     notebook = {"__name__": "__main__"}

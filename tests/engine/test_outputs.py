@@ -78,6 +78,16 @@ def test_old_numbers_are_said_to_be_out_of_date(project):
     assert {path.name for path in Path("out").iterdir()} == {path.name for path in Path("afresh").iterdir()}
 
 
+def test_so_are_those_of_an_edit_that_was_undone_although_nothing_is_fitted(project):
+    project.run()
+    code = Path("own.py").read_text()
+    Path("own.py").write_text(code.replace("shrink *", "2 *"))
+    project.run()
+    Path("own.py").write_text(code)
+    assert "5 reused, 0 to compute" in project.cli_run("--shard", "1/2").err
+    assert not Path("out/table.tex").exists()
+
+
 def test_the_files_of_a_renamed_figure_or_table_go(project):
     project.study(figures={"old": {}}, tables={"old": {}})
     project.run()

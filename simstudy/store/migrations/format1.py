@@ -16,7 +16,7 @@ from simstudy.plugins.dependencies import ESTIMATORS, Dependencies, relative
 from simstudy.records import Floats
 from simstudy.records.batch import ERROR, OK, STATUSES, Batch, Values
 from simstudy.records.keys import content_key
-from simstudy.store.cells import Cells
+from simstudy.store.cells import Cells, StoreCell
 from simstudy.store.files import Directory
 from simstudy.store.ledger import LEDGER, Ledger
 from simstudy.store.manifest import MANIFEST, Manifest
@@ -92,15 +92,17 @@ class _Converter:
             fits = Batch.of(rows)
             self._add(run, versions, Block(self._cells.all[cell].key, fits, dependencies))
             fingerprints = dict(zip(fits.numbers("replication"), fits.fingerprints(), strict=True))
-            for measured in self._cells.all[self._cells.fit_count :]:
-                if measured.fits[0] != cell or not measured.measure:
-                    continue
+            for measured in self._measures_of(scenario, place):
+                assert measured.measure
                 use = measured.measure.of
-                values = self._values(
-                    f"{folder}/{content_key(use, self._code_keys[use])}", name, fingerprints
-                )
+                subfolder = content_key(use, self._code_keys[use])
+                values = self._values(f"{folder}/{subfolder}", name, fingerprints)
                 if values:
                     self._add(run, versions, Block(measured.key, Batch.of(values), self._dependencies[use]))
+
+    def _measures_of(self, scenario: Scenario, place: int) -> list[StoreCell]:
+        numbers = (cells[scenario.number][place] for cells in self._cells.of_measures.values())
+        return [self._cells.all[number] for number in numbers if number >= 0]
 
     def finish(self) -> None:
         for run in list(self._open_files):

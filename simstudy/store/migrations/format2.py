@@ -76,12 +76,26 @@ def convert(directory: Directory, content: dict[str, Any] | None) -> tuple[list[
     is_old = content is not None and content["simstudy_format"] == 2
     if not is_old and not file_names(directory.names(STORE), _FILE_NAME):
         return [], []
-    converter = _Converter(directory, _readable_manifest(directory))
-    converter.convert_files()
     if content and is_old:
+        with suppress(KeyError, TypeError, AttributeError):  # it is damaged, as its reader will say
+            _add_new_fields(content["study"])
+        directory.unsaved[MANIFEST] = json.dumps(content).encode()
+    manifest = _readable_manifest(directory)
+    converter = _Converter(directory, manifest)
+    converter.convert_files()
+    if content and is_old and manifest:
         converter.convert_manifest(content)
         _adopt_marked_outputs(directory)
     return converter.replaced, converter.damaged
+
+
+def _add_new_fields(study: dict[str, Any]) -> None:
+    study["discard"] = ""
+    for section in study["data"]:
+        section["pass_length"] = section["spec"].get("folds", 1)
+    for method in study["methods"]:
+        method["gives"] = None
+        method["terms"] = {}
 
 
 def _readable_manifest(directory: Directory) -> Manifest | None:
@@ -103,15 +117,10 @@ class _Converter:
         self._digests = NewDigests(manifest.study.folder if manifest else None)
 
     def convert_manifest(self, content: dict[str, Any]) -> None:
-        with suppress(KeyError, TypeError, AttributeError):  # it is damaged, as its reader will say
-            study = content["study"] | {"inputs": self._dependencies(content["study"]["inputs"])}
-            study["data"] = [each | {"pass_length": each["spec"].get("folds", 1)} for each in study["data"]]
-            changes = {
-                "simstudy_format": FORMAT,
-                "state": self._dependencies(content["state"]),
-                "study": study,
-            }
-            self._directory.unsaved[MANIFEST] = json.dumps(content | changes).encode()
+        content["simstudy_format"] = FORMAT
+        content["state"] = self._dependencies(content["state"])
+        content["study"]["inputs"] = self._dependencies(content["study"]["inputs"])
+        self._directory.unsaved[MANIFEST] = json.dumps(content).encode()
 
     def convert_files(self) -> None:
         contents = dict(self._intact_files(STORE))

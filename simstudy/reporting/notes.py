@@ -141,11 +141,14 @@ def _undefined(selection: Selection, glossary: Glossary) -> Iterator[Words]:
         names = joined("; ", map(glossary.measure, measures[:_MOST_MEASURES_LISTED]))
         if len(measures) > _MOST_MEASURES_LISTED:
             names += f" and {len(measures) - _MOST_MEASURES_LISTED:,} more"
-        verb = "are" if len(measures) > 1 else "is"
-        yield names + f" {verb} undefined in " + counts + "."
+        if len(measures) == 1:
+            yield names + " is undefined in " + counts + "."
+        else:
+            yield "These are undefined in " + counts + ": " + names + "."
     for measure in selection.measures:
         is_own = isinstance(measure.statistic, OwnStatistic)
-        if is_own and any(not entry.found.used for entry in selection.entries[measure.name]):
+        entries = selection.entries[measure.name]
+        if is_own and any(finished[entry.method] and not entry.found.used for entry in entries):
             advice = " has a value only where a run computed it, for a table of the study file."
             yield "The statistic of " + glossary.measure(measure) + advice
 

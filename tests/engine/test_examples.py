@@ -53,6 +53,19 @@ def test_a_tests_size_and_power(project):
     assert rates[1, 1, "Student"] == pytest.approx(TTestIndPower().power(1, 10, 0.05, ratio=3), abs=0.06)
 
 
+def test_angrist_and_pischkes_standard_errors_agree_with_the_published_ones(project):
+    assert not example("robust_errors", 300).summary()["failed"].any()
+    comparison = pd.read_csv("out/comparison.csv")
+    assert len(comparison) == 18
+    assert (comparison["z"].abs() < 3).all()
+
+
+def test_the_t_tests_sample_size_is_that_of_the_noncentral_t(project):
+    shown = example("sample_size", 500).table("text")
+    lower, upper = map(float, re.search(r"t test .* \[(.*), (.*)\]", shown).groups())
+    assert 55 < lower < TTestIndPower().solve_power(0.5, alpha=0.05, power=0.8) < upper < 75
+
+
 def test_a_worst_case_over_contamination(project):
     results = example("worst_case", 5)
     worst = results.summary().query("measure == 'me_median'").groupby(["method", "leverage"])["value"].max()

@@ -1,9 +1,9 @@
 # Reads tests and fitted models, each with its own inference. See `_models` in results.py.
 
 # The numbers of each field of an Estimate in turn, for every term. Fields that are NULL are left out.
-fitted_model <- function(terms, fields) {
+fitted_model <- function(terms, fields, link = NULL) {
   numbers <- as.double(c(fields, recursive = TRUE, use.names = FALSE))
-  attributes(numbers) <- list(terms = terms, fields = names(fields)[lengths(fields) > 0])
+  attributes(numbers) <- list(terms = terms, fields = names(fields)[lengths(fields) > 0], link = link)
   numbers
 }
 
@@ -63,7 +63,8 @@ read_model <- function(fit, warnings) {
   }
 
   converged <- has_converged(fit, warnings) && !is_separated(fit)
-  fitted_model(terms, list(
+  link <- if (inherits(fit, c("lm", "merMod"))) stats::family(fit)$link
+  fitted_model(terms, link = link, list(
     value = value,
     stderr = stderr,
     lower = interval[, 1],

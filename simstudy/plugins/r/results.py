@@ -55,7 +55,8 @@ def unstack(stack: Vector) -> list[Any]:
     if content is None:
         return [None] * count
     if "fields" in parts:
-        return _models(_values(content), parts["fields"].values, parts["terms"].values, count)
+        link = parts["link"].values[0] if "link" in parts else None
+        return _models(_values(content), parts["fields"].values, parts["terms"].values, link, count)
     names = parts["names"].values if "names" in parts else None
     if content.type == LIST:
         return _lists([unstack(each) for each in content.values], names, count)
@@ -91,7 +92,7 @@ def _vectors(values: Any, names: list[str] | None, dim: Vector | None, count: in
     return list(rows)
 
 
-def _models(numbers: Any, fields: list[str], terms: list[str], count: int) -> list[Any]:
+def _models(numbers: Any, fields: list[str], terms: list[str], link: str | None, count: int) -> list[Any]:
     """What `fitted_model` in models.R made. A test has no terms, and is one `Estimate`."""
     by_field = numbers.reshape(count, len(fields), -1).swapaxes(0, 1).reshape(len(fields), -1)
     columns: dict[str, Any] = dict(zip(fields, by_field.tolist(), strict=True))
@@ -108,5 +109,5 @@ def _models(numbers: Any, fields: list[str], terms: list[str], count: int) -> li
         own = estimates[start : start + len(terms)]
         values = columns["value"][start : start + len(terms)]
         aliased = [term for term, value in zip(terms, values, strict=True) if math.isnan(value)]
-        models.append(FittedModel(terms, own, intercept, aliased, bool(converged[start])))
+        models.append(FittedModel(terms, own, intercept, aliased, bool(converged[start]), link))
     return models

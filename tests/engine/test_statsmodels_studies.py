@@ -1,0 +1,105 @@
+"""Whole studies whose methods are statsmodels' classes, or return fitted models."""
+
+import zipfile
+
+import numpy as np
+import pytest
+import statsmodels.api as sm
+
+from simstudy.errors import InputError
+from tests.r_support import needs_r
+
+CODE = """
+    import pandas as pd
+    import statsmodels.formula.api as smf
+
+    def draw(rng):
+        data = pd.DataFrame({"trt": np.arange(24) % 2, "centre": np.arange(24) // 4})
+        return data.assign(y=data.trt + rng.normal(size=24), cured=rng.binomial(1, 0.5 + 0.4 * data.trt))
+
+    def sandwiches(data):
+        fit = smf.ols("y ~ trt", data).fit()
+        return {name: fit.get_robustcov_results(name) for name in ("HC0", "HC3")}
+"""
+TRIAL = {"use": "own.py:draw", "truth": {"trt": 1}}
+OLS = {"use": "statsmodels.formula.api:ols", "formula": "y ~ trt"}
+METHODS = {
+    "Robust": OLS | {"fit": {"cov_type": "HC3"}},
+    "Coded": OLS | {"formula": "y ~ I(trt == 1)", "terms": {"trt": "I(trt == 1)[T.True]"}},
+    "Sandwiches": {"use": "own.py:sandwiches", "gives": ["HC0", "HC3"]},
+}
+
+
+def test_a_study_with_no_code_is_sharded_reused_replayed_and_archived(project):
+    project.code(CODE)
+    project.study(data=TRIAL, methods=METHODS)
+    for shard in ("1/2", "2/2"):
+        assert project.cli_run("--shard", shard).status == 0
+    assert "40 reused" in project.cli_run().err
+    assert project.equals_fresh()
+    fits = project.fits().set_index("method")
+    np.testing.assert_allclose(fits["stderr[trt]"]["Robust"], fits["stderr[trt]"]["HC3"])
+    np.testing.assert_allclose(fits["estimate[trt]"]["Coded"], fits["estimate[trt]"]["HC0"])
+
+    assert "It agrees" in project.cli("replay", "out", "--method", "Robust", "--replication", 3).out
+    for words in (["verify", "out", "--jobs", 1], ["report", "out"], ["archive", "out", "out.zip"]):
+        assert project.cli(*words).status == 0
+    assert "y ~ trt" in (project.folder / "out/report.html").read_text("utf-8")
+    with zipfile.ZipFile("out.zip") as archive:
+        [name] = [name for name in archive.namelist() if name.endswith("requirements.txt")]
+        assert b"statsmodels==" in archive.read(name)
+
+    project.study(data=TRIAL, methods=METHODS | {"Robust": OLS | {"fit": {"cov_type": "HC0"}}})
+    assert "30 reused, 10 to compute" in project.cli_run().err
+
+
+def test_separation_and_singular_fits_are_counted(project):
+    project.code(CODE)
+    logistic = {"use": "statsmodels.formula.api:glm", "formula": "cured ~ trt", "family": "binomial"}
+    mixed = {"use": "statsmodels.formula.api:mixedlm", "formula": "y ~ trt", "groups": "centre"}
+    project.study(data=TRIAL, methods={"Logistic": logistic, "Mixed": mixed})
+    table = " ".join(project.run().table("text").split())
+    is_infinite = project.fits().query("method == 'Logistic'")["estimate[trt]"] > 10
+    assert 0 < is_infinite.sum() < 10
+    assert f"Logistic: {is_infinite.sum()} of 10 fits did not converge" in table
+    assert "fits gave a warning" in table.partition("Mixed:")[2]
+
+
+def test_a_class_is_tuned_on_a_regression_design(project):
+    norm = {"tune": ["HuberT", "TukeyBiweight"], "by": {"cv": 3}}
+    project.study(methods={"Robust": {"use": "statsmodels.api:RLM", "M": norm}}, replications=4)
+    project.run()
+    for fit in project.fits().itertuples():
+        X, y = project.data(fit.replication).arguments()
+        own = sm.RLM(y, sm.add_constant(X), getattr(sm.robust.norms, fit.extras["M"])()).fit()
+        np.testing.assert_allclose([fit.intercept, *fit.coef], own.params)
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        ({"use": "statsmodels.api:OLS"}, "needs a formula"),
+        (OLS | {"fit": {"tune": [{}, {"covtype": "HC3"}], "by": "oracle"}}, "Did you mean 'cov_type'"),
+        (OLS | {"gives": ["A", "B"]}, "gives one result"),
+        (OLS | {"terms": {"arm": "trt"}}, "no estimand 'arm'"),
+    ],
+)
+def test_a_mistake_is_refused_with_its_line(project, entry, message):
+    project.code(CODE)
+    project.study(data=TRIAL, methods={"A": entry})
+    with pytest.raises(InputError, match=rf"line \d+.*{message}"):
+        project.run()
+
+
+@needs_r
+def test_statsmodels_and_r_agree_on_a_binomial_design_and_refuse_other_links(project):
+    project.write("own.R", "fit <- function(X, y, link) glm(y ~ X, family = binomial(link))")
+    methods = {link: {"use": "own.R:fit", "link": link} for link in ("logit", "probit")}
+    methods |= {name: f"statsmodels.api:{name}" for name in ("Logit", "OLS")}
+    project.study(data={"family": "binomial", "n": 100, "beta": [1, 0]}, methods=methods, replications=3)
+    project.run()
+    fits = project.fits().set_index("method")
+    for field in ("coef", "stderr"):
+        np.testing.assert_allclose(np.stack(fits[field]["logit"]), np.stack(fits[field]["Logit"]), rtol=1e-3)
+    assert fits["message"]["probit"].str.contains("the probit link").all()
+    assert fits["message"]["OLS"].str.contains("the identity link").all()

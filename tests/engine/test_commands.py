@@ -8,6 +8,7 @@ import pytest
 from simstudy import load_results
 from simstudy.study.load import load_study
 from simstudy.workers.executor import default_jobs, usable_memory
+from tests.r_support import needs_r
 
 
 def test_help_imports_nothing_heavy():
@@ -29,6 +30,22 @@ def test_init_writes_a_valid_study_and_overwrites_nothing(project):
     before = (project.folder / "study.yaml").read_text()
     assert project.cli("init", "study.yaml").status == 2
     assert (project.folder / "study.yaml").read_text() == before
+
+
+@pytest.mark.parametrize(("kind", "suffix"), [("python", ".py"), pytest.param("r", ".R", marks=needs_r)])
+def test_init_starts_a_study_of_any_estimator(project, kind, suffix):
+    assert project.cli("init", "new/étude, 2.yaml", "--kind", kind).status == 0
+    assert (
+        project.cli("run", "new/étude, 2.yaml", "--out", "out", "--replications", 3, "--jobs", 1).status == 0
+    )
+    fits = project.fits().set_index("method")
+    assert set(fits["status"]) == {"ok"}
+    for field in ("estimate[trt]", "stderr[trt]"):
+        assert fits[field]["Difference"].tolist() == pytest.approx(fits[field]["Welch"].tolist())
+
+    project.write(f"taken{suffix}", "mine")
+    assert project.cli("init", "taken.yaml", "--kind", kind).status == 2
+    assert [path.read_text() for path in project.folder.glob("taken.*")] == ["mine"]
 
 
 def test_check_says_what_would_be_reused_and_writes_nothing(project):

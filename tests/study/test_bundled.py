@@ -11,9 +11,10 @@ from simstudy.kinds.json_schema import study_schema
 from simstudy.study.bundled import bundled_studies
 from simstudy.study.document import read_document
 from simstudy.study.load import load_study
-from simstudy.study.template import TEMPLATE
+from simstudy.study.template import starting_files
 
-PUBLISHED = json.loads((Path(__file__).parents[2] / "docs/study.schema.json").read_text())
+ROOT = Path(__file__).parents[2]
+PUBLISHED = json.loads((ROOT / "docs/study.schema.json").read_text())
 
 
 def complaints(path):
@@ -38,10 +39,16 @@ def test_the_high_dimensional_axis_is_the_rate():
         assert level["rate"] == round(math.sqrt(math.log(level["d"]) / level["n"]), 4)
 
 
-def test_the_template_loads_and_meets_the_schema(tmp_path):
-    (tmp_path / "mine.yaml").write_text(TEMPLATE)
-    assert len(load_study(tmp_path / "mine.yaml").scenarios) == 4
-    assert not complaints(tmp_path / "mine.yaml")
+@pytest.mark.parametrize("kind", ["regression", "python", "r"])
+def test_each_start_meets_the_schema(tmp_path, kind):
+    path, text = starting_files(tmp_path / "mine.yaml", kind)[0]
+    path.write_text(text)
+    assert not complaints(path)
+
+
+@pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*/*.yaml")), ids=lambda path: path.parent.name)
+def test_each_example_meets_the_schema(path):
+    assert not complaints(path)
 
 
 @pytest.mark.parametrize(

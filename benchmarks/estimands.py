@@ -1,4 +1,4 @@
-"""What a user would write for three studies of estimands. `python estimands.py NAME R` is the loop.
+"""What a user would write for some ordinary studies. `python estimands.py NAME R` is the loop.
 
 Each study imports its libraries itself, so that its loop pays for no others.
 """
@@ -99,10 +99,28 @@ def adjusted(data: Any) -> Estimate:
     return _least_squares("y ~ treated + age", data, "HC3")
 
 
+# A robust regression, on the design that is `DATA` in commands.py.
+
+
+def regression(rng: Any) -> Sample:
+    X = rng.normal(size=(100, 8))
+    return Sample((X, X[:, :4] @ [1, 1.5, 2, 1] + rng.standard_t(3, 100)), {})
+
+
+def huber(data: Any) -> Estimate:
+    import statsmodels.api as sm
+
+    X, y = data
+    fit = sm.RLM(y, np.column_stack([np.ones(len(y)), X])).fit()
+    return Estimate(fit.params, fit.bse)
+
+
 STUDIES = {
     "series": (series, (mean, median, trimmed, midrange, batch_means)),
     "survival": (survival_trial, (cox, exponential)),
     "statsmodels": (trial, (unadjusted, adjusted)),
+    "no_code": (trial, (unadjusted, adjusted)),
+    "no_code_design": (regression, (huber,)),
 }
 
 

@@ -44,6 +44,12 @@ def _from_estimands(name: str) -> dict[str, Any]:
     }
 
 
+_OLS = {"use": "statsmodels.formula.api:ols"}
+_NO_CODE = {
+    "unadjusted": _OLS | {"formula": "y ~ treated"},
+    "adjusted": _OLS | {"formula": "y ~ treated + age", "fit": {"cov_type": "HC3"}},
+}
+
 CHEAP = {
     "plain": Case("a user's least squares, t errors", {}),
     "scipy": Case("errors from scipy's laplace", {"data": DATA | {"error": "laplace"}}),
@@ -62,6 +68,12 @@ REAL = {
     "series": Case("a generator of 1 ms and five cheap methods", _from_estimands("series"), 6000),
     "survival": Case("Cox and exponential models of 500 patients", _from_estimands("survival"), 300),
     "statsmodels": Case("two linear models from statsmodels' formulas", _from_estimands("statsmodels"), 1000),
+    "no_code": Case("the same with no code", _from_estimands("statsmodels") | {"methods": _NO_CODE}, 1000),
+    "no_code_design": Case(
+        "statsmodels' `RLM` with no code, on a built-in design",
+        {"methods": {"RLM": "statsmodels.api:RLM"}},
+        3000,
+    ),
 }
 
 PAGE = """# Ordinary studies
@@ -72,7 +84,8 @@ measures.
 
 ## Studies whose time is in the user's code
 
-The loop calls the same functions, which are in `benchmarks/estimands.py`. The target is to take at most \
+The loop calls the same functions, which are in `benchmarks/estimands.py`. Where a study has no code, the \
+loop fits the same models and reads the same numbers from each. The target is to take at most \
 {most_over_the_loop} times as long.
 
 {real}

@@ -197,7 +197,8 @@ def bias_eliminated_coverage() -> Case:
     def study(rng: np.random.Generator, replications: int) -> Measurement:
         estimates, errors = _means_of_ten(rng, replications)
         reach = stats.t.ppf(0.975, 9) * errors
-        return measure("rate", covers_mean(estimates + 1, estimates + 1 - reach, estimates + 1 + reach))
+        biased = estimates + 1
+        return measure("rate", covers_mean(biased, biased - reach, biased + reach, np.zeros(replications)))
 
     return Case("`bias_eliminated_coverage`", 0.95, study)
 

@@ -5,6 +5,8 @@ import math
 from collections.abc import Callable
 from pathlib import Path
 
+import numpy as np
+
 from simstudy.analysis.scores import Bootstrap
 from simstudy.records import Floats
 from simstudy.records.keys import digest_bytes
@@ -32,8 +34,8 @@ class OwnStatistics:
         self._results = {} if evaluate else _read(self._path)
 
     def bootstrap(self, use: str, values: Floats) -> Bootstrap:
-        # Single precision forgives the last bits, in which processors differ.
-        key = f"{use} {digest_bytes(values.astype('<f4').tobytes())}"
+        """The statistic FILE:name of these values. It is NaN if no run has computed it."""
+        key = f"{use} {_digest(values)}"
         if key not in self._results and self._evaluate:
             self._results[key] = self._evaluate(use, values)
         return self._results.get(key, _NOT_COMPUTED)
@@ -43,6 +45,12 @@ class OwnStatistics:
         self._evaluate = None
         if self._results:
             write_atomically(self._path, json.dumps(self._results).encode())
+
+
+def _digest(values: Floats) -> str:
+    """Of seven figures of each value, however large or small it is. Processors differ in the last ones."""
+    mantissas, exponents = np.frexp(values)
+    return digest_bytes(np.array([mantissas, exponents], "<f4").tobytes())
 
 
 def _read(path: Path) -> dict[str, Bootstrap]:

@@ -5,12 +5,13 @@ from collections.abc import Callable, Mapping
 
 import numpy as np
 
-from simstudy.analysis.reductions import Reduced, expand_mean
-from simstudy.analysis.scores import Expansion, Scores, contrast, quotient, weighted_sum
+from simstudy.analysis.reductions import Reduced
+from simstudy.analysis.scores import Expansion, contrast, quotient, weighted_sum
 from simstudy.analysis.statistics import Measurement, linearise
 from simstudy.records import Floats
 from simstudy.records.measure import INTERVAL_LEVEL, Better, Quantile
 
+_LOCATIONS = ("mean", "median", "rms")
 _RESAMPLES = 1000
 _VALUES_AT_ONCE = 2**22
 _CLEAR_LEAD = 3  # standard errors of the count of replications in which one method is ahead
@@ -21,9 +22,11 @@ class Pair:
     """Two methods' measures, `first` and `second`, over the replications that have a value for both."""
 
     def __init__(self, first: Reduced, second: Reduced) -> None:
-        self._cells = [_on_shared(*pair) for pair in zip(first.cells, second.cells, strict=True)]
-        self.first = expand_mean([one for one, _ in self._cells])
-        self.second = expand_mean([other for _, other in self._cells])
+        shared_first = _on_shared(first, second)
+        shared_second = _on_shared(second, first)
+        self._cells = [*shared_first.cells, *shared_second.cells]
+        self.first = shared_first.expansion()
+        self.second = shared_second.expansion()
         # The level that attains an extreme was picked by its noise, which a paired interval would ignore.
         self.has_interval = not (first.is_contested or second.is_contested)
 
@@ -32,16 +35,13 @@ class Pair:
 
         A few extreme fits can make a symmetric interval so wide that it would hide even that.
         """
-        one, other = self._cells[0]
+        if len({cell.scenario for cell in self._cells}) > 1:
+            return None
+        one, other = self._cells
         statistic = one.statistic
-        is_location = statistic in ("mean", "median", "rms") or isinstance(statistic, Quantile)
-        if (
-            len(self._cells) > 1
-            or one.divisor
-            or one.pass_length > 1
-            or callable(statistic)
-            or not is_location
-        ):
+        if callable(statistic) or one.divisor or one.pass_length > 1:
+            return None
+        if statistic not in _LOCATIONS and not isinstance(statistic, Quantile):
             return None
         first = one.values[one.is_given] * one.times
         second = other.values[other.is_given] * other.times
@@ -53,9 +53,9 @@ class Pair:
         for _ in range(_RESAMPLES // at_once):
             rows = rng.integers(len(first), size=(at_once, len(first)))
             with np.errstate(all="ignore"):
-                resampled.append(
-                    combine(linearise(statistic, first[rows]).value, linearise(statistic, second[rows]).value)
-                )
+                of_first = linearise(statistic, first[rows]).value
+                of_second = linearise(statistic, second[rows]).value
+                resampled.append(combine(of_first, of_second))
         tail = (1 - INTERVAL_LEVEL) / 2
         low, high = np.nanquantile(np.concatenate(resampled), [tail, 1 - tail], method="nearest")
         return float(low), float(high)
@@ -69,10 +69,11 @@ class Pair:
         return bool(lead > _CLEAR_LEAD * math.sqrt(wins + losses))
 
 
-def _on_shared(one: Scores, other: Scores) -> tuple[Scores, Scores]:
-    width = min(len(one.values), len(other.values))
-    shared = one.is_given[:width] & other.is_given[:width]
-    return one.only(shared), other.only(shared)
+def _on_shared(own: Reduced, other: Reduced) -> Reduced:
+    """`own` without the replications that `other` lacks. Two extremes may be of different scenarios."""
+    is_given = {cell.scenario: cell.is_given for cell in other.cells}
+    cells = [cell.only(is_given.get(cell.scenario, True)) for cell in own.cells]
+    return own._replace(cells=cells)
 
 
 def difference(method: Reduced, baseline: Reduced) -> Measurement:
@@ -82,7 +83,7 @@ def difference(method: Reduced, baseline: Reduced) -> Measurement:
 
 def _difference(pair: Pair) -> Measurement:
     found = contrast(pair.first, pair.second, (1, -1)).symmetric()
-    return _finished(pair, found, np.subtract, no_difference=0)
+    return _with_interval(pair, found, np.subtract, no_difference=0)
 
 
 def ratio(method: Reduced, baseline: Reduced) -> Measurement:
@@ -91,12 +92,13 @@ def ratio(method: Reduced, baseline: Reduced) -> Measurement:
     found = quotient(pair.first, pair.second).symmetric_in_logarithm()
     if not found.value > 0:
         return found._replace(used=pair.first.used)
-    return _finished(pair, found, np.divide, no_difference=1)
+    return _with_interval(pair, found, np.divide, no_difference=1)
 
 
-def _finished(
+def _with_interval(
     pair: Pair, found: Measurement, combine: Callable[..., Floats], no_difference: float
 ) -> Measurement:
+    """The comparison with no interval, with its own, or with the bootstrap's where its own is unclear."""
     if not pair.has_interval:
         return Measurement(found.value, used=found.used)
     is_clear = found.low > no_difference or found.high < no_difference
@@ -113,8 +115,8 @@ COMPARISONS = {"difference": difference, "ratio": ratio}
 
 def change(old: Reduced, new: Reduced, fits_differ: bool) -> Expansion:
     """A new measure less an old one. Each is over its own replications, which may overlap."""
-    before = expand_mean(old.cells)
-    after = expand_mean(new.cells)
+    before = old.expansion()
+    after = new.expansion()
     if old.is_contested or new.is_contested:
         return Expansion(after.value - before.value)
     if fits_differ and not new.cells[0].is_rate:
@@ -156,10 +158,10 @@ def best_methods(methods: Mapping[str, Reduced]) -> set[str]:
 
 def _is_clearly_worse(method: Reduced, leader: Reduced) -> bool:
     pair = Pair(method, leader)
-    if not pair.has_interval:
-        return _loss_range(method)[0] > _loss_range(leader)[1]
     ideal = method.better
-    gap = loss(ideal, pair.first.value) - loss(leader.better, pair.second.value)
+    if not pair.has_interval or not pair.first.used or ideal != leader.better:
+        return min(_losses_within_interval(method)) > max(_losses_within_interval(leader))
+    gap = loss(ideal, pair.first.value) - loss(ideal, pair.second.value)
     if gap == math.inf:
         return True
     if isinstance(ideal, float) and (pair.first.value - ideal) * (pair.second.value - ideal) < 0:
@@ -170,10 +172,11 @@ def _is_clearly_worse(method: Reduced, leader: Reduced) -> bool:
     return gap > 0 and (found.low > 0 or found.high < 0 or never_has_error)
 
 
-def _loss_range(method: Reduced) -> tuple[float, float]:
-    """The least and the greatest loss within the method's own interval."""
-    found, better = method.found, method.better
-    least, greatest = sorted([loss(better, found.low), loss(better, found.high)])
+def _losses_within_interval(method: Reduced) -> list[float]:
+    """Losses that the method's own interval allows, among which are the least and the greatest."""
+    found = method.found
+    better = method.better
+    losses = [loss(better, found.low), loss(better, found.high)]
     if isinstance(better, float) and found.low <= better <= found.high:
-        return 0.0, greatest
-    return least, greatest
+        losses.append(0.0)
+    return losses

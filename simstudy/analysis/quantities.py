@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 import numpy as np
@@ -37,6 +37,8 @@ def with_quantity(measure: Measure, quantity: Quantity, role: str) -> Measure:
     return replace(measure, of=of, quantity=quantity, parameters=parameters, variants=variants)
 
 
+# A stand-in has a variant for each scenario, so making it anew for each cell would take quadratic time.
+@lru_cache
 def trials_of(measure: Measure) -> Measure | None:
     """A stand-in whose values count what the measure's shares are of."""
     quantity = measure.quantity
@@ -45,6 +47,7 @@ def trials_of(measure: Measure) -> Measure | None:
     return with_quantity(measure, replace(quantity, compute=quantity.trials), "trials")
 
 
+@lru_cache
 def divisor_of(measure: Measure) -> Measure | None:
     """A stand-in for the measure of the same fits that this one is divided by."""
     divisor = measure.quantity.divisor
@@ -59,6 +62,7 @@ def caution_of(measure: Measure) -> Measure | None:
     return None if caution is None else _flag(caution.remark, caution.compute)
 
 
+@lru_cache
 def inputs_of(measure: Measure) -> list[Measure]:
     """The measures whose columns hold what this one's values are computed from."""
     compute = measure.quantity.compute
@@ -79,8 +83,8 @@ class Quantities:
         """Read all that these measures need in one pass over the store."""
         needed = [WARNED, UNCONVERGED]
         for measure in measures:
-            helpers = [trials_of(measure), divisor_of(measure), caution_of(measure)]
-            needed += [*inputs_of(measure), *filter(None, helpers)]
+            for each in filter(None, [measure, trials_of(measure), divisor_of(measure), caution_of(measure)]):
+                needed += inputs_of(each)
         self._read(needed)
 
     def columns(self, measure: Measure) -> Columns:

@@ -18,46 +18,59 @@ class Reduced(NamedTuple):
 
     Attributes:
         found: The number.
-        cells: The scores whose measures it is the mean of. Usually there is one.
+        cells: The scores of the scenarios whose measures it is a mean of. Usually there is one.
+        weights: Each cell's weight in that mean. They differ in a mean of means over a grid with gaps.
         is_contested: Whether it is an extreme that another level might have attained.
     """
 
     found: Measurement
     cells: Sequence[Scores]
+    weights: Sequence[float] = (1.0,)
     is_contested: bool = False
 
     @classmethod
     def of(cls, scores: Scores) -> "Reduced":
+        """The measure of one cell."""
         return cls(summarise(scores), [scores])
 
     @property
     def better(self) -> Better:
+        """Which values are better. A mean's ideal value is the mean of the cells' own."""
         ideals = [cell.better for cell in self.cells if isinstance(cell.better, float)]
-        return fmean(ideals) if ideals else self.cells[0].better
+        return fmean(ideals, self.weights) if ideals else self.cells[0].better
 
-
-def expand_mean(cells: Sequence[Scores]) -> Expansion:
-    return weighted_sum([expand(cell) for cell in cells], [1 / len(cells)] * len(cells))
+    def expansion(self) -> Expansion:
+        """The mean of the cells' measures, with the parts of its error."""
+        return weighted_sum([expand(cell) for cell in self.cells], self.weights)
 
 
 def mean_over(levels: Sequence[Reduced]) -> Reduced:
     """The mean of the levels' numbers."""
     if len(levels) == 1:
         return levels[0]
-    cells = [cell for level in levels for cell in level.cells]
-    found = expand_mean(cells).symmetric()._replace(value=fmean(level.found.value for level in levels))
-    if any(level.is_contested for level in levels) or len({len(level.cells) for level in levels}) > 1:
-        return Reduced(Measurement(found.value, used=found.used), cells, is_contested=True)
+    mean = Reduced(
+        Measurement(),
+        cells=[cell for level in levels for cell in level.cells],
+        weights=[weight / len(levels) for level in levels for weight in level.weights],
+        is_contested=any(level.is_contested for level in levels),
+    )
+    value = sum(level.found.value for level in levels) / len(levels)  # fmean refuses inf - inf
+    found = mean.expansion().symmetric()._replace(value=value)
+    if mean.is_contested:
+        return mean._replace(found=Measurement(value, used=found.used))
     if found.mcse == 0:  # no level showed any spread, and each allows for that in its own interval
-        mcse, low, high = np.mean([(one.found.mcse, one.found.low, one.found.high) for one in levels], axis=0)
-        found = found._replace(mcse=float(mcse), low=float(low), high=float(high))
-    if cells[0].is_rate:
-        found = within(found, 0, max(cell.times for cell in cells))
-    return Reduced(found, cells)
+        found = found._replace(
+            mcse=fmean(level.found.mcse for level in levels),
+            low=fmean(level.found.low for level in levels),
+            high=fmean(level.found.high for level in levels),
+        )
+    if mean.cells[0].is_rate:
+        found = within(found, 0, max(cell.times for cell in mean.cells))
+    return mean._replace(found=found)
 
 
 class _Height(NamedTuple):
-    """A level's number and interval, turned and shifted so that the extreme wanted is the highest."""
+    """A level's number and interval as sign * (number - origin), so that the extreme is the highest."""
 
     value: float
     low: float
@@ -81,7 +94,7 @@ def _height(level: Reduced, how: str) -> _Height:
 
 
 def extreme_over(levels: Sequence[Reduced], how: str) -> Reduced:
-    """The level whose number is the `max`, the `min` or the `worst`. One with no number could be any.
+    """The level whose number is the `max`, the `min` or the `worst`. It is unknown if any level has none.
 
     The extreme of noisy numbers overshoots, so its interval allows for all the levels that come close.
     """
@@ -104,4 +117,4 @@ def extreme_over(levels: Sequence[Reduced], how: str) -> Reduced:
         found = within(found, 0, extreme.cells[0].times)
     elif all(level.found.low >= 0 for level in levels):
         found = within(found, 0, math.inf)
-    return Reduced(found, extreme.cells, is_contested=True)
+    return extreme._replace(found=found, is_contested=True)

@@ -75,7 +75,11 @@ def _per_fit_measures(summary: Summary) -> dict[str, Measure]:
     measures = [measure for measure in summary.expand(estimates) if measure.component]
     named: dict[str, Measure] = {}
     for measure in measures + summary.expand(study.measures):
-        if measure.quantity.divisor or measure.quantity.needs_reference:
+        if (
+            measure.quantity.divisor
+            or measure.quantity.needs_reference
+            or (measure.is_own and measure.is_ratio)
+        ):
             continue
         if measure.is_ratio:  # no fit has a value of it, so show the quantity that it is made from
             quantity = for_scenarios(study, find_builtin(study, measure.of.partition(" ")[0]))

@@ -38,6 +38,7 @@ class Scores:
         offset: What is added to the measure.
         times: What it is then multiplied by.
         better: Which values are better, after both.
+        scenario: The number of the scenario that they are from.
     """
 
     values: Floats
@@ -50,6 +51,7 @@ class Scores:
     offset: float = 0.0
     times: float = 1.0
     better: Better = None
+    scenario: int = 0
 
     @property
     def is_given(self) -> Mask:
@@ -60,9 +62,9 @@ class Scores:
     def is_rate(self) -> bool:
         return self.statistic == "rate" and self.divisor is None
 
-    def only(self, kept: Mask) -> "Scores":
+    def only(self, kept: Mask | bool) -> "Scores":
         """The scores of these replications alone."""
-        values = np.where(kept, self.values[: len(kept)], np.nan)
+        values = np.where(kept, self.values, np.nan)
         return replace(self, values=values, divisor=self.divisor and self.divisor.only(kept))
 
 

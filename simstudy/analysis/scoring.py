@@ -50,9 +50,10 @@ class Scoring:
                 scores, reference = reference, scores
             scores = replace(scores, divisor=reference, is_own_reference=place == method)
         variant = measure.at(scenario.number)
+        scores = replace(scores, times=variant.times, better=variant.better, scenario=scenario.number)
         if measure.quantity.percent_change:
-            return replace(scores, offset=-1, times=100 * variant.times, better=variant.better)
-        return replace(scores, times=variant.times, better=variant.better)
+            return replace(scores, offset=-1, times=100 * variant.times)
+        return scores
 
     def measurements(self, measure: Measure, planned: Sequence[int]) -> list[list[Measurement]]:
         """The measure by scenario and method."""
@@ -79,7 +80,7 @@ class Scoring:
                     trials = self._mean_trials(measure, self._fits.lines(scenarios, method, count), values)
                     measured = measure_rows(measure.statistic, values, trials)
                     for scenario, own in zip(scenarios.tolist(), measured, strict=True):
-                        times = measure.variants[scenario].times if measure.variants else measure.times
+                        times = measure.at(scenario).times
                         found[scenario].append(rescaled(own, times))
         return found
 
@@ -102,7 +103,7 @@ class Scoring:
         self, measure: Measure, scenarios: Any, method: int, count: int, kept: Mask | None = None
     ) -> Floats:
         values = self._of_lines(measure, self._fits.lines(scenarios, method, count), kept)
-        if measure.relative_to is not None and measure.quantity.divides_fit_by_fit:
+        if measure.divides_fit_by_fit:
             lines = self._fits.lines(scenarios, self._reference(measure), count)
             with np.errstate(all="ignore"):
                 values = values / self._of_lines(measure, lines, kept)

@@ -64,7 +64,7 @@ class Selection:
         self.measures = list(self.layout.measures.values())
         self.comparison = None if self.layout.baseline is None else spec.compare or "difference"
         self.brackets = spec.brackets or ("interval" if self.comparison or spec.solve else "none")
-        self.groups = self._grouped()
+        self.groups = self._grouped(self.layout.reduced)
         self.methods = self._sorted(self.layout.levels[METHOD])
 
     @cached_property
@@ -103,8 +103,14 @@ class Selection:
         """A method's measure in these scenarios, reduced as `over` says."""
         return self._reduce(scenarios, list(self.layout.over), method, measure)
 
-    def _grouped(self) -> list[Group]:
-        reduced = self.layout.reduced
+    def level_counts(self, factor: str) -> list[int]:
+        """How many levels each reduction over this factor takes in. Where the grid has gaps, they differ."""
+        factors = list(self.layout.over)
+        so_far = factors[: factors.index(factor) + 1]
+        return [len(_by_level(group.scenarios, factor)) for group in self._grouped(so_far)]
+
+    def _grouped(self, reduced: Sequence[str]) -> list[Group]:
+        """The scenarios, in groups that differ only in the `reduced` factors."""
         groups: dict[tuple[str, ...], Group] = {}
         for scenario in self.scenarios:
             levels = {factor: label for factor, label in scenario.levels.items() if factor not in reduced}

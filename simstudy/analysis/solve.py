@@ -14,7 +14,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from simstudy.analysis.reductions import Reduced, expand_mean
+from simstudy.analysis.reductions import Reduced
 from simstudy.analysis.statistics import Measurement, Z
 from simstudy.records import Floats, Mask
 
@@ -131,7 +131,7 @@ class _Curve:
 
     def _covariance(self, nodes: list[int]) -> Floats:
         """Levels that share their draws err together."""
-        terms = [expand_mean(self._levels[place].cells).terms for place in nodes]
+        terms = [self._levels[place].expansion().terms for place in nodes]
         directions = np.zeros((len(nodes), max(map(len, terms))))
         for direction, own in zip(directions, terms, strict=True):
             direction[: len(own)] = own / (np.linalg.norm(own) or 1)

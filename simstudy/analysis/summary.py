@@ -54,7 +54,7 @@ class Summary:
         self.own_statistics = own_statistics or OwnStatistics(store.folder)
         self._places = {label: place for place, label in enumerate(self.study.method_labels)}
         self._measurements: dict[tuple[str, str], list[list[Measurement]]] = {}
-        self._components: dict[tuple[str, str], list[_Shown]] = {}
+        self._with_values: dict[tuple[str, str], dict[str | None, Mask]] = {}
 
     @cached_property
     def fits(self) -> FitTable:
@@ -158,11 +158,9 @@ class Summary:
         self.quantities.read(measures)
         shown = []
         for measure in map(self.measure, measures):
-            key = measure.name, measure.source
-            if key not in self._components:
-                self._components[key] = self._split(measure)
-            if self._components[key]:
-                shown += self._components[key]
+            components = self._split(measure)
+            if components:
+                shown += components
             elif not measure.is_default:
                 shown.append(self._everywhere(measure))
         return shown or [self._everywhere(measure) for measure in measures]
@@ -172,20 +170,30 @@ class Summary:
 
     def _split(self, measure: Measure) -> list[_Shown]:
         """The measure's components that some fit has a value of."""
-        has_fits = self.count(self.fits.status == OK).any(axis=1)
-        has_values: dict[str | None, Any] = {}
-        for component, column in self.quantities.columns(measure).items():
-            in_scenario = self.count(~np.isnan(column)).any(axis=1)
-            if in_scenario.any():
-                has_values[component] = in_scenario
-        if not has_fits.any() or measure.component is not None:
+        if not self._has_fits.any() or measure.component is not None:
             return [self._everywhere(measure)]
+        has_values = self._scenarios_with_values(measure)
         names = self._in_order(measure, [name for name in has_values if name is not None])
         shown = [self._everywhere(measure)] if None in has_values else []
         for name in names:
             own = measure.for_component(name, is_among_several=len(names) > 1)
-            shown.append(_Shown(own, has_values[name] | ~has_fits))
+            shown.append(_Shown(own, has_values[name] | ~self._has_fits))
         return shown
+
+    @cached_property
+    def _has_fits(self) -> Any:
+        """Which scenarios have a successful fit."""
+        return self.count(self.fits.status == OK).any(axis=1)
+
+    def _scenarios_with_values(self, measure: Measure) -> dict[str | None, Mask]:
+        """For each component that some fit has a value of, the scenarios that have such a fit."""
+        key = measure.of, measure.source
+        if key not in self._with_values:
+            found: dict[str | None, Any] = {}
+            for component, column in self.quantities.columns(measure).items():
+                found[component] = self.count(~np.isnan(column)).any(axis=1)
+            self._with_values[key] = {component: flags for component, flags in found.items() if flags.any()}
+        return self._with_values[key]
 
     def _in_order(self, measure: Measure, names: list[str]) -> list[str]:
         """As the study lists them, and otherwise by their text and numbers. The store's order is no guide."""

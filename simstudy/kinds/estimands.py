@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from simstudy.kinds.estimates import Estimates
+from simstudy.kinds.estimates import Estimates, Interval, holds
 from simstudy.records import Floats
 from simstudy.records.batch import Batch
 from simstudy.records.measure import INTERVAL_LEVEL, Derived, Quantity, Sort
@@ -17,11 +17,54 @@ ReadEstimates = Callable[[Batch, DataSection], dict[str, Estimates]]
 _LEVEL = {"level": INTERVAL_LEVEL}
 _ERROR = "the estimate less the true value"
 
+
+def deviations(values: Floats, truth: Floats) -> Floats:
+    """The values less the truth, so that a truth that varies adds nothing to their spread.
+
+    Replications run along the last axis. If none of them has a true value, the values are left as they are.
+    """
+    has_no_truth = np.isnan(truth).all(axis=-1, keepdims=True)
+    return np.where(has_no_truth, values, values - truth)
+
+
+def covers_mean(estimate: Floats, lower: Floats, upper: Floats, truth: Floats) -> Floats:
+    """Whether each interval holds the true value plus the bias. Replications run along the last axis."""
+    error, lower, upper = (deviations(values, truth) for values in (estimate, lower, upper))
+    count = np.count_nonzero(~np.isnan(error), axis=-1, keepdims=True)
+    bias = np.nansum(error, axis=-1, keepdims=True) / count
+    return holds(Interval(lower, upper), bias)
+
+
+def _instead(per_fit: str, **more: str) -> dict[str, str]:
+    """For each statistic, the measure that takes it of a quantity of single fits."""
+    return {name: f"{per_fit}_{name}" for name in ("median", "mad", "sd", "max")} | more
+
+
 # Below, each `compute` is a function of one estimand's `Estimates`. `estimand_quantities` adapts them.
 
+_ESTIMATE = Quantity(
+    sort=Sort.NUMBER, compute=lambda estimates: estimates.value, heading="Estimate", each="the estimate"
+)
+_TRUTH = Quantity(
+    sort=Sort.NUMBER, compute=lambda estimates: estimates.truth, heading="Truth", each="the true value"
+)
+_LOWER = Quantity(
+    sort=Sort.NUMBER,
+    compute=lambda estimates, level: estimates.interval(level).lower,
+    heading="Lower",
+    each="the lower end of the {level} interval",
+    parameters=_LEVEL,
+)
+_UPPER = Quantity(
+    sort=Sort.NUMBER,
+    compute=lambda estimates, level: estimates.interval(level).upper,
+    heading="Upper",
+    each="the upper end of the {level} interval",
+    parameters=_LEVEL,
+)
 _EMP_SE = Quantity(
     sort=Sort.OVERALL,
-    compute=Estimates.deviation,
+    compute=Derived((_ESTIMATE, _TRUTH), deviations),
     heading="Empirical SE",
     each=_ERROR,
     meaning="standard deviation of the estimates",
@@ -38,25 +81,8 @@ _MODEL_SE = Quantity(
     meaning="root mean square of the reported standard errors",
     each_heading="SE",
     statistic="rms",
-    instead={"mean": "stderr"} | {name: f"stderr_{name}" for name in ("median", "mad", "sd", "max")},
+    instead=_instead("stderr", mean="stderr"),
 )
-
-
-def _of_interval(heading: str, each: str, compute: Callable[..., Floats]) -> Quantity:
-    return Quantity(sort=Sort.NUMBER, compute=compute, heading=heading, each=each, parameters=_LEVEL)
-
-
-def _instead(per_fit: str, **more: str) -> dict[str, str]:
-    return {name: f"{per_fit}_{name}" for name in ("median", "mad", "sd", "max")} | more
-
-
-def covers_mean(error: Floats, lower_error: Floats, upper_error: Floats) -> Floats:
-    """Whether each interval holds the true value plus the bias. Replications run along the last axis."""
-    is_given = ~np.isnan(error)
-    bias = np.where(is_given, error, 0).sum(axis=-1, keepdims=True) / is_given.sum(axis=-1, keepdims=True)
-    covers = (lower_error <= bias) & (bias <= upper_error)
-    return np.where(np.isnan(lower_error) | np.isnan(bias), np.nan, covers)
-
 
 _WITHOUT_TRUTH = {
     "emp_se": _EMP_SE,
@@ -82,14 +108,7 @@ _WITHOUT_TRUTH = {
     ),
     "bias_eliminated_coverage": Quantity(
         sort=Sort.OUTCOME,
-        compute=Derived(
-            inputs=(
-                _EMP_SE,
-                _of_interval("lower", "", lambda each, level: each.interval(level).lower - each.origin),
-                _of_interval("upper", "", lambda each, level: each.interval(level).upper - each.origin),
-            ),
-            function=covers_mean,
-        ),
+        compute=Derived((_ESTIMATE, _LOWER, _UPPER, _TRUTH), covers_mean),
         heading="Bias-eliminated coverage",
         each="whether the interval holds the mean estimate",
         meaning="share of the {level} intervals that hold the mean estimate",
@@ -114,21 +133,15 @@ _WITHOUT_TRUTH = {
         statistic="rate",
         parameters={"alpha": 0.05, "null": 0},
     ),
-    "estimate": Quantity(
-        sort=Sort.NUMBER, compute=lambda estimates: estimates.value, heading="Estimate", each="the estimate"
-    ),
+    "estimate": _ESTIMATE,
     "stderr": Quantity(
         sort=Sort.LOSS,
         compute=lambda estimates: estimates.stderr,
         heading="SE",
         each="the reported standard error",
     ),
-    "lower": _of_interval(
-        "Lower", "the lower end of the {level} interval", lambda each, level: each.interval(level).lower
-    ),
-    "upper": _of_interval(
-        "Upper", "the upper end of the {level} interval", lambda each, level: each.interval(level).upper
-    ),
+    "lower": _LOWER,
+    "upper": _UPPER,
     "p": Quantity(
         sort=Sort.NUMBER, compute=Estimates.p_value, heading="p", each="the p-value for the value 0"
     ),
@@ -151,7 +164,7 @@ _WITH_TRUTH = {
     ),
     "relative_bias": Quantity(
         sort=Sort.SIGNED_ERROR,
-        compute=lambda each: np.where(each.truth != 0, each.error() / each.truth, np.nan),
+        compute=Estimates.relative_error,
         heading="Relative bias",
         each="the estimate's error over the true value",
         each_heading="Relative error",
@@ -159,7 +172,7 @@ _WITH_TRUTH = {
     ),
     "mse": Quantity(
         sort=Sort.OVERALL,
-        compute=lambda estimates: np.square(estimates.error()),
+        compute=Estimates.squared_error,
         heading="MSE",
         each="the squared error",
         each_heading="Squared error",
@@ -168,7 +181,7 @@ _WITH_TRUTH = {
     ),
     "rmse": Quantity(
         sort=Sort.OVERALL,
-        compute=lambda estimates: np.abs(estimates.error()),
+        compute=Estimates.absolute_error,
         heading="RMSE",
         each="the absolute error",
         meaning="root mean square of the errors",
@@ -179,7 +192,7 @@ _WITH_TRUTH = {
     ),
     "mae": Quantity(
         sort=Sort.OVERALL,
-        compute=lambda estimates: np.abs(estimates.error()),
+        compute=Estimates.absolute_error,
         heading="MAE",
         each="the absolute error",
         each_heading="Absolute error",
@@ -188,21 +201,21 @@ _WITH_TRUTH = {
     ),
     "squared_error": Quantity(
         sort=Sort.LOSS,
-        compute=lambda estimates: np.square(estimates.error()),
+        compute=Estimates.squared_error,
         heading="Squared error",
         each="the squared error",
         better="low",
     ),
     "absolute_error": Quantity(
         sort=Sort.LOSS,
-        compute=lambda estimates: np.abs(estimates.error()),
+        compute=Estimates.absolute_error,
         heading="Absolute error",
         each="the absolute error",
         better="low",
     ),
     "coverage": Quantity(
         sort=Sort.OUTCOME,
-        compute=lambda estimates, level: estimates.covers(estimates.truth, level),
+        compute=lambda estimates, level: holds(estimates.interval(level), estimates.truth),
         heading="Coverage",
         each="whether the interval holds the true value",
         meaning="share of the {level} intervals that hold the true value",
@@ -210,9 +223,7 @@ _WITH_TRUTH = {
         ideal_parameter="level",
         parameters=_LEVEL,
     ),
-    "truth": Quantity(
-        sort=Sort.NUMBER, compute=lambda estimates: estimates.truth, heading="Truth", each="the true value"
-    ),
+    "truth": _TRUTH,
 }
 
 

@@ -17,6 +17,13 @@ class Interval(NamedTuple):
     upper: Floats
 
 
+def holds(interval: Interval, value: Any) -> Floats:
+    """1 where the interval holds the value, 0 where it does not, and NaN where either is unknown."""
+    lower, upper = interval
+    is_defined = ~(np.isnan(lower) | np.isnan(upper) | np.isnan(value))
+    return np.where(is_defined, (lower <= value) & (value <= upper), np.nan)
+
+
 def critical_value(level: float, df: Floats) -> Floats:
     """Student's quantile for a two-sided interval, and the normal law's where `df` is NaN or infinite."""
     from scipy.special import ndtri, stdtrit  # workers import this module, and need no scipy
@@ -55,17 +62,17 @@ class Estimates:
     has_p: Mask
     truth: Floats
 
-    @property
-    def origin(self) -> Floats:
-        """The true value, or 0 where there is none."""
-        return np.nan_to_num(self.truth)
-
     def error(self) -> Floats:
         return self.value - self.truth
 
-    def deviation(self) -> Floats:
-        """What the empirical standard error is taken of, so that a truth that varies adds nothing to it."""
-        return self.value - self.origin
+    def absolute_error(self) -> Floats:
+        return np.abs(self.error())
+
+    def squared_error(self) -> Floats:
+        return np.square(self.error())
+
+    def relative_error(self) -> Floats:
+        return np.where(self.truth != 0, self.error() / self.truth, np.nan)
 
     def interval(self, level: float) -> Interval:
         """The method's own if it has this level. Otherwise one from `stderr`, where that replaces none."""
@@ -80,14 +87,9 @@ class Estimates:
         lower, upper = self.interval(level)
         return upper - lower
 
-    def covers(self, value: Any, level: float) -> Floats:
-        lower, upper = self.interval(level)
-        is_defined = ~(np.isnan(lower) | np.isnan(upper) | np.isnan(value))
-        return np.where(is_defined, (lower <= value) & (value <= upper), np.nan)
-
     def rejects(self, alpha: float, null: float) -> Floats:
         """By the method's own p-value, which tests 0, and otherwise by whether the interval misses `null`."""
-        by_interval = 1 - self.covers(null, 1 - alpha)
+        by_interval = 1 - holds(self.interval(1 - alpha), null)
         if null == 0:
             by_p = np.where(np.isnan(self.p), np.nan, self.p <= alpha)
             return np.where(self.has_p, by_p, by_interval)

@@ -151,11 +151,6 @@ class Quantity:
     def has_one_statistic(self) -> bool:
         return self.sort in (Sort.OUTCOME, Sort.OVERALL) or bool(self.instead)
 
-    @property
-    def divides_fit_by_fit(self) -> bool:
-        """What `relative_to` does. Otherwise it divides one method's measure by the other's."""
-        return self.sort in (Sort.LOSS, Sort.REPORTED)
-
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Measure:
@@ -235,9 +230,15 @@ class Measure:
         return f"{name} {canonical_text(self.parameters)}"
 
     @property
+    def divides_fit_by_fit(self) -> bool:
+        """Whether each fit's value is divided by that of the method in `relative_to`, on the same data."""
+        is_loss = self.quantity.sort in (Sort.LOSS, Sort.REPORTED) and self.statistic != "rate"
+        return is_loss and self.relative_to is not None
+
+    @property
     def is_ratio(self) -> bool:
         """Whether it is the ratio of two measures, so that no single fit has a value of it."""
-        divides_measures = self.relative_to is not None and not self.quantity.divides_fit_by_fit
+        divides_measures = self.relative_to is not None and not self.divides_fit_by_fit
         return divides_measures or self.quantity.divisor is not None
 
     @property

@@ -43,10 +43,8 @@ def _sentences(selection: Selection, glossary: Glossary) -> Iterator[Words]:
         yield "For " + joined(", ", fixed) + "."
     for place, (factor, how) in enumerate(layout.over.items()):
         opening = "Then the" if place else "The"
-        count = len(layout.levels[factor])
-        yield (
-            f"{opening} {_REDUCTIONS[how]} value over the {count:,} levels of " + glossary.axis(factor) + "."
-        )
+        count = count_range(selection.level_counts(factor))
+        yield f"{opening} {_REDUCTIONS[how]} value over the {count} levels of " + glossary.axis(factor) + "."
     # The heading of a measure with a single component does not say what it is of.
     lone = {each.component for each in selection.measures if each.component and not each.is_among_several}
     if lone:

@@ -59,7 +59,7 @@ def definition(measure: Measure) -> str:
         text += "".join(f", with {key} = {_setting(measure, key)}" for key in measure.parameters)
     if quantity.needs_reference:
         text += f" of {measure.relative_to}"
-    elif measure.relative_to is not None and quantity.divides_fit_by_fit:
+    elif measure.divides_fit_by_fit:
         text += f", each fit's over that of {measure.relative_to} on the same data"
     elif measure.relative_to is not None:
         text += f", divided by the same for {measure.relative_to}"

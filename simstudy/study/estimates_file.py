@@ -160,7 +160,9 @@ def _labels(column: pd.Series) -> pd.Categorical:
 
 
 def _number_label(value: float) -> str:
-    if not value.is_integer() and float(np.float32(value)) == value:
+    if value.is_integer():
+        return str(canonical(value))
+    if float(np.float32(value)) == value:
         return str(np.float32(value))  # Stata's 0.1 would otherwise be 0.10000000149
     return str(canonical(float(f"{value:.{_LEVEL_FIGURES}g}")))
 

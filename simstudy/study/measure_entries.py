@@ -94,7 +94,12 @@ def _base_measure(study: Study, entry: dict[str, Any]) -> Measure:
     base = find_builtin(study, of)
     for parameter, quantity in base.quantity.alternatives.items():
         if parameter in entry:
-            return replace(usual_measure(f"{base.of} {parameter}", quantity), name=base.name)
+            if base.component is not None:
+                raise InputError(
+                    f"with {parameter}, {base.of} has one value, so it takes no [{base.component}]."
+                )
+            alternative = replace(usual_measure(f"{base.of} {parameter}", quantity), name=base.name)
+            return with_statistic(alternative, base.statistic)
     return base
 
 

@@ -15,7 +15,7 @@ _MOST_COMPONENTS_LISTED = 30
 # The words that people try, where ours cannot be guessed from their spelling.
 _OTHER_NAMES = {
     "reject": ("power", "size", "type1", "type_1_error", "type_i_error", "rejection", "rejection_rate"),
-    "emp_se": ("sd", "ese", "empse", "empirical_se", "variance"),
+    "emp_se": ("sd", "ese", "empse", "empirical_se"),
     "model_se": ("se", "modse", "ase"),
     "ci_length": ("width", "ci_width", "length"),
     "coverage": ("cover", "cp"),

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from simstudy import run_study
+from simstudy import load_results, run_study
 from simstudy.errors import InputError
 
 CODE = """
@@ -58,6 +58,9 @@ def with_truth_or_not(rng, mean):
 
 def skewness(values):
     return stats.skew(values)
+
+def mean_log(values):
+    return np.log(values).mean()
 
 def above(fit, truth, cut):
     return fit["mean"].value > cut
@@ -233,3 +236,25 @@ def test_a_method_may_select_without_estimating(run):
     assert found.loc[["csr", "sure_screening"], "value"].tolist() == [1, 1]
     assert np.isnan(found.loc["rmspe", "value"])
     assert "me_median" not in found.index
+
+
+def test_a_measure_named_after_its_quantity_is_not_taken_for_the_built_in_one(run, tmp_path):
+    run("average", measures=[{"name": "stderr", "of": "stderr", "statistic": "median"}])
+    results = load_results(tmp_path / "out")
+    median = results.replications()["stderr[mean]"].median()
+    assert cells(results).loc["stderr", "value"] == pytest.approx(median)
+
+
+def test_a_users_statistic_tells_tiny_values_apart(run):
+    measure = {"name": "log", "of": "p", "statistic": "own.py:mean_log"}
+    data = NORMAL | {"n": 400, "mean": "$mean"}
+    results = run("average", data, grid={"mean": [1, 1.2]}, measures=[measure])
+    expected = results.replications().groupby("mean")["p[mean]"].agg(lambda p: np.log(p).mean())
+    assert list(results.summary().query("measure == 'log[mean]'")["value"]) == pytest.approx(list(expected))
+
+
+def test_a_users_own_rate_may_be_relative_to_a_method(run):
+    plain = {"name": "rate", "of": "own.py:above", "cut": 0, "statistic": "rate"}
+    results = run("average median", measures=[plain, plain | {"name": "gain", "relative_to": "median"}])
+    rates = results.replications().groupby("method")["rate"].mean()
+    assert cells(results, "average").loc["gain", "value"] == pytest.approx(rates["average"] / rates["median"])

@@ -151,3 +151,22 @@ def test_named_slopes_have_the_measures_of_estimands(dictated):
     assert [each(results, name) for name in names] == [[1, 1], [0, 1], [1, 0], [0, 1]]
     assert "share of the 90% intervals" in results.table("markdown")
     assert results.replications()["estimate[1]"].tolist() == [1.18, 0.9]
+
+
+def test_a_statistic_in_the_name_holds_among_slopes_too(dictated):
+    fits = [{"coef": [1, 0.1], "stderr": [1, stderr]} for stderr in (1, 2, 9)]
+    results = dictated(
+        {"A": fits}, measures=[{"name": "m", "of": "ci_length_median", "among": "zero"}], estimands=("1",)
+    )
+    [value] = results.summary().query("measure == 'm'")["value"]
+    assert value == pytest.approx(2 * 2 * 1.959964)
+
+
+def test_a_reported_rate_relative_to_a_method_is_the_ratio_of_the_two_rates(dictated):
+    def reporting(*flags):
+        return [{"coef": [1, 0], "extras": {"hit": flag}} for flag in flags]
+
+    gain = {"name": "gain", "of": "extras.hit", "statistic": "rate", "relative_to": "B"}
+    results = dictated({"A": reporting(1, 1, 1, 0), "B": reporting(0, 1, 1, 0)}, measures=[gain])
+    assert list(results.summary().query("measure == 'gain'")["value"]) == pytest.approx([1.5, 1])
+    assert "divided by the same for B" in " ".join(results.table(measures="gain").split())

@@ -132,3 +132,51 @@ def test_without_notes_a_table_keeps_only_its_counts(dictated):
     text = dictated({"A": [1, 2, "error"]}).table("markdown", notes=False, brackets="mcse")
     assert "1 of 3 fits failed" in text
     assert "share of fits" not in text
+
+
+def spread(mean, count=20):
+    return list(mean + 0.01 * np.linspace(-1, 1, count))
+
+
+@pytest.fixture
+def unbalanced(dictated):
+    """A's errors are largest at b = 1, which has two levels of a. B's are at b = 2, which has one."""
+    means = {"A": {"11": 8, "21": 4, "12": 1}, "B": {"11": 1, "21": 3, "12": 5}}
+    methods = {name: lambda at, own=own: spread(own[at["a"] + at["b"]]) for name, own in means.items()}
+    return dictated(methods, factors={"a": [1, 2], "b": [1, 2]}, exclude=[{"a": "2", "b": "2"}])
+
+
+@pytest.mark.parametrize(("how", "first", "second"), [("mean", 3.5, 3.5), ("max", 6, 5), ("min", 1, 2)])
+def test_a_comparison_is_of_the_numbers_shown_where_the_grid_has_gaps(unbalanced, how, first, second):
+    keys = {"measures": ["me"], "over": {"a": "mean", "b": how}}
+    assert [each["value"] for each in numbers(unbalanced, **keys)] == pytest.approx([first, second])
+    [difference] = numbers(unbalanced, baseline="B", **keys)
+    assert difference["value"] == pytest.approx(first - second)
+    [ratio] = numbers(unbalanced, baseline="B", compare="ratio", **keys)
+    assert ratio["value"] == pytest.approx(first / second)
+    assert unbalanced.table(bold=True, **keys)
+
+
+def test_a_mean_of_unequal_means_has_the_error_of_their_weighted_sum(unbalanced):
+    found = numbers(unbalanced, measures=["me"], over={"a": "mean", "b": "mean"}, brackets="mcse")
+    assert found[0]["mcse"] == pytest.approx(stats.sem(spread(0)))  # the scenarios share their noise
+
+
+def test_the_caption_counts_the_levels_that_are_reduced(unbalanced):
+    assert "over the 1 to 2 levels of a" in " ".join(unbalanced.table(over={"a": "mean"}).split())
+
+
+def test_extremes_at_different_levels_each_keep_their_own_replications(dictated):
+    rising = list(np.linspace(10, 11, 20))
+    methods = {
+        "A": lambda at: rising if at["k"] == "1" else spread(1),
+        "B": lambda at: spread(1) if at["k"] == "1" else spread(5, 10) + ["error"] * 10,
+    }
+    results = dictated(methods, factors={"k": [1, 2]})
+    [found] = numbers(results, measures=["me"], over={"k": "max"}, baseline="B")
+    assert found["value"] == pytest.approx(10.5 - 5)
+
+
+def test_methods_that_share_no_replication_are_ranked_by_their_own_intervals(dictated):
+    results = dictated({"A": spread(1) + ["error"] * 20, "B": ["error"] * 20 + spread(5)})
+    assert [row.cells[0].bold for row in results.build_table(measures="me", bold=True).rows] == [True, False]

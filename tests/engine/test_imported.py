@@ -244,3 +244,28 @@ def test_the_example(project):
     found = run_study(study, "out").summary().set_index(["n", "method", "measure"])
     gain = found.loc[80, "Adjusted", "relative_precision[effect]"]
     assert gain["value"] == pytest.approx(100, abs=3 * gain["mcse"])  # adjusting halves the variance
+
+
+def test_a_gap_in_the_true_values_is_not_taken_for_zero(project, fits):
+    fits["theta"] += 100
+    fits["true"] = np.where(fits.index % 5, 100.5, np.nan)
+    write(project, fits, KEYS | {"truth": "true"}, measures=["bias_eliminated_coverage", "relative_error_se"])
+    results = project.run()
+    known = fits.dropna()
+    cells = known.groupby(["n", "law", "model"])["theta"]
+    assert values(results, "emp_se") == pytest.approx(cells.std().to_dict())
+    covers = abs(known["theta"] - cells.transform("mean")) <= stats.norm.ppf(0.975) * known["se"]
+    assert values(results, "bias_eliminated_coverage") == by_cell(known, covers)
+
+
+def test_a_gap_in_the_degrees_of_freedom_gets_no_normal_interval(project, fits):
+    fits["df"] = np.where((fits["model"] == "A") & (fits.index % 5 > 0), 3, np.nan)
+    write(project, fits, KEYS | {"df": "df"}, measures=["ci_length"])
+    quantile = np.where(fits["model"] == "A", stats.t.ppf(0.975, fits["df"]), stats.norm.ppf(0.975))
+    assert values(project.run(), "ci_length") == by_cell(fits, 2 * quantile * fits["se"])
+
+
+def test_long_whole_numbers_stay_separate_levels(project):
+    fits = pd.DataFrame({"theta": [1, 2, 5, 6], "run": np.repeat([20240101120001, 20240101120002], 2)})
+    write(project, fits, {"file": "fits.csv", "estimate": "theta", "by": ["run"]}, measures=["estimate"])
+    assert list(project.run().summary().query("measure == 'estimate[theta]'")["value"]) == [1.5, 5.5]

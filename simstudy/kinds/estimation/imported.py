@@ -77,14 +77,15 @@ def _fits(found: "FileScenario", method: int, spec: EstimatesSpec) -> Batch:
     count = len(found.identifiers)
     fields = {key: table[method] for key, table in found.numbers.items()}
     fields["value"] = fields.pop("estimate")
-    has_result = np.isfinite([fields[key] for key in ("value", "lower", "upper", "p") if key in fields]).any(
-        axis=0
-    )
-    # A method that has no interval or p-value in any row has none of its own. Otherwise a gap stays a gap.
+    results = [fields[key] for key in ("value", "lower", "upper", "p") if key in fields]
+    has_result = np.isfinite(results).any(axis=0)
+    # A method with no interval, p-value or df in any row has none of its own. Otherwise a gap stays a gap.
     if _has_any(fields, "lower") or _has_any(fields, "upper"):
         fields.setdefault("lower", np.full(count, -np.inf))
         fields.setdefault("upper", np.full(count, np.inf))
         fields["level"] = np.full(count, spec.level)
+    elif _has_any(fields, "df"):  # a level with no ends keeps a normal interval from being formed
+        fields["level"] = np.where(np.isnan(fields["df"]), spec.level, np.nan)
     if _has_any(fields, "p"):
         fields["has_p"] = np.ones(count)
     columns: dict[str, Column] = {column(key, spec.estimate): values for key, values in fields.items()}

@@ -35,6 +35,7 @@ SCRATCH = "SIMSTUDY_SCRATCH"
 _THREADED_LIBRARIES = ("OMP", "OPENBLAS", "MKL", "BLIS", "NUMBA", "NUMEXPR")
 _ENVIRONMENT = {f"{library}_NUM_THREADS": "1" for library in _THREADED_LIBRARIES} | {
     "VECLIB_MAXIMUM_THREADS": "1",
+    "KMP_INIT_AT_FORK": "FALSE",  # importing joblib sets this, and must not outdate a spare child
     "PYTHONHASHSEED": "0",  # or the order of a set of strings would differ between workers
     "PYTHONUNBUFFERED": "1",  # children are killed, never shut down
     "PYTHONIOENCODING": "utf-8:backslashreplace",  # so that no text can make `print` fail
@@ -115,7 +116,7 @@ class Child:
     """A child process. Neither it nor anything that it starts outlives this process."""
 
     def __init__(self) -> None:
-        self._environment = dict(os.environ)
+        self._environment = os.environ | _ENVIRONMENT
         self._directory = Path.cwd()
         try:
             self._scratch = Path(tempfile.mkdtemp(prefix="simstudy-"))
@@ -127,7 +128,7 @@ class Child:
                 stdin=PIPE,
                 stdout=PIPE,
                 stderr=PIPE,
-                env=self._environment | _ENVIRONMENT | {SCRATCH: str(self._scratch)},
+                env=self._environment | {SCRATCH: str(self._scratch)},
             )
         except OSError as error:
             raise InputError(f"cannot start a worker: {error}") from None
@@ -149,7 +150,7 @@ class Child:
     @property
     def is_current(self) -> bool:
         """Whether a child that was started now would have the same environment and working directory."""
-        return self._environment == os.environ and self._directory == Path.cwd()
+        return self._environment == os.environ | _ENVIRONMENT and self._directory == Path.cwd()
 
     def call(
         self,

@@ -151,6 +151,14 @@ def test_a_plugin_may_read_its_input_and_python_may_print_as_it_starts(project, 
     assert project.run().replications(coefficients=True)["coef"].map(list).tolist() == [[0, 0, 1]] * 2
 
 
+def test_one_process_describes_the_plugins_and_then_fits(project):
+    project.code("note(f'loaded in {os.getpid()}')")
+    process = project.start("run", "study.yaml", "--jobs", 1)
+    process.communicate()
+    assert process.returncode == 0
+    assert len({line for line in project.calls() if line.startswith("loaded")}) == 1
+
+
 def test_every_command_works_with_spaces_accents_and_an_old_code_page(project):
     project.write("mes données/méthode à moi.py", """
         import numpy as np

@@ -10,6 +10,7 @@ import pytest
 from simstudy import run_study
 from simstudy.plugins.patches import object_changes_libraries, source_changes_libraries
 from simstudy.plugins.seeding import seed_numba
+from simstudy.study.load import load_study
 
 DRAW = """
         def draw(rng):
@@ -20,9 +21,10 @@ DRAW = """
 
 
 def draws(project):
-    """How many data sets were drawn once, twice and so on."""
-    lines = Counter(line for line in project.calls() if line.startswith("draw"))
-    return Counter(lines.values())
+    """How many data sets were drawn once, twice and so on, besides the trial draws of reading the study."""
+    lines = [line for line in project.calls() if line.startswith("draw")]
+    load_study("study.yaml")
+    return Counter((Counter(lines) - Counter(project.calls())).values())
 
 
 def coefficients(project, out, label):
@@ -46,8 +48,8 @@ def test_each_data_set_is_drawn_once_for_all_methods_and_measures(project):
     study = {"data": {"use": "own.py:draw", "test": 20}, "methods": methods, "replications": 30}
     project.study(measures=["own.py:inside", "rmspe", "me"], **study)
     project.run()
-    # Training and test rows, and a trial draw. The first is drawn again, to see that the generator repeats.
-    assert draws(project) == {1: 2 * 30 + 1 - 1, 2: 1}
+    # Training and test rows. The first data set is drawn again, to see that the generator repeats.
+    assert draws(project) == {1: 2 * 30 - 1, 2: 1}
 
     project.study(**study)
     project.run("later")
@@ -67,7 +69,7 @@ def test_methods_that_lack_different_replications_share_those_that_both_lack(pro
     methods = {"OLS": "own.py:ols", "Half": {"use": "own.py:ols", "shrink": 0.5}}
     project.study(data={"use": "own.py:draw"}, methods=methods, replications=12)
     project.run()
-    assert draws(project) == {1: 12 + 1 - 1, 2: 1}
+    assert draws(project) == {1: 12 - 1, 2: 1}
     assert project.equals_fresh()
 
 

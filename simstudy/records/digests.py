@@ -47,6 +47,8 @@ def digest_any(data: Any, depth: int = 0) -> float:
     if type(data) is RData:
         return data.digest
     if isinstance(data, np.ndarray):
+        if hasattr(data, "mask") and data.dtype.kind in "fiub":
+            data = np.ma.filled(data, 0)
         if data.dtype.kind in "fiub":
             return digest_array(data if data.ndim == 1 else data.ravel())
         if data.dtype.kind == "c":

@@ -5,6 +5,7 @@ import datetime
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -42,6 +43,9 @@ COLUMNS = {
     "factor(c(1, 0.5), c(1, 0.5))": pd.Categorical([1, 0.5], [1, 0.5]),
     "factor(c(TRUE, FALSE))": pd.Categorical([True, False]),
     'ordered(c("low", "high"), c("low", "high"))': pd.Categorical(["low", "high"], ["low", "high"], True),
+    'factor(c("a", NA), c("z", "a"))': pd.arrays.ArrowExtensionArray(
+        pa.DictionaryArray.from_arrays([1, None], ["z", "a"])
+    ),
     "c(1.5, NA)": column([1.5, None]),
     "c(2.5, NA)": column([2.5, None], "Float32"),
     "c(1L, -2L)": column([1, -2]),
@@ -76,6 +80,11 @@ VALUES = {
     'c("a", NA)': np.ma.masked_array(["a", "b"], [0, 1]),
     'c("b", NA)': ["b", None],
     "c(1, 2.5, NA)": [1, 2.5, None],
+    'c("c", NA, NA)': ["c", np.nan, pd.NA],
+    "c(FALSE, NA)": [False, np.nan],
+    "c(2, NA, NaN)": list(np.ma.masked_array([2, 3, np.nan], [0, 1, 0])),
+    'as.POSIXct(c("2020-07-01 12:00:00.25", NA), "UTC")': [NOON, pd.NaT],
+    "NA": pd.NaT,
     "100": 100,
     'list(1, "a", TRUE)': (1, "a", True),
     "list(a = NULL, b = list(c = 1:2))": {"a": None, "b": {"c": np.array([1, 2])}},

@@ -1,6 +1,7 @@
 """Python's data as R's. What would lose its meaning on the way is refused."""
 
 import datetime
+import math
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from types import SimpleNamespace
@@ -39,6 +40,8 @@ def to_r(value: Any, what: str) -> Value:
         return value
     if isinstance(value, np.ndarray):
         return _array(value, what)
+    if _is_gap(value):
+        return Vector(LOGICAL, [NA_INTEGER], {})
     if isinstance(value, _SCALARS):
         return _sequence([value], what)
     if (items := _named_items(value)) is not None:
@@ -83,15 +86,25 @@ def _sort(item: Any) -> type:
     return type(item)
 
 
+def _is_gap(item: Any) -> bool:
+    """None, pandas' NA and NaT, or a masked entry. They go by name, so that pandas need not be imported."""
+    return type(item).__name__ in ("NoneType", "NAType", "NaTType", "MaskedConstant")
+
+
 def _sequence(items: list[Any], what: str) -> Vector:
-    """A vector if the items are of one sort, with NA for None, and otherwise a list."""
-    present = [item for item in items if item is not None]
+    """A vector if the items are of one sort, with NA for each gap, and otherwise a list."""
+    present = [item for item in items if not _is_gap(item)]
+    # Among text, flags and dates, NaN can only stand for a gap.
+    without_nans = [item for item in present if not (isinstance(item, float) and math.isnan(item))]
+    if without_nans and _sort(without_nans[0]) is not float:
+        present = without_nans
     sorts = set(map(_sort, present))
     if len(sorts) != 1 or not isinstance(present[0], _SCALARS):
         converted = [to_r(item, f"item {place} of {what}") for place, item in enumerate(items, 1)]
         return Vector(LIST, converted, {})
 
     [sort] = sorts
+    items = [None if _is_gap(item) or _sort(item) is not sort else item for item in items]
     if sort is str:
         return _text(items, what)
     if sort is float:
@@ -269,6 +282,8 @@ def _column(series: Any, what: str) -> Vector:
     missing = series.isna().to_numpy()
     if isinstance(dtype, pd.CategoricalDtype):
         return _factor(series.array, what)
+    if isinstance(dtype, pd.ArrowDtype) and hasattr(dtype.pyarrow_dtype, "ordered"):  # Arrow's categories
+        return _factor(series.array.__arrow_array__().to_pandas().array, what)
     if isinstance(dtype, pd.DatetimeTZDtype):
         in_utc = _flat(series.dt.tz_convert(None).to_numpy(), missing, what)
         return _with(in_utc, tzone=text([_zone_name(dtype.tz, what)]))

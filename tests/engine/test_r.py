@@ -164,6 +164,14 @@ def test_a_factor_keeps_its_reference_level(project):
 
 
 @needs_r
+def test_masked_entries_of_a_generator_are_missing_in_r(project):
+    project.code("def draw(rng):\n    return np.ma.masked_all(3), np.ma.masked_equal([1, 9, 3], 9)")
+    source = "f <- function(data) sum(unlist(data), na.rm = TRUE)"
+    fits = fits_of(project, source, "f", data={"use": "own.py:draw", "truth": {"total": 4}})
+    assert fits["f"]["estimate[total]"].tolist() == [4] * 3
+
+
+@needs_r
 def test_warnings_become_errors_as_in_plain_r_and_only_in_that_fit(project):
     fits = fits_of(project, """
         guarded <- function(X, y) {
@@ -191,15 +199,25 @@ def test_no_fit_inherits_a_generator_a_folder_or_another_methods_variables(proje
           K <<- 2; box$k <- 2; extra <<- 2
           suppressWarnings(RNGkind("Wichmann-Hill", "Box-Muller", "Rounding"))
           setwd(tempdir())
+          options(survey.lonely.psu = "adjust")
           first
         }
-        quiet <- function(X, y) c(K, box$k, !exists("extra"))
+        quiet <- function(X, y) c(K, box$k, !exists("extra") && is.null(getOption("survey.lonely.psu")))
     """
     fits = fits_of(project, source, "meddles", "quiet", replications=8)
     assert (np.stack(fits["quiet"]["coef"]) == 1).all()
     harmless = "meddles <- function(X, y) c(rnorm(1), sample(1e6, 1), 1)"
     expected = fits_of(project, harmless, "meddles", replications=8)
     np.testing.assert_array_equal(np.stack(fits["meddles"]["coef"]), np.stack(expected["meddles"]["coef"]))
+
+
+@needs_r
+def test_options_that_a_package_sets_on_loading_stay(project):
+    need("data.table")
+    source = (
+        'f <- function(X, y) { loadNamespace("data.table"); c(getOption("datatable.print.nrows"), 0, 0) }'
+    )
+    assert np.stack(fits_of(project, source, "f")["f"]["coef"])[:, 0].tolist() == [100] * 3
 
 
 @needs_r
@@ -242,7 +260,7 @@ def test_a_file_that_is_not_utf8_is_refused_and_never_read_in_part(project):
 @needs_r
 def test_ordinary_habits_of_r_users_work(project):
     fits = fits_of(project, """
-        rm(list = ls())
+        rm(list = ls()); closeAllConnections()
         format <- c <- lapply <- serialize <- function(...) stop("the user's own")
         named_extras <- function(X, y) list(coef = 1:3, extras = base::c(lambda = 0.1))
         optional <- function(X, y, weights) if (missing(weights)) 1:3 else weights

@@ -49,6 +49,31 @@ def test_each_data_set_is_drawn_once_and_no_result_depends_on_the_blocks(project
     assert project.cli("verify", "out", "--jobs", 1).status == 0
 
 
+def test_tuned_models_with_gives_come_out_alike_in_shards_and_can_be_replayed(project):
+    source = """
+        draw <- function() data.frame(arm = gl(2, 10), x = rnorm(20), y = rep(0:1, each = 10) + rnorm(20))
+        models <- function(data, scale) list(
+          plain = lm(I(scale * y) ~ arm, data),
+          adjusted = glm(I(scale * y) ~ arm + x, data = data)
+        )
+    """
+    method = {"use": "m.R:models", "gives": ["plain", "adjusted"], "terms": {"mu": "arm2"}}
+    methods = {"Both": method | {"scale": {"tune": [1, -100], "by": "oracle"}}}
+    project.write("m.R", source)
+    project.study(data={"use": "m.R:draw", "truth": {"mu": 1}}, methods=methods, replications=6)
+    fits = project.run().replications()
+    assert set(fits["method"]) == {"plain", "adjusted"}
+    assert list(fits["extras"]) == [{"scale": 1}] * 12
+    assert (fits["lower[mu]"] < fits["estimate[mu]"]).all()
+
+    for shard in ("2/2", "1/2"):
+        assert project.cli_run("--shard", shard, out="shards").status == 0
+    assert "0 to compute" in project.cli_run(out="shards").err
+    assert project.outputs("shards") == project.outputs()
+    assert "It agrees" in project.cli("replay", "shards", "--method", "adjusted", "--replication", 4).out
+    assert project.cli("verify", "shards", "--jobs", 1).status == 0
+
+
 def test_no_two_replications_share_a_seed(project):
     project.write("m.R", "draw <- function() 1")
     generator = RGenerator(Plugin("m.R:draw", "r", str(project.folder), "m.R", "draw"), True)

@@ -8,6 +8,7 @@ doubtful_message <- "singular|rank.deficient|separation|(not|n't|fail.* to) conv
 call_function <- function(request) {
   workspace <- workspaces[[request$workspace]]
   enter(workspace)
+  packages_before <<- count_packages()
 
   # Arguments are passed as variables, or messages and fitted models would spell out the data.
   scope <- list2env(request$shared, parent = globalenv())

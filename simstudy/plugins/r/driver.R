@@ -22,6 +22,8 @@ local(envir = new.env(parent = .BaseNamespaceEnv), {
   }
 
   python <- connect()
+  # Many scripts call closeAllConnections(), which must not see ours.
+  watch("getAllConnections", bquote(return(setdiff(.(body(getAllConnections)), .(as.integer(python))))))
   Sys.unsetenv(c("SIMSTUDY_PORT", "SIMSTUDY_PASSWORD", "SIMSTUDY_DRIVER"))
   start_watching()
 

@@ -28,12 +28,23 @@ remember_settings <- function(workspace) {
 
 # A copy of R's table of options, which is compared far more quickly than the options are set.
 last_options <- NULL
+lasting_options <- character()
+packages_before <- 0
+
+count_packages <- function() length(loadedNamespaces()) + length(search())
+
+# Options that are new since the file was read are removed, unless they came with a package.
+restore_options <- function(workspace) {
+  added <- setdiff(names(.Options), names(workspace$options))
+  if (count_packages() != packages_before) lasting_options <<- union(lasting_options, added)
+  packages_before <<- count_packages()
+  unwanted <- sapply(setdiff(added, lasting_options), function(name) NULL, simplify = FALSE)
+  options(c(workspace$options, unwanted))
+  last_options <<- as.pairlist(as.list(.Options))
+}
 
 start_afresh <- function(workspace, seed) {
-  if (!identical(.Options, last_options)) {
-    options(workspace$options) # new options stay, since packages add theirs when they are loaded
-    last_options <<- as.pairlist(as.list(.Options))
-  }
+  if (!identical(.Options, last_options)) restore_options(workspace)
   if (!identical(getwd(), workspace$folder)) setwd(workspace$folder)
   set.seed(seed)
   if (.GlobalEnv$.Random.seed[1] != workspace$rng_code) {
@@ -64,6 +75,7 @@ load_function <- function(request) {
 
   workspace$target <- functions[[request$name]]
   remember_settings(workspace)
+  lasting_options <<- union(lasting_options, names(workspace$options))
   last_options <<- NULL
   workspaces[[length(workspaces) + 1]] <<- workspace
   found <- list(workspace = length(workspaces), libraries = libraries())

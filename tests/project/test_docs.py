@@ -147,3 +147,8 @@ def test_links_lead_somewhere(page):
         assert path.exists(), path
         if anchor:
             assert anchor in anchors(path), f"{path}#{anchor}"
+
+
+def test_the_readme_links_to_every_page():
+    readme, *others = PAGES
+    assert set(others) <= {path for path, _ in links(readme)}

@@ -2,10 +2,8 @@
 
 import shutil
 import sys
-import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import chdir
 from pathlib import Path
 from typing import Any
 
@@ -14,7 +12,7 @@ from sklearn.linear_model import QuantileRegressor
 from tabulate import tabulate
 from threadpoolctl import threadpool_limits
 
-from benchmarks.commands import DATA, simstudy, typical, write_study
+from benchmarks.commands import DATA, scratch_folder, simstudy, typical, write_study
 from benchmarks.timing import duration, publish
 from simstudy import load_results
 from simstudy.errors import counted
@@ -49,6 +47,7 @@ def peer_seconds() -> float:
 
 
 def table1() -> Iterator[Line]:
+    simstudy("run", "table1", "--replications", 1)  # compiles, if need be
     ours = typical("run", "table1", "--jobs", 1, "--fresh")
     with threadpool_limits(1):
         peer = peer_seconds()
@@ -56,12 +55,6 @@ def table1() -> Iterator[Line]:
     yield "Table 1 on one job", f"{duration(ours.seconds)}, {ours.megabytes:.0f} MB. {ratio}"
     yield "a finished Table 1 again, with its checks", duration(typical("run", "table1").seconds)
     yield "`--help`", duration(typical("--help", repeats=9).seconds)
-
-
-def jobs() -> Iterator[Line]:
-    words = "run", "table1", "--out", "jobs", "--fresh", "--replications", 10_000
-    one, two = (simstudy(*words, "--jobs", count).seconds for count in (1, 2))
-    yield "Table 1 at 10,000 replications, on one job and on two", f"{duration(one)} and {duration(two)}"
 
 
 def compiling() -> Iterator[Line]:
@@ -172,7 +165,7 @@ def features() -> Iterator[Line]:
 
 
 SECTIONS: dict[str, Callable[[], Iterator[Line]]] = {
-    section.__name__: section for section in (wide, in_r, compiling, scenarios, table1, features, scale, jobs)
+    section.__name__: section for section in (wide, in_r, compiling, scenarios, table1, features, scale)
 }
 
 
@@ -181,9 +174,7 @@ def main(names: list[str]) -> None:
     if unknown:
         sys.exit(f"There is no section {unknown.pop()}. The sections are: {', '.join(SECTIONS)}.")
     rows: list[Line] = []
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        if not names or {"table1", "jobs"} & set(names):
-            simstudy("run", "table1", "--replications", 1)  # compiles, if need be
+    with scratch_folder():
         for name in names or SECTIONS:
             print(f"Timing: {name}", file=sys.stderr)
             rows += SECTIONS[name]()

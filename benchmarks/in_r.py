@@ -5,19 +5,14 @@
 All three use the first Rscript on the PATH. conda-forge has r-simdesign.
 """
 
-import os
 import shutil
 import statistics
 import sys
-import tempfile
-from contextlib import chdir
-from pathlib import Path
 from typing import NamedTuple
 
 from tabulate import tabulate
 
-from benchmarks.commands import simstudy, timed, write_study
-from benchmarks.studies import has_simdesign
+from benchmarks.commands import has_simdesign, one_core, scratch_folder, simstudy, timed, write_study
 from benchmarks.timing import duration, publish, verdict
 
 
@@ -33,7 +28,7 @@ class Race(NamedTuple):
 
 RACES = {
     "tests": Race("two t tests, 30 rows to a group", 40_000, "groups", ("student", "welch"), {"effect": 0.5}),
-    "survival": Race("Cox and Weibull models, 300 rows", 4_000, "trial", ("cox", "weibull"), {"trt": -0.5}),
+    "survival": Race("Cox and Weibull models, 300 rows", 2_000, "trial", ("cox", "weibull"), {"trt": -0.5}),
 }
 ROUNDS = 3
 MOST_OVER_THE_LOOP = 1.3
@@ -46,6 +41,7 @@ HEADINGS = [
     f"at most {MOST_OVER_THE_LOOP}",
     "SimDesign",
     "SimDesign over ours",
+    "ahead of SimDesign",
 ]
 METHOD = (
     f"Times are wall-clock on one core, start-up included, and the median of {ROUNDS} rounds in which the "
@@ -76,7 +72,7 @@ def race(name: str, peers: list[str]) -> list[str]:
     row = [study.title, f"{study.replications:,}", duration(ours), duration(loop), f"{ours / loop:.2f}"]
     row.append(verdict(ours <= MOST_OVER_THE_LOOP * loop))
     for theirs in others:
-        row += [duration(theirs), f"{theirs / ours:.2f}"]
+        row += [duration(theirs), f"{theirs / ours:.2f}", verdict(ours < theirs)]
     return row
 
 
@@ -84,14 +80,7 @@ def main(names: list[str]) -> None:
     peers = ["loop"]
     if has_simdesign():
         peers.append("SimDesign")
-    else:
-        print("Skipped: SimDesign, which is not installed.", file=sys.stderr)
-    if sys.platform == "linux":  # or Python would work on one core while R works on another
-        os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})
-
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
-        for source in ("in_r.R", "in_r_peers.R"):
-            shutil.copy(Path(__file__).with_name(source), source)
+    with scratch_folder(), one_core():  # or Python would work on one core while R works on another
         rows = [race(name, peers) for name in names or RACES]
     table = tabulate(rows, HEADINGS[: len(rows[0])], "github", disable_numparse=True)
     page = f"# Studies in R\n\nFrom `python -m benchmarks.in_r`. {METHOD}\n\n{table}\n"

@@ -6,19 +6,22 @@ The first Rscript on the PATH is used. conda-forge has r-simdesign.
 """
 
 import argparse
-import compileall
-import shutil
-import subprocess
 import sys
-import tempfile
-from contextlib import chdir
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from tabulate import tabulate
 
 from benchmarks import estimands
-from benchmarks.commands import DATA, Cost, one_core, simstudy, timed, write_study
+from benchmarks.commands import (
+    DATA,
+    Cost,
+    has_simdesign,
+    one_core,
+    scratch_folder,
+    simstudy,
+    timed,
+    write_study,
+)
 from benchmarks.timing import duration, publish, verdict
 
 CHEAP_REPLICATIONS = 60_000
@@ -106,11 +109,6 @@ target is {least_from_two_jobs}.
 """
 
 
-def has_simdesign() -> bool:
-    command = ["Rscript", "-e", "library(SimDesign)"]
-    return bool(shutil.which("Rscript")) and not subprocess.run(command, capture_output=True).returncode
-
-
 def race(name: str, with_r: bool, by_cpu: bool) -> dict[str, str]:
     """One row of a table."""
 
@@ -131,8 +129,7 @@ def race(name: str, with_r: bool, by_cpu: bool) -> dict[str, str]:
     if name in REAL:
         row["target"] = verdict(ours / loop <= MOST_OVER_THE_LOOP)
     elif with_r:
-        script = str(Path(__file__).with_name("simdesign.R"))
-        theirs = seconds(timed(["Rscript", script, name, str(case.replications)]))
+        theirs = seconds(timed(["Rscript", "simdesign.R", name, str(case.replications)]))
         row["SimDesign"] = duration(theirs)
         row["SimDesign over ours"] = f"{theirs / ours:.2f}"
         row["target"] = verdict(theirs / ours >= LEAST_OVER_SIMDESIGN)
@@ -165,11 +162,7 @@ def main() -> None:
     if not set(names) <= set(known):
         parser.error(f"the studies are: {', '.join(known)}")
     with_r = has_simdesign()
-    if not with_r:
-        print("Skipped: SimDesign, which is not installed.", file=sys.stderr)
-
-    compileall.compile_dir(Path(__file__).parents[1] / "simstudy", quiet=1)  # as installing it does
-    with tempfile.TemporaryDirectory() as folder, chdir(folder):
+    with scratch_folder():
         with one_core():
             real = [race(name, with_r, options.cpu) for name in REAL if name in names]
             cheap = [race(name, with_r, options.cpu) for name in CHEAP if name in names]

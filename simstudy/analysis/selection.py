@@ -91,9 +91,11 @@ class Selection:
         told = {method.label for scenario in scenarios for method in scenario.methods if method.knows_truth}
         return told & set(self.involved)
 
-    def shows_rates(self, measure: Measure) -> bool:
-        """Whether the numbers are shares of 1, or differences of such."""
-        return measure.is_rate and measure.times == 1 and self.comparison != "ratio" and not self.layout.solve
+    def full_rate(self, measure: Measure) -> float | None:
+        """What a rate of 100% is shown as. None unless the numbers are rates, or differences of such."""
+        if measure.is_rate and self.comparison != "ratio" and not self.layout.solve:
+            return measure.times
+        return None
 
     def leaders(self, group: Group, measure: Measure) -> list[str]:
         """The methods with the very best value."""

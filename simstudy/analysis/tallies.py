@@ -47,6 +47,11 @@ class Tally(NamedTuple):
         return self.used + self.discarded + self.failed
 
     @property
+    def to_do(self) -> int:
+        """The fits that are missing, or that lack a value which a run computes."""
+        return self.planned - self.stored + self.unmeasured
+
+    @property
     def has_one_data_set(self) -> bool:
         """Whether the replications all saw the same data, as when a generator sets its own seed."""
         drawn = self.stored - self.failures.get(STATUSES[NO_DATA], 0)

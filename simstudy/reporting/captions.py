@@ -1,11 +1,11 @@
 """A table's caption: its title, and what a reader must know to read any of its numbers."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from simstudy.analysis.selection import Selection
 from simstudy.reporting.formats import Words, joined, plain
-from simstudy.reporting.words import Glossary, declared
-from simstudy.study.model import MEASURE
+from simstudy.reporting.words import Glossary, declared, with_full_stop
+from simstudy.study.model import MEASURE, Scenario
 
 _REDUCTIONS = {"max": "largest", "min": "smallest", "mean": "mean", "worst": "worst"}
 
@@ -14,11 +14,7 @@ def title(selection: Selection) -> Words:
     """The caption's first sentence."""
     caption = selection.spec.caption
     words = declared(caption.model_dump() if caption else {}, f"Study {selection.summary.study.name}")
-    return Words(_with_full_stop(words.text), _with_full_stop(words.latex))
-
-
-def _with_full_stop(text: str) -> str:
-    return text if text.endswith((".", "?", "!")) else f"{text}."
+    return Words(with_full_stop(words.text), with_full_stop(words.latex))
 
 
 def conventions(selection: Selection, glossary: Glossary) -> Words:
@@ -65,11 +61,19 @@ def _replications(selection: Selection) -> str:
 
 
 def count_range(counts: Sequence[int]) -> str:
-    return f"{min(counts):,}" if min(counts) == max(counts) else f"{min(counts):,} to {max(counts):,}"
+    """Such as "500 to 1,000", or one number where all the counts are equal."""
+    if min(counts) == max(counts):
+        return f"{min(counts):,}"
+    return f"{min(counts):,} to {max(counts):,}"
+
+
+def data_notes(scenarios: Iterable[Scenario]) -> list[str]:
+    """What a reader must know of these scenarios' data, such as how many of a file's rows were dropped."""
+    return list(dict.fromkeys(note for scenario in scenarios for note in scenario.data.notes))
 
 
 def fits_to_do(selection: Selection) -> int:
     """How many of the table's fits are missing, or lack a value that a run computes."""
     summary = selection.summary
     tallies = (summary.tally(each, method) for each in selection.scenarios for method in selection.involved)
-    return sum(tally.planned - tally.stored + tally.unmeasured for tally in tallies)
+    return sum(tally.to_do for tally in tallies)

@@ -91,7 +91,12 @@ def _rounded(number: float, figures: int) -> str:
 
 
 def compare_studies(old: Summary, new: Summary) -> Diff:
-    """Compare the numbers of summary.csv and of every table."""
+    """Compare the numbers of summary.csv and of every table.
+
+    Args:
+        old: The earlier version's results.
+        new: The later version's.
+    """
     revision = Revision(old, new)
     warnings = [*_warnings("old", old), *_warnings("new", new)]
     leaders = [_leaders_note(each) for each in revision.new_leaders()]
@@ -102,7 +107,7 @@ def compare_studies(old: Summary, new: Summary) -> Diff:
 def _warnings(side: str, summary: Summary) -> Iterator[str]:
     if summary.outdated:
         yield f"Since the {side} results were computed, {'; '.join(summary.outdated)}."
-    if any(tally.stored < tally.planned or tally.unmeasured for tally in summary.tallies):
+    if any(tally.to_do for tally in summary.tallies):
         yield f"The {side} results are unfinished."
 
 

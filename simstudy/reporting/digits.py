@@ -18,7 +18,13 @@ _ROUNDS_UP = 0.95  # an error of 0.0096 is shown as 0.01
 
 
 def decimals_for(measurements: Sequence[Measurement], digits: int | None, *, rates: bool) -> list[int]:
-    """The decimals of one measure's values: `digits`, or else as alike as their precision allows."""
+    """The decimals of each of one measure's values. They are as alike as the values' precision allows.
+
+    Args:
+        measurements: The values, with their Monte Carlo errors.
+        digits: The decimals that the user has asked for, if any.
+        rates: Whether the values are shares of 1. These all get the same decimals.
+    """
     if digits is not None:
         return [digits] * len(measurements)
     values = np.array([each.value for each in measurements])
@@ -63,16 +69,22 @@ def _first_figure(sizes: Floats) -> Floats:
 
 
 @lru_cache(maxsize=2**16)
-def format_number(value: float, decimals: int, rate: bool = False) -> str:
-    """Only 0 is shown as 0, and only a rate of 1 as 1: other values get further decimals as needed."""
+def format_number(value: float, decimals: int, full_rate: float | None = None) -> str:
+    """Only 0 is shown as 0, and only a rate of 100% as that. Other values get further decimals as needed.
+
+    Args:
+        value: The number. NaN gives no text.
+        decimals: The fewest decimals to show.
+        full_rate: If the number is a rate, the most that it can be: 1, or 100 for one in percent.
+    """
     if math.isnan(value):
         return ""
     if value == 0:
         return f"{0:.{decimals}f}"
     if not SMALLEST_FIXED <= abs(value) < LARGEST_FIXED:
         return f"{value:.2e}"
-    special = (0, 1) if rate and value != 1 else (0,)
-    while round(value, decimals) in special:
+    misleading = {0, full_rate} - {value}
+    while round(value, decimals) in misleading:
         decimals += 1
     return f"{value:.{decimals}f}"
 
@@ -82,7 +94,12 @@ def shown_decimals(text: str, decimals: int) -> int:
     return decimals if "e" in text else max(decimals, len(text.partition(".")[2]))
 
 
-def format_interval(found: Measurement, decimals: int, rate: bool) -> tuple[str, ...]:
-    """Both ends, or nothing if either is unknown."""
-    ends = format_number(found.low, decimals, rate), format_number(found.high, decimals, rate)
+def format_interval(found: Measurement, decimals: int, full_rate: float | None) -> tuple[str, ...]:
+    """Both ends as `format_number` gives them, or nothing if either is unknown."""
+    ends = format_number(found.low, decimals, full_rate), format_number(found.high, decimals, full_rate)
     return ends if all(ends) else ()
+
+
+def to_figures(value: float, figures: int) -> float:
+    """The value, rounded to so many significant figures."""
+    return float(f"{value:.{figures}g}")

@@ -28,7 +28,14 @@ _AWKWARD = re.compile(r"[%#{}\\^/<]| (?= )|[^\S ]")
 
 
 def render_macros(selections: dict[str, Selection]) -> str:
-    """`STUDY/LEVEL/.../METHOD/MEASURE` is a figure of the summary, and `STUDY:TABLE/...` of that table."""
+    """The text of macros.tex.
+
+    The key `STUDY/LEVEL/.../METHOD/MEASURE` quotes a number of summary.csv, and `STUDY:TABLE/...` one of
+    that table.
+
+    Args:
+        selections: The numbers of each of the study's tables, by its name.
+    """
     main = selections[MAIN_TABLE]
     study = main.summary.study
     everything = main if main.spec == TableSpec() else _whole_summary(main)
@@ -50,19 +57,23 @@ def _whole_summary(main: Selection) -> Selection:
 def _warnings(selection: Selection) -> Iterator[str]:
     if selection.summary.outdated:
         yield "These numbers are out of date"
+    if any(tally.to_do for tally in selection.summary.tallies):
+        yield "These numbers are of an unfinished run"
+    if any(tally.has_one_data_set for tally in selection.summary.tallies):
+        yield "Some of these numbers are of replications that all drew the same data set"
     if any(tally.unrepeatable for tally in selection.summary.tallies):
         yield "Some of these numbers are of a method that is not reproducible"
 
 
 @lru_cache(maxsize=2**14)
-def _part(label: str) -> str:
+def _key_part(label: str) -> str:
     return _AWKWARD.sub(lambda match: f"<{ord(match[0]):X}>", label)
 
 
 def _definitions(prefix: str, selection: Selection) -> Iterator[str]:
     for rounded in rounded_entries(selection):
         entry = rounded.entry
-        key = "/".join(map(_part, (prefix, *entry.group.levels.values(), entry.method, rounded.measure)))
+        key = "/".join(map(_key_part, (prefix, *entry.group.levels.values(), entry.method, rounded.measure)))
         yield rf"\simdefine{{{key}}}{_arguments(rounded)}%"
 
 
@@ -70,6 +81,6 @@ def _arguments(rounded: Rounded) -> str:
     """The value, its error, its interval and the count of replications, each in braces."""
     found = rounded.entry.found
     mcse = format_number(found.mcse, rounded.decimals)
-    interval = format_interval(found, rounded.decimals, rounded.is_rate)
+    interval = format_interval(found, rounded.decimals, rounded.full_rate)
     texts = [latex_number(rounded.text), latex_number(mcse), latex_bracket(interval) or "--", found.used]
     return "".join(f"{{{text}}}" for text in texts)

@@ -6,11 +6,12 @@ from collections.abc import Iterator, Mapping
 
 from simstudy.analysis.quantities import caution_of
 from simstudy.analysis.selection import Entry, Selection
+from simstudy.analysis.tallies import Tally
 from simstudy.errors import counted
 from simstudy.records.measure import Measure, OwnStatistic
-from simstudy.reporting.captions import count_range, fits_to_do
+from simstudy.reporting.captions import count_range, data_notes, fits_to_do
 from simstudy.reporting.formats import BOLD, FEWER, Words, joined, plain
-from simstudy.reporting.words import Glossary, definition
+from simstudy.reporting.words import Glossary
 from simstudy.study.model import Scenario
 from simstudy.study.quantities import offer_for
 
@@ -24,7 +25,12 @@ _BRACKETS = {
 
 
 def footnotes(selection: Selection, glossary: Glossary) -> Iterator[Words]:
-    """What was left out or went wrong, which every table says; and then, with `notes`, the definitions."""
+    """Every table says what was left out or went wrong. With `notes`, the definitions follow.
+
+    Args:
+        selection: The table's numbers and their layout.
+        glossary: The study's wording.
+    """
     entries = [entry for own in selection.entries.values() for entry in own]
     yield from _state(selection)
     if any(entry.has_fewer for entry in entries):
@@ -33,7 +39,7 @@ def footnotes(selection: Selection, glossary: Glossary) -> Iterator[Words]:
     for method in selection.involved:
         yield from _troubles(selection, glossary, method)
     yield from _undefined(selection, glossary)
-    yield from _unsolved(selection, glossary, entries)
+    yield from _unsolved(glossary, entries)
     yield from _cautions(selection, glossary)
     yield from _precision(selection, glossary)
     if selection.spec.notes:
@@ -53,7 +59,8 @@ def _state(selection: Selection) -> Iterator[Words]:
 
 
 def _data(selection: Selection, glossary: Glossary) -> Iterator[Words]:
-    summary, scenarios = selection.summary, selection.scenarios
+    summary = selection.summary
+    scenarios = selection.scenarios
     if selection.spec.common:
         counts = [int(summary.finished_by_all(each, selection.involved).sum()) for each in scenarios]
         yield plain(
@@ -67,8 +74,7 @@ def _data(selection: Selection, glossary: Glossary) -> Iterator[Words]:
             + where
             + ", so these numbers say nothing of new data. Check whether the generator sets its own seed."
         )
-    for note in dict.fromkeys(note for scenario in scenarios for note in scenario.data.notes):
-        yield plain(note)
+    yield from map(plain, data_notes(scenarios))
 
 
 def _by_scenario(glossary: Glossary, details: Mapping[Scenario, str]) -> Words:
@@ -79,12 +85,15 @@ def _by_scenario(glossary: Glossary, details: Mapping[Scenario, str]) -> Words:
         parts.append(glossary.scenario(scenario.levels) + colon + detail)
     if len(details) > len(parts):
         parts.append(plain(f"and {counted(len(details) - len(parts), 'more scenario')}"))
-    return " (" + joined("; ", parts) + ")" if parts[0].text else Words()
+    listed = joined("; ", parts)
+    return " (" + listed + ")" if listed.text else Words()
 
 
 def _troubles(selection: Selection, glossary: Glossary, method: str) -> Iterator[Words]:
+    """The counts of one method's fits that failed, were discarded, did not converge or gave a warning."""
+    study = selection.summary.study
     tallies = {scenario: selection.summary.tally(scenario, method) for scenario in selection.scenarios}
-    of_all = f"of {counted(sum(tally.stored for tally in tallies.values()), 'fit')}"
+    stored = sum(tally.stored for tally in tallies.values())
     name = glossary.name(method)
     if any(tally.unrepeatable for tally in tallies.values()):
         yield name + " is not reproducible: given the same data and seeds again, it gave another fit."
@@ -92,17 +101,13 @@ def _troubles(selection: Selection, glossary: Glossary, method: str) -> Iterator
     if prevented:
         reason = "as for want of memory. The next run tries again."
         yield name + f": the machine prevented {counted(prevented, 'fit')}, {reason}"
+
+    of_all = f"of {counted(stored, 'fit')}"
     failed = {scenario: tally for scenario, tally in tallies.items() if tally.failures}
-    if failed and selection.summary.study.is_imported:
-        count = sum(tally.failed for tally in failed.values())
-        total = counted(sum(tally.stored for tally in tallies.values()), "replication")
-        details = {each: f"{tally.failed:,}" if each.levels else "" for each, tally in failed.items()}
-        yield (
-            name
-            + f": the file has no estimate for {count:,} of {total}"
-            + _by_scenario(glossary, details)
-            + "."
-        )
+    if failed and study.is_imported:
+        count, where = _count_by_scenario(glossary, tallies, "failed")
+        total = counted(stored, "replication")
+        yield name + f": the file has no estimate for {count:,} of {total}" + where + "."
     elif failed:
         causes = sum((Counter(tally.failures) for tally in failed.values()), Counter[str]())
         details = {each: f"{tally.used:,} used, {tally.failed:,} failed" for each, tally in failed.items()}
@@ -110,15 +115,23 @@ def _troubles(selection: Selection, glossary: Glossary, method: str) -> Iterator
         sentence = f": {causes.total():,} {of_all} failed and are left out"
         yield name + sentence + _by_scenario(glossary, details) + f". By cause: {by_cause}."
     fates = {
-        "discarded": f"are discarded, since {selection.summary.study.discard}",
+        "discarded": f"are discarded, since {study.discard}",
         "unconverged": "did not converge and are included",
         "warned": "gave a warning and are included",
     }
     for field, fate in fates.items():
-        counts = {each: getattr(tally, field) for each, tally in tallies.items() if getattr(tally, field)}
-        if counts:
-            details = {each: f"{count:,}" if each.levels else "" for each, count in counts.items()}
-            yield name + f": {sum(counts.values()):,} {of_all} {fate}" + _by_scenario(glossary, details) + "."
+        count, where = _count_by_scenario(glossary, tallies, field)
+        if count:
+            yield name + f": {count:,} {of_all} {fate}" + where + "."
+
+
+def _count_by_scenario(
+    glossary: Glossary, tallies: Mapping[Scenario, Tally], field: str
+) -> tuple[int, Words]:
+    """The total of one of the tallies' counts, and the scenarios that add to it, in parentheses."""
+    counts = {each: getattr(tally, field) for each, tally in tallies.items() if getattr(tally, field)}
+    details = {each: f"{count:,}" if each.levels else "" for each, count in counts.items()}
+    return sum(counts.values()), _by_scenario(glossary, details)
 
 
 def _undefined(selection: Selection, glossary: Glossary) -> Iterator[Words]:
@@ -153,23 +166,19 @@ def _undefined(selection: Selection, glossary: Glossary) -> Iterator[Words]:
             yield "The statistic of " + glossary.measure(measure) + advice
 
 
-def _unsolved(selection: Selection, glossary: Glossary, entries: list[Entry]) -> Iterator[Words]:
-    for reason in dict.fromkeys(entry.unsolved for entry in entries if entry.unsolved):
-        places = [
-            joined(
-                ", ",
-                [
-                    *(glossary.level(*level) for level in entry.group.levels.items()),
-                    glossary.name(entry.method),
-                ],
-            )
-            for entry in entries
-            if entry.unsolved is reason
-        ]
+def _unsolved(glossary: Glossary, entries: list[Entry]) -> Iterator[Words]:
+    """Where `solve` has no answer, and why."""
+    by_reason: dict[str, list[Words]] = {}
+    for entry in entries:
+        if entry.unsolved:
+            levels = [glossary.level(*level) for level in entry.group.levels.items()]
+            place = joined(", ", [*levels, glossary.name(entry.method)])
+            by_reason.setdefault(entry.unsolved.value, []).append(place)
+    for reason, places in by_reason.items():
         listed = joined("; ", places[:_MOST_SCENARIOS_LISTED])
         if len(places) > _MOST_SCENARIOS_LISTED:
             listed += f"; and {len(places) - _MOST_SCENARIOS_LISTED:,} more"
-        yield f"There is no number where {reason.value} (" + listed + ")."
+        yield f"There is no number where {reason} (" + listed + ")."
 
 
 def _cautions(selection: Selection, glossary: Glossary) -> Iterator[Words]:
@@ -212,17 +221,15 @@ def _errors(selection: Selection, entries: list[Entry]) -> Iterator[Words]:
     if selection.brackets == "none":
         return
     yield plain(_BRACKETS[selection.brackets])
-    lacks_interval = any(
-        entry.found.used and math.isnan(entry.found.low + entry.found.high) for entry in entries
-    )
+    measured = [entry.found for entry in entries if entry.found.used]
+    lacks_interval = any(math.isnan(found.low) or math.isnan(found.high) for found in measured)
     if set(selection.layout.over.values()) - {"mean"}:
         note = (
             "An extreme has the error of the level that attains it, and overshoots where several come close."
         )
         yield plain(f"{note} A comparison then has no error." if selection.comparison else note)
-    if lacks_interval and (
-        selection.comparison == "ratio" or any(each.is_ratio for each in selection.measures)
-    ):
+    has_ratios = selection.comparison == "ratio" or any(each.is_ratio for each in selection.measures)
+    if lacks_interval and has_ratios:
         yield plain("A ratio to 0 has no value, and only a positive ratio has a Monte Carlo error.")
     if selection.layout.solve:
         note = "The intervals allow for the interpolation between the grid's levels."
@@ -253,5 +260,5 @@ def _definitions(selection: Selection, glossary: Glossary) -> Words:
         heading_says_all = quantity.formula and measure.names_statistic and not measure.has_own_name
         if not heading_says_all:
             name = glossary.family(measure) if measure.is_among_several else glossary.measure(measure)
-            definitions[measure.family] = name + f": {definition(measure)}."
+            definitions[measure.family] = name + f": {glossary.definition(measure)}."
     return joined(" ", [*definitions.values(), *formulas.values()])

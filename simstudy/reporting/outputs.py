@@ -6,6 +6,7 @@ from simstudy.analysis.selection import study_selections
 from simstudy.analysis.summary import SUMMARY_COLUMNS, Summary
 from simstudy.errors import InputError
 from simstudy.records.keys import content_key
+from simstudy.reporting.digits import to_figures
 from simstudy.reporting.formats import Table, csv_text, render
 from simstudy.reporting.macros import render_macros
 from simstudy.reporting.published import comparison_csv, comparison_table
@@ -22,11 +23,11 @@ _FIGURES = 10  # Processors differ in the last few of a double's 16.
 
 
 def render_summary(summary: Summary) -> str:
-    rows = (
-        (*row[:-4], *(float(f"{number:.{_FIGURES}g}") for number in row[-4:-2]), *row[-2:])
-        for row in summary.rows()
-    )
-    return csv_text([[*summary.study.factors, *SUMMARY_COLUMNS], *rows])
+    """The text of summary.csv."""
+    rows: list[list[str | float]] = [[*summary.study.factors, *SUMMARY_COLUMNS]]
+    for *labels, value, mcse, used, failed in summary.rows():
+        rows.append([*labels, to_figures(value, _FIGURES), to_figures(mcse, _FIGURES), used, failed])
+    return csv_text(rows)
 
 
 def _table_stem(name: str) -> str:
@@ -87,7 +88,10 @@ class Outputs:
             move(self.path / name, self.path / new_name)
 
     def write(self, summary: Summary) -> Table:
-        """Returns the main table. All is rendered first, so that an error cannot leave old beside new."""
+        """Write the summary, the tables and the macros, renew any report, and return the main table.
+
+        Every text is rendered before any is written, so that an error cannot leave old files beside new.
+        """
         study = summary.study
         selections = study_selections(summary)
         tables = {name: build_table(selection, name) for name, selection in selections.items()}
@@ -104,7 +108,7 @@ class Outputs:
         return tables[MAIN_TABLE]
 
     def write_report(self, summary: Summary) -> list[Path]:
-        """Returns the files written, the page last."""
+        """Write the figures and the report, and return their paths. The page is last."""
         from simstudy.reporting.report.page import report_files
 
         files = report_files(summary)

@@ -6,7 +6,8 @@ from collections.abc import Iterator
 from simstudy.analysis.published import BORDERLINE, DIFFERS, Comparison, compare_published
 from simstudy.analysis.summary import Summary
 from simstudy.errors import counted
-from simstudy.reporting.digits import RATE_DECIMALS, format_number
+from simstudy.reporting.captions import data_notes
+from simstudy.reporting.digits import RATE_DECIMALS, format_number, to_figures
 from simstudy.reporting.formats import Cell, Column, Row, Table, Words, csv_text, plain
 from simstudy.reporting.words import Glossary
 from simstudy.study.model import METHOD
@@ -14,6 +15,7 @@ from simstudy.study.model import METHOD
 PUBLISHED = "published"
 """The name by which the comparison is asked for, as a table."""
 
+_CSV_FIGURES = 5
 _MARKS = {"agrees": "", "borderline": "? ", "differs": "! ", "unknown": ""}
 _LEGEND = (
     "z is the gap, less the published rounding, over the Monte Carlo error of both studies. "
@@ -23,35 +25,40 @@ _LEGEND = (
 
 
 def comparison_table(summary: Summary) -> Table:
+    """Each row of our figures above the published ones, with a note on each cell that does not agree."""
     study = summary.study
     cells = compare_published(summary)
     words = Glossary(study)
     measures = {cell.measure.name: cell.measure for cell in cells}
     by_row: dict[tuple[str, ...], dict[str, Comparison]] = {}
     for cell in cells:
-        by_row.setdefault((*cell.scenario.levels.values(), cell.method), {})[cell.measure.name] = cell
+        key = (*cell.scenario.levels.values(), cell.method)
+        by_row.setdefault(key, {})[cell.measure.name] = cell
     rows = []
     for key, own in by_row.items():
+        labels = [words.name(name) for name in key]
         for source, cell_of in (("computed", _computed_cell), ("published", _published_cell)):
             numbers = tuple(cell_of(own[name]) if name in own else Cell() for name in measures)
-            rows.append(Row((*key, source), (*map(words.name, key), plain(source)), numbers))
+            rows.append(Row((*key, source), (*labels, plain(source)), numbers))
     stub = [Column(axis, (words.axis(axis),)) for axis in (*study.factors, METHOD)]
+    stub.append(Column("source", (plain("Source"),)))
+    columns = [Column(name, words.measure_parts(measure)) for name, measure in measures.items()]
+    notes = [plain(_LEGEND), plain(agreement(cells)), *_exceptions(cells, words), *_omissions(summary)]
     return Table(
         name=f"{study.name}:{PUBLISHED}",
         title=plain(f"Study {study.name}, beside {study.published['source'].rstrip('.')}."),
         conventions=plain(_conventions(summary)),
-        stub=(*stub, Column("source", (plain("Source"),))),
-        columns=tuple(Column(name, words.measure_parts(measure)) for name, measure in measures.items()),
+        stub=tuple(stub),
+        columns=tuple(columns),
         rows=tuple(rows),
-        notes=(plain(_LEGEND), plain(agreement(cells)), *_exceptions(cells, words), *_omissions(summary)),
+        notes=tuple(notes),
     )
 
 
 def _conventions(summary: Summary) -> str:
-    text = (
-        f" The published figures come from {counted(summary.study.published['replications'], 'replication')}."
-    )
-    if summary.outdated or any(tally.stored < tally.planned for tally in summary.tallies):
+    replications = counted(summary.study.published["replications"], "replication")
+    text = f" The published figures come from {replications}."
+    if summary.outdated or any(tally.to_do for tally in summary.tallies):
         text += " Ours are unfinished or out of date."
     return text
 
@@ -62,20 +69,20 @@ def _omissions(summary: Summary) -> Iterator[Words]:
     discarded = sum(tally.discarded for tally in summary.tallies)
     if failed or discarded:
         yield plain(f"Our figures leave out {counted(failed, 'failed fit')} and {discarded:,} discarded.")
-    for note in dict.fromkeys(note for section in summary.study.sections for note in section.notes):
-        yield plain(note)
+    yield from map(plain, data_notes(summary.study.scenarios))
 
 
 def agreement(cells: list[Comparison]) -> str:
+    """A sentence that counts the cells that agree."""
     return f"{sum(cell.verdict == 'agrees' for cell in cells)} of {len(cells)} cells agree."
 
 
 def _formatted(cell: Comparison, value: float, further_decimals: int = 0) -> str:
     """To as many decimals as were published."""
-    is_share = cell.measure.is_rate and cell.measure.times == 1
+    full_rate = cell.measure.times if cell.measure.is_rate else None
     published_decimals = round(-math.log10(2 * cell.rounding))
-    decimals = max(published_decimals, RATE_DECIMALS if is_share else 0)
-    return format_number(value, decimals + further_decimals, is_share)
+    decimals = max(published_decimals, RATE_DECIMALS if full_rate == 1 else 0)
+    return format_number(value, decimals + further_decimals, full_rate)
 
 
 def _computed_cell(cell: Comparison) -> Cell:
@@ -99,13 +106,19 @@ def _exceptions(cells: list[Comparison], words: Glossary) -> Iterator[Words]:
 
 
 def comparison_csv(summary: Summary) -> str:
+    """The text of comparison.csv, which has a line for each published figure."""
     study = summary.study
     rows: list[list[str | float]] = [
         [*study.factors, "method", "measure", "computed", "mcse", "published", "gap_se", "z", "verdict"]
     ]
     for cell in compare_published(summary):
-        numbers = cell.computed.value, cell.computed.mcse, cell.published, cell.error
-        rounded = [float(f"{number:.5g}") for number in numbers]
+        numbers = [
+            to_figures(cell.computed.value, _CSV_FIGURES),
+            to_figures(cell.computed.mcse, _CSV_FIGURES),
+            cell.published,
+            to_figures(cell.error, _CSV_FIGURES),
+            round(cell.z, 2),
+        ]
         levels = [study.level_value(factor, label) for factor, label in cell.scenario.levels.items()]
-        rows.append([*levels, cell.method, cell.measure.name, *rounded, round(cell.z, 2), cell.verdict])
+        rows.append([*levels, cell.method, cell.measure.name, *numbers, cell.verdict])
     return csv_text(rows)

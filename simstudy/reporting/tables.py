@@ -20,28 +20,42 @@ _CSV_NUMBERS = {"none": (), "mcse": ("mcse",), "interval": ("low", "high"), "sd"
 
 
 class Rounded(NamedTuple):
-    """An entry with its measure's name, its number as `text`, and the `decimals` for what is in brackets."""
+    """An entry of a table, with its number as it is printed.
+
+    Attributes:
+        entry: The entry.
+        measure: The name of its measure.
+        text: Its number.
+        decimals: Those of what follows the number in brackets.
+        full_rate: If the number is a rate, the most that it can be.
+    """
 
     entry: Entry
     measure: str
     text: str
     decimals: int
-    is_rate: bool
+    full_rate: float | None
 
 
 def rounded_entries(selection: Selection) -> Iterator[Rounded]:
     """Each measure's numbers are rounded alike, as far as their precision allows."""
     for measure in selection.measures:
         entries = selection.entries[measure.name]
-        is_rate = selection.shows_rates(measure)
+        full_rate = selection.full_rate(measure)
         digits = selection.layout.digits.get(measure.name)
-        all_decimals = decimals_for([entry.found for entry in entries], digits, rates=is_rate)
+        all_decimals = decimals_for([entry.found for entry in entries], digits, rates=full_rate == 1)
         for entry, decimals in zip(entries, all_decimals, strict=True):
-            text = format_number(entry.found.value, decimals, is_rate)
-            yield Rounded(entry, measure.name, text, shown_decimals(text, decimals), is_rate)
+            text = format_number(entry.found.value, decimals, full_rate)
+            yield Rounded(entry, measure.name, text, shown_decimals(text, decimals), full_rate)
 
 
 def build_table(selection: Selection, name: str = MAIN_TABLE) -> Table:
+    """A finished table, with its caption and notes.
+
+    Args:
+        selection: Its numbers and their layout.
+        name: Its name in the study file.
+    """
     study = selection.summary.study
     layout = selection.layout
     glossary = Glossary(study)
@@ -53,9 +67,10 @@ def build_table(selection: Selection, name: str = MAIN_TABLE) -> Table:
         by_column.setdefault(column, {})[row] = rounded
     row_keys = _ordered(selection, layout.rows, (row for column in by_column.values() for row in column))
     column_keys = _ordered(selection, layout.columns, by_column)
-    columns = [
-        _cells([by_column[key].get(row) for row in row_keys], selection.brackets) for key in column_keys
-    ]
+    columns = []
+    for key in column_keys:
+        entries = [by_column[key].get(row) for row in row_keys]
+        columns.append(_cells(entries, selection.brackets))
 
     @cache
     def label(axis: str, level: str) -> Words:
@@ -64,11 +79,12 @@ def build_table(selection: Selection, name: str = MAIN_TABLE) -> Table:
     rows = []
     for key, cells in zip(row_keys, zip(*columns, strict=True), strict=True):
         rows.append(Row(key, tuple(map(label, layout.rows, key)), cells))
+    stub = [Column(axis, (glossary.axis(axis),)) for axis in layout.rows]
     return Table(
         name=study.name if name == MAIN_TABLE else f"{study.name}:{name}",
         title=captions.title(selection),
         conventions=captions.conventions(selection, glossary),
-        stub=tuple(Column(axis, (glossary.axis(axis),)) for axis in layout.rows),
+        stub=tuple(stub),
         columns=tuple(_column(selection, glossary, key) for key in column_keys),
         rows=tuple(rows),
         notes=tuple(footnotes(selection, glossary)),
@@ -137,7 +153,7 @@ def _cell(rounded: Rounded, padding: str, brackets: str) -> Cell:
     bracket: tuple[str, ...] = ()
     if brackets == "interval":
         numbers |= {"low": found.low, "high": found.high}
-        bracket = format_interval(found, rounded.decimals, rounded.is_rate)
+        bracket = format_interval(found, rounded.decimals, rounded.full_rate)
     elif brackets != "none":
         numbers[brackets] = entry.sd if brackets == "sd" else found.mcse
         spread = format_number(numbers[brackets], rounded.decimals)

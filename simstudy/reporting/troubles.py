@@ -21,7 +21,15 @@ FAILED = "failed"
 
 @dataclass
 class Incident:
-    """So many fits met one kind of trouble. `replication` and `message` are the first one's."""
+    """The fits that met one kind of trouble.
+
+    Attributes:
+        verb: What they did, such as "failed" or "warned".
+        kind: Their messages' common start, such as the name of an exception.
+        replication: That of the first of them.
+        message: The first line of its message.
+        count: How many they are.
+    """
 
     verb: str
     kind: str
@@ -54,6 +62,7 @@ def gravity(incident: Incident) -> tuple[bool, int]:
 
 
 def find_troubles(summary: Summary) -> list[Trouble]:
+    """One for each method and scenario in which a fit met trouble or did not converge."""
     fits = summary.fits
     incidents: dict[tuple[int, int], dict[tuple[str, str], Incident]] = defaultdict(dict)
     for line, verb, message in sorted(_events(summary)):
@@ -81,15 +90,13 @@ def _events(summary: Summary) -> Iterator[_Event]:
     ]
     for verb, column, flags in of_fits:
         lines = np.flatnonzero(flags)
-        yield from _read_events(
-            verb, column, ((lines[places], batch) for places, batch in fits.batches(lines))
-        )
+        batches = ((lines[places], batch) for places, batch in fits.batches(lines))
+        yield from _read_events(verb, column, batches)
     for measure in stored_measures(summary.study):
         stored = fits.stored_values(measure.source)
         has_failed = ~np.isin(stored.status, (MISSING, OK))
-        yield from _read_events(
-            f"had no value of {measure.name}", "message", fits.stored_batches(stored, has_failed)
-        )
+        verb = f"had no value of {measure.name}"
+        yield from _read_events(verb, "message", fits.stored_batches(stored, has_failed))
 
 
 def _read_events(verb: str, column: str, batches: Iterable[tuple[Integers, Batch]]) -> Iterator[_Event]:

@@ -28,7 +28,12 @@ def declared(label: Mapping[str, Any], default: str) -> Words:
     return Words(words.text, label.get("latex") or words.latex)
 
 
-def statistic_heading(statistic: Statistic) -> str:
+def with_full_stop(text: str) -> str:
+    """The text as a sentence that ends."""
+    return text if text.endswith((".", "?", "!")) else f"{text}."
+
+
+def _statistic_heading(statistic: Statistic) -> str:
     if isinstance(statistic, Quantile):
         return f"{100 * statistic.share:g}%"
     if isinstance(statistic, OwnStatistic):
@@ -48,24 +53,13 @@ def _function_name(use: str) -> str:
     return use.rpartition(":")[2].partition("@")[0]
 
 
-def definition(measure: Measure) -> str:
-    """What a measure is, as words that can follow its name and a colon."""
-    quantity = measure.quantity
-    if measure.statistic == quantity.statistic and quantity.meaning:
-        text = _with_parameters(quantity.meaning, measure)
-    else:
-        text = f"{_statistic_noun(measure.statistic)} of {_with_parameters(quantity.each, measure)}"
-    if measure.is_own:
-        text += "".join(f", with {key} = {_setting(measure, key)}" for key in measure.parameters)
-    if quantity.needs_reference:
-        text += f" of {measure.relative_to}"
-    elif measure.divides_fit_by_fit:
-        text += f", each fit's over that of {measure.relative_to} on the same data"
-    elif measure.relative_to is not None:
-        text += f", divided by the same for {measure.relative_to}"
-    if measure.times != 1 or "times" in measure.typed:
-        text += f", times {measure.typed.get('times') or f'{measure.times:g}'}"
-    return text
+def _scaling(measure: Measure) -> str:
+    """Such as ", times 100". A multiplier that differs between the scenarios goes by its formula."""
+    if "times" in measure.typed:
+        return f", times {measure.typed['times']}"
+    if measure.times != 1:
+        return f", times {measure.times:g}"
+    return ""
 
 
 def _with_parameters(template: str, measure: Measure) -> str:
@@ -99,16 +93,18 @@ class Glossary:
 
     def __init__(self, study: Study) -> None:
         self._labels = study.labels
-        self._uses = Counter(
-            [*study.method_labels, *(each for own in study.factors.values() for each in own)]
-        )
-        self._speaks: dict[str, bool] = {}
         self._factors = study.factors
+        self._uses = Counter(study.method_labels)  # How many methods and levels have each label.
+        for levels in study.factors.values():
+            self._uses.update(list(levels))
+        self._speaks: dict[str, bool] = {}  # For each factor, whether all its labels speak for themselves.
 
     def name(self, name: str, default: str | None = None) -> Words:
+        """The wording that `labels` gives this name, or else the `default`, or else the name itself."""
         return declared(self._labels.get(name, {}), default or name)
 
     def axis(self, axis: str) -> Words:
+        """The heading of a factor, of the methods or of the measures."""
         return self.name(axis, axis.capitalize() if axis in (METHOD, MEASURE) else axis)
 
     def level(self, factor: str, label: str) -> Words:
@@ -122,6 +118,7 @@ class Glossary:
         return self.name(label) if self._speaks[factor] else self.level(factor, label)
 
     def scenario(self, levels: Mapping[str, str]) -> Words:
+        """Each level with its factor, as in "n = 100, error = Cauchy"."""
         return joined(", ", (self.level(factor, label) for factor, label in levels.items()))
 
     def measure_parts(self, measure: Measure) -> tuple[Words, Words]:
@@ -145,14 +142,32 @@ class Glossary:
         spanning, heading = self._family_parts(measure)
         return spanning + ", " + _in_sentence(heading.text) if spanning.text else heading
 
+    def definition(self, measure: Measure) -> str:
+        """What a measure is, as words that can follow its name and a colon."""
+        quantity = measure.quantity
+        if measure.statistic == quantity.statistic and quantity.meaning:
+            text = _with_parameters(quantity.meaning, measure)
+        else:
+            text = f"{_statistic_noun(measure.statistic)} of {_with_parameters(quantity.each, measure)}"
+        if measure.is_own:
+            text += "".join(f", with {key} = {_setting(measure, key)}" for key in measure.parameters)
+        if measure.relative_to is not None:
+            other = self.name(measure.relative_to).text
+            if quantity.needs_reference:
+                text += f" of {other}"
+            elif measure.divides_fit_by_fit:
+                text += f", each fit's over that of {other} on the same data"
+            else:
+                text += f", divided by the same for {other}"
+        return text + _scaling(measure)
+
     def each_fit(self, measure: Measure) -> str:
         """What one fit's value of the measure is called, such as "Error" for a bias."""
         quantity = measure.quantity
         text = quantity.each_heading or self.name(quantity.heading).text
         if measure.relative_to is not None:
             text += f" over that of {self.name(measure.relative_to).text}"
-        if measure.times != 1 or "times" in measure.typed:
-            text += f", times {measure.typed.get('times') or f'{measure.times:g}'}"
+        text += _scaling(measure)
         if measure.component is not None:
             text += f", {self.name(measure.component).text}"
         return text
@@ -162,7 +177,7 @@ class Glossary:
             return Words(), self.name(measure.family)
         heading = self.name(_quantity_heading(measure))
         if measure.names_statistic:
-            return heading, plain(statistic_heading(measure.statistic))
+            return heading, plain(_statistic_heading(measure.statistic))
         return Words(), heading
 
     def _speaks_for_itself(self, label: str) -> bool:

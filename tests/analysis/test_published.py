@@ -59,3 +59,8 @@ def test_a_figure_that_is_far_larger_differs(study, tmp_path):
     compared = compare_published(results.analysis)
     assert [cell.verdict for cell in compared] == ["differs", "agrees"]
     assert compared[0].error == pytest.approx(np.sqrt(2) * compared[0].computed.mcse)
+
+
+def test_the_comparison_keeps_every_digit_of_a_published_figure(study, tmp_path):
+    run_study(study("me_median: 1234.567"), tmp_path / "out", jobs=1)
+    assert ",1234.567," in (tmp_path / "out" / "comparison.csv").read_text()

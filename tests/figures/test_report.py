@@ -4,6 +4,8 @@ from html import unescape
 
 import pytest
 
+from simstudy.analysis.selection import study_selections
+from simstudy.reporting.macros import render_macros
 from simstudy.reporting.outputs import Outputs
 from simstudy.reporting.report.design import data_parts as parts_of
 from simstudy.reporting.report.design import method_parts
@@ -91,6 +93,8 @@ def test_an_unfinished_study_says_so(run):
     page = write_report(load_results(folder).analysis, folder)[-1].read_text(encoding="utf-8")
     assert "This study is unfinished: 4 of 6 fits" in page
     assert "Unfinished: 4 of 6 fits" in page
+    macros = render_macros(study_selections(load_results(folder).analysis))
+    assert r"\PackageWarning{simstudy}{These numbers are of an unfinished run}" in macros
 
 
 def test_table1s_design_in_formulas():
@@ -110,3 +114,36 @@ def test_each_part_names_only_the_factors_that_change_it(summary):
     errors = cases(data_parts(summary.study))["Errors, \N{GREEK SMALL LETTER EPSILON}"]
     assert errors == [("noise = low", "N(0, 0.5²)"), ("noise = high", "N(0, 2²)")]
     assert [when for when, _ in cases(method_parts(summary.study))["Shrunk"]] == ["by = 0", "by = 0.1"]
+
+
+@pytest.mark.parametrize(
+    ("key", "part"), [("snr", "Errors are rescaled to the signal-to-noise ratio"), ("test", "Test rows")]
+)
+def test_a_part_that_only_some_scenarios_have_says_which(key, part):
+    study = {
+        "replications": 1,
+        "grid": {"n": [10, 20], "extra": {"without": None, "with": 5}},
+        "data": {"n": "$n", "beta": [1], key: "$extra"},
+        "methods": {"A": "oracle"},
+    }
+    assert cases(data_parts(load_study(study)))[part] == [("extra = with", "5")]
+
+
+def test_discarded_fits_are_not_called_kept_and_a_divisor_goes_by_its_label(run):
+    results = run(
+        """
+        replications: 20
+        data: {n: 9, beta: [1, 0.3]}
+        methods: {A: own.py:shrunk, B: own.py:shrunk}
+        labels: {A: Alpha}
+        measures: [{name: ratio, of: me, relative_to: A}]
+        discard: model_size > 1
+        figures: {f: {}}
+        """
+    )
+    discarded = sum(tally.discarded for tally in results.analysis.tallies)
+    page = words(write_report(results.analysis, results.folder)[-1].read_text(encoding="utf-8"))
+    assert f"{discarded} of 40 fits are discarded, since model_size > 1. They are left out" in page
+    assert f"None of the {40 - discarded} other fits failed" in page
+    assert "over that of Alpha on the same data" in page
+    assert "that of A " not in page

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from simstudy.errors import counted
 from simstudy.reporting.figures.data import FigureData
-from simstudy.reporting.words import definition
 from simstudy.study.model import METHOD
 
 
 def measure_names(source: FigureData) -> str:
+    """The labels of the vertical axes, on one line."""
     labels = (source.y_label(measure).replace("\n", " ") for measure in source.layout.measures)
     return "; ".join(dict.fromkeys(labels))
 
@@ -16,7 +16,8 @@ def measure_names(source: FigureData) -> str:
 def definitions(source: FigureData) -> list[str]:
     """What each measure is, with its parameters, its scale and what it is divided by."""
     measures = [*source.layout.measures, *filter(None, [source.layout.at])]
-    sentences = (f"{source.words.family(measure).text}: {definition(measure)}." for measure in measures)
+    words = source.words
+    sentences = (f"{words.family(measure).text}: {words.definition(measure)}." for measure in measures)
     return list(dict.fromkeys(sentences))
 
 
@@ -38,7 +39,7 @@ def shortfalls(source: FigureData) -> Iterator[str]:
     tallies = [tally for own in by_method.values() for tally in own]
     planned = sum(tally.planned for tally in tallies)
     stored = sum(tally.stored for tally in tallies)
-    finished = stored - sum(tally.unmeasured for tally in tallies)
+    finished = planned - sum(tally.to_do for tally in tallies)
     failed = sum(tally.failed for tally in tallies)
     discarded = sum(tally.discarded for tally in tallies)
     unrepeatable = [method for method, own in by_method.items() if any(tally.unrepeatable for tally in own)]
@@ -46,6 +47,8 @@ def shortfalls(source: FigureData) -> Iterator[str]:
         yield f"Unfinished: {finished:,} of {planned:,} fits have run."
     if summary.outdated:
         yield "Out of date: run the study again."
+    if any(tally.has_one_data_set for tally in tallies):
+        yield "In some scenario, every replication drew the same data set."
     if unrepeatable:
         yield f"Not reproducible: {', '.join(map(source.name, unrepeatable))}."
     if failed and source.study.is_imported:

@@ -91,7 +91,11 @@ class FigureData:
         return [{axis: label} for label in self.layout.levels[axis]]
 
     def step_labels(self) -> list[str]:
-        return ["".join(self.name(label) for label in step.values()) for step in self.steps()]
+        """The wording of each of the `steps`."""
+        if not self.layout.along:
+            return [""]
+        [axis] = self.layout.along
+        return [self.name(label) for label in self.layout.levels[axis]]
 
     def scenario(self, cell: Cell) -> Scenario | None:
         """None where the study has no such combination of levels."""

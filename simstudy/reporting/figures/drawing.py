@@ -7,6 +7,7 @@ import matplotlib.style
 from matplotlib.figure import Figure
 
 from simstudy.analysis.summary import Summary
+from simstudy.reporting.captions import data_notes
 from simstudy.reporting.figures import (
     distribution,
     frequencies,
@@ -20,6 +21,7 @@ from simstudy.reporting.figures.canvas import wrapped
 from simstudy.reporting.figures.captions import fixed_levels, shortfalls, undefined_values
 from simstudy.reporting.figures.data import FigureData
 from simstudy.reporting.figures.style import SETTINGS
+from simstudy.reporting.words import with_full_stop
 from simstudy.study.figures import study_figures
 
 # Each module has three functions of a `FigureData`: `draw`, and for the caption `subject` and `explanation`.
@@ -64,7 +66,7 @@ def _rendered(name: str, source: FigureData) -> DrawnFigure:
 
 
 def draw_figure(source: FigureData) -> Figure:
-    """What was left out is said on the figure itself, since it may travel without its caption."""
+    """Draw one figure. It says itself which fits it lacks, since it may travel without its caption."""
     figure = _KINDS[source.spec.kind].draw(source)
     warning = " ".join(shortfalls(source))
     if warning:
@@ -75,6 +77,7 @@ def draw_figure(source: FigureData) -> Figure:
 
 
 def caption(source: FigureData) -> str:
+    """What the figure shows, how to read it, and what it leaves out."""
     kind = _KINDS[source.spec.kind]
     stated = source.spec.caption and source.spec.caption.text
     parts = [
@@ -83,5 +86,6 @@ def caption(source: FigureData) -> str:
         *kind.explanation(source),
         *shortfalls(source),
         *undefined_values(source),
+        *data_notes(source.layout.scenarios),
     ]
-    return " ".join(part if part.endswith((".", "?", "!")) else f"{part}." for part in parts if part)
+    return " ".join(with_full_stop(part) for part in parts if part)

@@ -1,5 +1,7 @@
 """A measure against a factor, with Monte Carlo bands."""
 
+import itertools
+
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
@@ -50,9 +52,9 @@ def _draw_panel(source: FigureData, panel: Panel) -> Floats:
         curve = source.curve(cells, panel.measure)
         if _is_numeric(source):
             x = _places(source, cells)
-            in_order = [
-                step for step in np.argsort(x) if source.scenario(cells[step]) and np.isfinite(x[step])
-            ]
+            was_run = np.array([source.scenario(cell) is not None for cell in cells])
+            is_shown = was_run & np.isfinite(x)
+            in_order = [step for step in np.argsort(x) if is_shown[step]]
             _draw_band(panel.axes, x[in_order], curve.take(in_order), series.style)
         else:
             x = scales.side_by_side(source, number, len(cells))
@@ -71,8 +73,9 @@ def _share_x(source: FigureData, panels: list[Panel]) -> None:
         for panel in panels:
             scales.name_steps(panel, source.step_labels())
         return
-    curves = [panel | series.cell for panel in source.panels for series in source.series]
-    places = np.unique(_places(source, [curve | step for curve in curves for step in source.steps()]))
+    combinations = itertools.product(source.panels, source.series, source.steps())
+    cells = [panel | series.cell | step for panel, series, step in combinations]
+    places = np.unique(_places(source, cells))
     places = places[np.isfinite(places)]
     if places.size:
         for panel in panels:

@@ -11,7 +11,6 @@ from simstudy.records.measure import Measure
 from simstudy.reporting.figures import canvas
 from simstudy.reporting.figures.canvas import Panel
 from simstudy.reporting.figures.data import Cell, FigureData
-from simstudy.reporting.words import definition
 from simstudy.study.measures import find_builtin
 from simstudy.study.quantities import offer_for
 
@@ -57,7 +56,7 @@ def subject(source: FigureData) -> str:
 
 
 def explanation(source: FigureData) -> list[str]:
-    return [f"{outcome.label}: {definition(outcome.measure)}." for outcome in _outcomes(source)]
+    return [f"{outcome.label}: {source.words.definition(outcome.measure)}." for outcome in _outcomes(source)]
 
 
 def _outcomes(source: FigureData) -> list[_Outcome]:

@@ -93,13 +93,12 @@ def _draw_intervals(axes: Axes, intervals: _Intervals) -> None:
     ranks = np.linspace(0, count - 1, min(count, _MOST_INTERVALS)).round().astype(int)
     shown = np.lexsort([distance, misses])[ranks]
     left, right = axes.get_xlim()  # an infinite end cannot be drawn
-    axes.hlines(
-        100 * (ranks + 0.5) / count,
-        lower[shown].clip(left, right),
-        upper[shown].clip(left, right),
-        colors=np.where(misses[shown], _MISSES, _HOLDS).tolist(),
-        linewidth=np.clip(110 / len(shown), 0.3, 1.5),
-    )
+    starts = lower[shown].clip(left, right)
+    ends = upper[shown].clip(left, right)
+    percentiles = 100 * (ranks + 0.5) / count
+    colours = np.where(misses[shown], _MISSES, _HOLDS).tolist()
+    thickness = np.clip(110 / len(shown), 0.3, 1.5)
+    axes.hlines(percentiles, starts, ends, colors=colours, linewidth=thickness)
 
 
 def _draw_coverage(source: FigureData, panel: Panel) -> None:

@@ -117,7 +117,10 @@ def _left_at_defaults(study: Study, methods: Sequence[Method]) -> str:
 
 
 def _part(study: Study, name: str, texts: list[str], note: str = "") -> Part:
-    """`texts` has one entry for each scenario, which is empty where the part does not apply."""
+    """A part's cases, under the fewest factors that decide its text.
+
+    `texts` has one entry for each scenario, which is empty where the part does not apply.
+    """
     factors = list(study.factors)
     for factor in reversed(study.factors):
         without_it = [other for other in factors if other != factor]
@@ -130,6 +133,7 @@ def _part(study: Study, name: str, texts: list[str], note: str = "") -> Part:
         cases.append(Case(condition.text, text))
     if all(map(_repeats_its_condition, cases)):
         cases = [Case("", "; ".join(case.text for case in cases))]
+    cases = [case for case in cases if case.text]
     return Part(name, cases[:_MOST_CASES], max(len(cases) - _MOST_CASES, 0), note)
 
 
@@ -138,7 +142,7 @@ def _text_by_labels(study: Study, texts: list[str], factors: list[str]) -> dict[
     found: dict[tuple[str, ...], str] = {}
     for scenario, text in zip(study.scenarios, texts, strict=True):
         labels = tuple(scenario.levels[factor] for factor in factors)
-        if text and found.setdefault(labels, text) != text:
+        if found.setdefault(labels, text) != text:
             return None
     return found
 

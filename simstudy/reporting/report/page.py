@@ -15,7 +15,7 @@ from simstudy.reporting.published import comparison_table
 from simstudy.reporting.report.design import data_parts, factor_words, method_parts
 from simstudy.reporting.tables import build_table
 from simstudy.reporting.troubles import find_troubles
-from simstudy.reporting.words import Glossary, definition
+from simstudy.reporting.words import Glossary
 from simstudy.store.manifest import library_versions
 from simstudy.study.kinds import find_kind
 
@@ -36,11 +36,13 @@ def _render(summary: Summary, figures: list[DrawnFigure]) -> str:
     if study.published:
         tables.append(comparison_table(summary))
     description = find_kind(study.kind).describe(study.sections)
+    one_of_each_family = {measure.family: measure for measure in summary.expand(study.measures)}
+    combinations = math.prod(map(len, study.factors.values()))
     return _template().render(
         study=study,
         words=Glossary(study),
         factors=factor_words(study),
-        excluded=math.prod(map(len, study.factors.values())) - len(study.scenarios),
+        excluded=combinations - len(study.scenarios),
         progress=_progress(summary),
         data_parts=data_parts(study, description),
         method_parts=method_parts(study),
@@ -48,9 +50,8 @@ def _render(summary: Summary, figures: list[DrawnFigure]) -> str:
         figures=figures,
         model=description.model,
         estimands=description.estimands,
-        definition=definition,
         outdated=summary.outdated,
-        measures={each.family: each for each in summary.expand(study.measures)}.values(),
+        measures=one_of_each_family.values(),
         troubles=find_troubles(summary),
         versions=summary.store.versions(summary.store.current.counted) or library_versions(),
     )
@@ -61,6 +62,8 @@ def _progress(summary: Summary) -> dict[str, int]:
     stored = [tally.stored for tally in tallies]
     return {
         "planned": sum(tally.planned for tally in tallies),
+        "finished": sum(tally.planned - tally.to_do for tally in tallies),
+        "discarded": sum(tally.discarded for tally in tallies),
         "failed": sum(tally.failed for tally in tallies),
         "stored": sum(stored),
         "fewest": min(stored),

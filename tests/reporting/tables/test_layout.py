@@ -192,7 +192,7 @@ def test_a_rate_of_one_and_a_small_median_are_shown_for_what_they_are(dictated):
     ],
 )
 def test_rounding_never_hides_what_a_value_is(value, rate, shown):
-    assert format_number(value, 3, rate=rate) == shown
+    assert format_number(value, 3, full_rate=1 if rate else None) == shown
 
 
 def test_rates_from_a_thousand_replications_have_three_decimals(dictated):
@@ -232,3 +232,10 @@ def test_each_method_has_its_own_worst_case_in_a_comparison(dictated):
     results = dictated(methods, factors={"k": [1, 2, 3]})
     table = results.build_table(over={"k": "max"}, measures="me", baseline="A", compare="ratio", digits=1)
     assert grid(table) == {("B",): {"me": "3.0"}}
+
+
+@pytest.mark.parametrize(("wrong", "shown"), [(1, "99.7"), (0, "100")])
+def test_a_rate_in_percent_is_shown_as_100_only_if_it_is(dictated, wrong, shown):
+    percent = {"name": "percent", "of": "csr", "times": 100}
+    results = dictated({"A": [RIGHT] * 299 + [WRONG] * wrong}, measures=[percent])
+    assert grid(results.build_table(measures=["percent"], digits=0)) == {("A",): {"percent": shown}}

@@ -2,10 +2,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from simstudy import run_study
+from simstudy import Dataset, run_study
 from simstudy.errors import InputError
 from simstudy.kinds.regression.context import RegressionData
 from simstudy.kinds.regression.files import read_file
+from simstudy.kinds.regression.saving import save_csv
 from simstudy.study.load import load_study
 from simstudy.study.model import Tuning
 
@@ -78,3 +79,22 @@ def test_the_letter_n_asks_for_leave_one_out():
     assert (by_letter.pass_length, section_of(REAL).pass_length) == (50, 1)
     with pytest.raises(InputError, match="too few for 51 folds"):
         section_of(REAL | {"split": {"folds": 51}})
+
+
+def test_validation_rows_are_given_in_one_way_only():
+    with pytest.raises(InputError, match="the split has a share of validation rows too"):
+        section_of(REAL | {"validation": 5, "split": {"train": 0.5, "validation": 0.3}})
+
+
+def test_files_whose_rows_would_be_paired_are_no_independent_blocks():
+    blocks = [{"size": 1, "file": "rows.csv", "predictors": [name]} for name in "ab"]
+    design = {"beta": [1, 1], "x": {"blocks": blocks}}
+    with pytest.raises(InputError, match="Put their columns in one file"):
+        section_of(design | {"n": 50})
+    assert section_of(design | {"n": 20}).spec["d"] == 2
+
+
+def test_saved_data_keep_the_response_apart_from_a_predictor_called_y(rows, tmp_path):
+    data = Dataset(rows[["b", "y"]].to_numpy(), rows["a"].to_numpy(), beta=None)
+    save_csv(tmp_path / "saved.csv", data, names=("b", "y"))
+    pd.testing.assert_frame_equal(pd.read_csv("saved.csv"), rows.rename(columns={"a": "y_"}))

@@ -46,9 +46,8 @@ class RegressionData:
         self.streams = Streams(section.draw_key, replications)
         # Each further part has streams of its own, so that adding one leaves the others as they were.
         self.part_streams = {name: self.streams.part(name) for name in (VALIDATION, TEST, "outliers", "cv")}
-        self.origin = origin_class(section.spec, section.generator)(
-            section, generate, self.files, self.streams
-        )
+        origin = origin_class(section.spec, section.generator)
+        self.origin = origin(section, generate, self.files, self.streams)
         self._outliers: dict[int, Outliers] = {}
 
     def outliers(self, d: int) -> Outliers:
@@ -174,7 +173,7 @@ class RegressionContext(Context):
         return pooled_loss([errors], tuning.loss, self._family), result
 
     def _held_out_errors(self, result: Any, X: Floats, held_out: Rows) -> Floats:
-        """Of a result that was fitted to X."""
+        """The errors on the `held_out` rows of a result that was fitted to X."""
         values = fit_values(result, X, self._section.names, lambda: held_out, self._family)
         return held_out_errors(self.restore(values | {"n": len(X)}), held_out)
 
@@ -185,9 +184,8 @@ class RegressionContext(Context):
         for fold in range(folds):
             inside = fold_of_row == fold
             result = fit(data.X[~inside], data.y[~inside])
-            errors.append(
-                self._held_out_errors(result, data.X[~inside], Rows(data.X[inside], data.y[inside]))
-            )
+            held_out = Rows(data.X[inside], data.y[inside])
+            errors.append(self._held_out_errors(result, data.X[~inside], held_out))
         return errors
 
     def _fold_of_each_row(self, folds: int) -> Integers:

@@ -95,7 +95,7 @@ class LinearModel(Origin):
         if given.intercept:
             spec["intercept"] = given.intercept
         spec |= _read_response(given, d, files)
-        spec["x"] = _read_covariates(given.x, d, files)
+        spec["x"] = _read_covariates(given.x, n, d, files)
         if "snr" in spec:
             check_snr(spec, files)
         fixed = set(given.fixed or ())
@@ -276,9 +276,16 @@ def _columns_of_slopes(beta: Any) -> int:
     return 1  # `read_slopes` will say what is wrong with them
 
 
-def _read_covariates(given: Any, d: int, files: Files) -> Spec:
+def _read_covariates(given: Any, n: int, d: int, files: Files) -> Spec:
     place = (*DATA, "x")
     spec = read_law(given, d, place, files)
+    files_in_blocks = [files.contents[block["file"]] for block in spec.get("blocks", ()) if "file" in block]
+    if sum(len(matrix.X) == n for matrix in files_in_blocks) > 1:
+        raise Problem(
+            place,
+            f"blocks must be independent, but each file of {n:,} rows is used in its own order, which pairs "
+            "their rows. Put their columns in one file.",
+        )
     if not math.isfinite(build_law(spec, d, files).variance):
         raise Problem(
             place,
@@ -306,7 +313,7 @@ def _read_response(given: DesignSpec, d: int, files: Files) -> Spec:
 
 
 def _with_own_model(outliers: Spec, spec: Spec) -> Spec:
-    """A rival model is written out in full where it can be, so that leaving out a key changes no draw."""
+    """Fill in a rival model's omitted keys from the design, so that stating them changes no draw."""
     own: Spec = {}
     if isinstance(spec["beta"], list):
         own["beta"] = spec["beta"]
@@ -315,7 +322,7 @@ def _with_own_model(outliers: Spec, spec: Spec) -> Spec:
     if "error" in spec and not spec.keys() & {"snr", "error_scale"}:
         own["error"] = spec["error"]
     rival = own | outliers
-    # An intercept of 0 is the default. It stays only where it may be all that shows a rival model.
+    # The canonical form omits an intercept of 0, unless `has_rival` might then find no key of a rival model.
     if rival.get("intercept") == 0 and own.keys() & {"beta", "error"}:
         del rival["intercept"]
     return rival

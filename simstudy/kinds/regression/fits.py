@@ -137,9 +137,8 @@ def _model_values(
     name = type(model).__name__
     values: Values = {}
     if hasattr(model, "coef_"):
-        given = {
-            each: getattr(model, f"{each}_") for each in _FITTED_ATTRIBUTES if hasattr(model, f"{each}_")
-        }
+        present = [field for field in _FITTED_ATTRIBUTES if hasattr(model, f"{field}_")]
+        given = {field: getattr(model, f"{field}_") for field in present}
         values = _record_values(Fit(model.coef_, **given), X, names)
         if not hasattr(model, "predict"):
             return values
@@ -177,11 +176,17 @@ def predicted(fit: Fit, X: Floats) -> Floats:
 
 
 def unpacked(bits: bytes, n: int) -> Mask:
+    """The n flags that were stored as these bits."""
     return np.unpackbits(np.frombuffer(bits, np.uint8), count=n).view(bool)
 
 
 def restored_fit(values: Values, family: str = GAUSSIAN) -> Fit:
-    """A stored fit as a measure takes it, with arrays of its own."""
+    """A stored fit as a measure takes it, with arrays of its own.
+
+    Args:
+        values: What `fit_values` gave, and the count of training rows as `n`.
+        family: The response's family.
+    """
     fit = Fit(
         intercept=values.get("intercept", np.nan),
         converged=bool(values.get("converged", True)),

@@ -26,7 +26,7 @@ from simstudy.records.digests import digest_array
 from simstudy.study.model import TRUTH, DataRequest
 from simstudy.study.problems import Problem
 
-# The trial of whether a generator's model is linear.
+# For the trial draws that tell whether a generator's coefficients vary, and its model is linear.
 _DRAWS_TO_COMPARE = 4
 _TRIAL_ROWS = 4000
 _TRIAL_GROUPS = 4
@@ -108,6 +108,7 @@ class Generated(Origin):
             if not -1e-9 < null_error < math.inf:
                 raise BadReturn("returned a second moment that is not finite and positive semidefinite")
             truth["null_error"] = null_error
+        # One number that changes with any part of the truth, by which a changed generator is noticed.
         return truth | {"digest_truth": digest_array(data.beta) + null_error + abs(data.intercept)}
 
     def second_moment(self, training: Callable[[], Dataset]) -> Any:

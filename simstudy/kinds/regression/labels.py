@@ -12,9 +12,15 @@ def order_of_labels(labels: list[str], names: Sequence[str]) -> list[int] | None
     """The place of each column among the labels, or None if that is in doubt.
 
     A method is never told the variables' `names`, so labels such as X1, X2, X3 are positions.
+
+    Args:
+        labels: Those of the values that a method returned.
+        names: The variables' names, if they have any.
     """
     by_position = _order_of_positions(labels)
-    by_name = [labels.index(name) for name in names] if sorted(labels) == sorted(names) else None
+    by_name = None
+    if sorted(labels) == sorted(names):
+        by_name = [labels.index(name) for name in names]
     is_in_order = by_position == list(range(len(labels)))
     if by_position and by_name and by_position != by_name and not is_in_order:
         return None

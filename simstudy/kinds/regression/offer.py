@@ -86,7 +86,7 @@ def regression_offer(sections: Sequence[DataSection]) -> Offer:
 
 
 def _prediction_defaults(sections: Sequence[DataSection]) -> list[str]:
-    """A linear model with a truth has its model error instead."""
+    """The default measures on test rows. A linear model with a truth gets none, since it has model error."""
     names: list[str] = []
     for section in sections:
         family = family_of(section.spec)
@@ -105,5 +105,7 @@ def _fit_columns(batch: Batch, with_vectors: bool) -> dict[str, Any]:
         d = max(batch.vectors(name).shape[1] for name in ("coef", "beta"))
         for name in ("coef", "stderr"):
             vectors = batch.vectors(name)
-            columns[name] = list(vectors.copy() if vectors.size else np.full((len(batch), d), np.nan))
+            if not vectors.size:
+                vectors = np.full((len(batch), d), np.nan)
+            columns[name] = list(vectors.copy())
     return columns

@@ -160,7 +160,7 @@ class Outliers:
         Args:
             rng: The random stream.
             data: The training or the validation rows.
-            training_rows: How many of those there are. Validation rows are spoiled in the same proportion.
+            training_rows: The count of training rows. Validation rows are spoiled in the same proportion.
             own_errors: Draws a built-in design's errors. Without it, each row keeps the error that it has.
         """
         if "cells" in self._spec:

@@ -1,4 +1,8 @@
-"""Errors of prediction. They need rows that are not stored, so a run computes and stores them."""
+"""Errors of prediction. They need rows that are not stored, so a run computes and stores them.
+
+The functions of a fit and the test rows all take `keep`, even where it has no effect, because it is part of
+the key under which their values are stored.
+"""
 
 import math
 
@@ -19,12 +23,17 @@ def residual_measures(residuals: Floats, keep: float = KEEP) -> dict[str, float]
         return dict.fromkeys(LOSSES, math.nan)
     best = sizes[: math.ceil(round(keep * n, 9))]
     with np.errstate(over="ignore"):
+        median = float(sizes[n // 2] + sizes[(n - 1) // 2]) / 2
         return {
-            "rmspe": math.sqrt(sizes.dot(sizes) / n),
-            "trimmed_rmspe": math.sqrt(best.dot(best) / len(best)),
-            "mape": float(sizes[n // 2] + sizes[(n - 1) // 2]) / 2,
+            "rmspe": _root_mean_square(sizes),
+            "trimmed_rmspe": _root_mean_square(best),
+            "mape": median,
             "mean_ape": float(sizes.sum()) / n,
         }
+
+
+def _root_mean_square(values: Floats) -> float:
+    return math.sqrt(values.dot(values) / len(values))
 
 
 def prediction_residuals(fit: Fit, test: Rows, keep: float = KEEP) -> Floats:
@@ -38,10 +47,11 @@ def prediction_residuals(fit: Fit, test: Rows, keep: float = KEEP) -> Floats:
 
 
 def prediction_errors(fit: Fit, test: Rows, keep: float = KEEP) -> dict[str, float]:
-    """The three that every run stores."""
+    """The errors that every run stores, whether or not the study asks for them."""
     errors = residual_measures(prediction_residuals(fit, test), keep)
     return {name: errors[name] for name in ("rmspe", "trimmed_rmspe", "mape")}
 
 
 def mean_ape(fit: Fit, test: Rows, keep: float = KEEP) -> dict[str, float]:
+    """The mean absolute error of prediction, which is stored only if the study asks for it."""
     return {"mean_ape": residual_measures(prediction_residuals(fit, test))["mean_ape"]}

@@ -180,11 +180,11 @@ def _held_out_rows(spec: Spec) -> int:
 
 
 def _validation_rows(given: RealDataSpec, n: int) -> int:
+    if isinstance(given.split, str) or not given.split.validation:
+        return given.validation or 0
     if given.validation:
-        return given.validation
-    if isinstance(given.split, SplitSpec) and given.split.validation:
-        return share_of(given.split.validation, n)
-    return 0
+        raise Problem((*DATA, "validation"), "the split has a share of validation rows too. Remove one.")
+    return share_of(given.split.validation, n)
 
 
 def _check_response(y: Floats, given: RealDataSpec) -> None:

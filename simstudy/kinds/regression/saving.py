@@ -7,13 +7,17 @@ from typing import Any
 import numpy as np
 
 from simstudy.kinds.regression.generated import clean_rows
+from simstudy.kinds.regression.models import column_names
 from simstudy.records import Dataset, Rows
 
 
 def save_csv(path: Path, data: Dataset, names: Sequence[str]) -> None:
     """Write y and then the covariates, which are called x1, x2 and so on if they have no `names`."""
-    names = names or [f"x{column + 1}" for column in range(data.X.shape[1])]
-    header = ",".join(_csv_field(name) for name in ["y", *names])
+    names = names or column_names(data.X.shape[1])
+    response = "y"
+    while response in names:  # A file's predictor may be called y.
+        response += "_"
+    header = ",".join(_csv_field(name) for name in [response, *names])
     table = np.column_stack([data.y, data.X])
     with path.open("wb") as file:
         np.savetxt(file, table, fmt="%.17g", delimiter=",", header=header, comments="", encoding="utf-8")

@@ -48,7 +48,7 @@ def _chosen(slopes: FittedSlopes, among: str) -> Mask:
     return slopes.beta == 0 if among == "zero" else slopes.beta != 0
 
 
-def _reach(slopes: FittedSlopes, level: float) -> Floats:
+def _half_widths(slopes: FittedSlopes, level: float) -> Floats:
     return critical_value(level, slopes.df)[:, None] * _standard_errors(slopes)
 
 
@@ -58,13 +58,14 @@ def _mean_over(values: Floats, chosen: Mask) -> Floats:
 
 
 def _coverage(slopes: FittedSlopes, level: float, among: str) -> Any:
-    reach = _reach(slopes, level)
-    covers = np.where(np.isnan(reach), np.nan, np.abs(slopes.coef - slopes.beta) <= reach)
+    half_widths = _half_widths(slopes, level)
+    is_inside = np.abs(slopes.coef - slopes.beta) <= half_widths
+    covers = np.where(np.isnan(half_widths), np.nan, is_inside)
     return _mean_over(covers, _chosen(slopes, among))
 
 
 def _length(slopes: FittedSlopes, level: float, among: str) -> Any:
-    return _mean_over(2 * _reach(slopes, level), _chosen(slopes, among))
+    return _mean_over(2 * _half_widths(slopes, level), _chosen(slopes, among))
 
 
 _PARAMETERS = {"level": INTERVAL_LEVEL, "among": "nonzero"}

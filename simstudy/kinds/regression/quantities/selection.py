@@ -20,7 +20,14 @@ _NEARLY_ZERO = 1e-12
 
 
 class Counts(NamedTuple):
-    """For each fit: the true variables that it selects or misses, and the others that it adds or omits."""
+    """How many variables are of each sort, in each fit.
+
+    Attributes:
+        hits: The true variables that are selected.
+        missed: The true variables that are not.
+        added: The other variables that are selected.
+        omitted: The other variables that are not.
+    """
 
     hits: Floats
     missed: Floats
@@ -43,7 +50,8 @@ def _counts(batch: Batch) -> Counts | None:
         hits = np.count_nonzero(selected & true, axis=1).astype(float)
         missed = np.count_nonzero(true, axis=1) - hits
         added = np.count_nonzero(selected, axis=1) - hits
-        batch.memo["counts"] = Counts(hits, missed, added, selected.shape[1] - hits - missed - added)
+        omitted = selected.shape[1] - hits - missed - added
+        batch.memo["counts"] = Counts(hits, missed, added, omitted)
     return batch.memo["counts"]
 
 
@@ -67,7 +75,8 @@ def _selects_by_rounding(batch: Batch, _: DataSection) -> Any:
     sizes = np.abs(batch.vectors("coef"))
     if not sizes.size or batch.vectors("selected").size:
         return {}
-    largest = np.maximum(sizes.max(axis=1), np.abs(batch.vectors("beta")).max(axis=1, initial=0))
+    largest_true = np.abs(batch.vectors("beta")).max(axis=1, initial=0)
+    largest = np.maximum(sizes.max(axis=1), largest_true)
     return ((sizes > 0) & (sizes < _NEARLY_ZERO * largest[:, None])).any(axis=1)
 
 
@@ -128,19 +137,24 @@ def _f1(counts: Counts) -> Floats:
 
 
 def _matthews(counts: Counts) -> Floats:
-    spread = np.sqrt(_size(counts) * _true(counts) * _others(counts) * (counts.omitted + counts.missed))
+    unselected = counts.omitted + counts.missed
+    spread = np.sqrt(_size(counts) * _true(counts) * _others(counts) * unselected)
     agreement = counts.hits * counts.omitted - counts.added * counts.missed
     correlation = np.where(spread > 0, agreement / spread, 0)
     return np.where((_true(counts) > 0) & (_others(counts) > 0), correlation, np.nan)
 
 
 def _variables(data: DataSection) -> Sequence[str]:
-    return data.names or [str(position) for position in range(1, data.spec.get("d", 0) + 1)]
+    return data.names or _positions(data.spec.get("d", 0))
+
+
+def _positions(d: int) -> list[str]:
+    return [str(position) for position in range(1, d + 1)]
 
 
 def _each_selected(batch: Batch, data: DataSection) -> dict[str, Mask]:
     selected = _selected(batch)
-    names = data.names or [str(position) for position in range(1, selected.shape[1] + 1)]
+    names = data.names or _positions(selected.shape[1])
     return dict(zip(names, selected.T, strict=False))
 
 

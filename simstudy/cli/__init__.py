@@ -53,13 +53,13 @@ def _options(
 
 def main() -> None:
     """Run the command in `sys.argv`. Bad input ends with a message and status 2."""
-    if sys.stderr is None:  # or the next file to be opened would take its place
+    if sys.stderr is None:  # It is closed, and the next file to be opened would take its descriptor.
         silence(2)
         sys.stderr = open(2, "w", closefd=False)  # noqa: SIM115
     if sys.stdout is None:
         tell(f"Error: standard output is closed. To discard it, add > {os.devnull}.")
         sys.exit(2)
-    if isinstance(sys.stdout, io.TextIOWrapper):  # as in the output files, whatever the locale
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Results are UTF-8 whatever the locale, as the files are.
         sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
     gc.set_threshold(100_000)  # a large grid makes millions of objects, and next to no cycles
     log = logging.getLogger("simstudy")

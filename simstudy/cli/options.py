@@ -30,7 +30,12 @@ PluginsOption = Annotated[
 
 
 def stored_plan(path: Path, plugins: Path | None) -> "Plan":
-    """A folder's fits as they are, with the study's code as it is now. Says what has changed in between."""
+    """A folder's fits as they are, with the study's code as it is now. Says what has changed in between.
+
+    Args:
+        path: The results folder.
+        plugins: The study file's folder, if it has moved.
+    """
     from simstudy.run.plan import Plan
     from simstudy.store.folder import Folder, outdated
 

@@ -34,7 +34,7 @@ def show(text: str) -> None:
 
 
 def silence(descriptor: int) -> None:
-    """Whatever is still to be written there goes nowhere."""
+    """Discard all further output to this file descriptor."""
     os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
 
 
@@ -51,5 +51,13 @@ def where_options(levels: dict[str, str]) -> list[str]:
 
 
 def replay_command(folder: Path, levels: dict[str, str], method: str, replication: int) -> str:
+    """The command that makes one fit again, quoted for the user's shell.
+
+    Args:
+        folder: The results folder.
+        levels: The scenario's label of each factor.
+        method: The method's label.
+        replication: The replication's number.
+    """
     options = ["--method", method, *where_options(levels), "--replication", replication]
     return shell_command(["simstudy", "replay", folder, *options])

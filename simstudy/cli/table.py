@@ -10,7 +10,7 @@ from typing import Annotated, Any
 import typer
 
 from simstudy.cli.options import FolderArgument
-from simstudy.cli.printing import tell
+from simstudy.cli.printing import show, tell
 from simstudy.errors import InputError
 
 Format = StrEnum("Format", ["text", "markdown", "latex", "typst", "html", "csv", "docx"])
@@ -64,8 +64,8 @@ def table(
         "columns": _split(columns),
         "measures": _split(measures),
         "where": _filters(where or [], levels) or None,
-        "over": _settings("--over", over or []) or None,
-        "solve": _settings("--solve", [solve] if solve else []) or None,
+        "over": _settings("--over", over or [], "k=worst") or None,
+        "solve": _settings("--solve", [solve] if solve else [], "n=0.8") or None,
         "sort": sort,
         "brackets": brackets and brackets.value,
         "digits": digits,
@@ -82,12 +82,13 @@ def table(
     if output:
         save(built, chosen, output)
     else:
-        sys.stdout.write(render(built, chosen, terminal_width()))
+        show(render(built, chosen, terminal_width()))
     remark = layout_remark(built, chosen)
     if remark:
         tell(remark)
-    if chosen == "csv":
-        print(*(words.text for words in (built.caption, *built.notes)), sep="\n", file=sys.stderr)
+    if chosen == "csv":  # It has no place for these.
+        for words in (built.caption, *built.notes):
+            tell(words.text)
 
 
 def terminal_width() -> float:
@@ -96,26 +97,30 @@ def terminal_width() -> float:
 
 
 def _split(options: list[str] | None) -> list[str] | None:
-    return options and [name.strip() for option in options for name in option.split(",") if name.strip()]
+    """The names in an option that may be repeated, and may list several with commas."""
+    if options is None:
+        return None
+    names = (name.strip() for name in ",".join(options).split(","))
+    return [name for name in names if name]
 
 
-def _settings(name: str, options: list[str]) -> dict[str, str]:
-    settings = {}
-    for option in options:
-        factor, equals, value = option.partition("=")
-        if not equals:
-            example = "n=0.8" if name == "--solve" else "k=worst"
-            raise InputError(f"{name} takes a factor, = and a value, as in {name} {example}, not '{option}'.")
-        settings[factor.strip()] = value.strip()
-    return settings
+def _sides(option: str, form: str) -> tuple[str, str]:
+    """What stands before and after an option's equals sign. `form` tells the user how to write it."""
+    name, equals, value = option.partition("=")
+    if not equals:
+        raise InputError(f"{form}, not '{option}'.")
+    return name.strip(), value.strip()
+
+
+def _settings(name: str, options: list[str], example: str) -> dict[str, str]:
+    form = f"{name} takes a factor, = and a value, as in {name} {example}"
+    return dict(_sides(option, form) for option in options)
 
 
 def _filters(options: list[str], levels: dict[str, Any]) -> dict[str, list[str]]:
     filters: dict[str, list[str]] = {}
     for option in options:
-        axis, equals, wanted = (part.strip() for part in option.partition("="))
-        if not equals:
-            raise InputError(f"--where takes FACTOR=LEVEL,LEVEL or method=LABEL,LABEL, not '{option}'.")
+        axis, wanted = _sides(option, "--where takes FACTOR=LEVEL,LEVEL or method=LABEL,LABEL")
         # A label may itself hold a comma.
         labels = [wanted] if wanted in levels.get(axis, ()) else _split([wanted])
         filters.setdefault(axis, []).extend(labels or [])

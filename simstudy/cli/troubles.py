@@ -12,7 +12,10 @@ _KINDS_PER_METHOD = 4
 
 
 def report_troubles(summary: Summary) -> bool:
-    """Returns False if the machine prevented a fit, or if a method always failed in some scenario."""
+    """Tell of each method's troubles, and return whether the results can be used.
+
+    They cannot if the machine prevented a fit, or if a method always failed in some scenario.
+    """
     if summary.study.is_imported:  # no fit can be replayed, and the table counts those that the file lacks
         return True
     troubles = find_troubles(summary)

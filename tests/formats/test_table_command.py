@@ -7,6 +7,7 @@ from typer.testing import CliRunner
 
 from simstudy import run_study
 from simstudy.cli.table import table
+from simstudy.errors import InputError
 
 
 @pytest.fixture(scope="module")
@@ -60,3 +61,10 @@ def test_word_from_the_command_and_from_python(results, tmp_path):
     results.table("docx", output=tmp_path / "b.docx")
     assert (tmp_path / "a.docx").read_bytes() == (tmp_path / "b.docx").read_bytes()
     assert len(docx.Document(tmp_path / "a.docx").tables[0].rows) == 2 + 9
+
+
+@pytest.mark.parametrize("name", ["t.xlsx", "t.pdf", "t.doc"])
+def test_plain_text_is_never_written_under_the_name_of_another_format(results, tmp_path, name):
+    with pytest.raises(InputError, match="no format of a table goes with"):
+        results.table(output=tmp_path / name)
+    assert not (tmp_path / name).exists()

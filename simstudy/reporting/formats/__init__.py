@@ -72,7 +72,12 @@ def render(table: Table, format: str, width: float = math.inf) -> str:
 
 
 def layout_remark(table: Table, format: str) -> str:
-    """What is done to fit the table to a page in this format, for the user. It is empty if nothing is."""
+    """What is done to fit the table to a page in this format, for the user. It is empty if nothing is.
+
+    Args:
+        table: The table.
+        format: `docx` or one of `render`'s formats.
+    """
     if format == "latex":
         return " ".join(latex_remarks(table))
     if format == "typst":
@@ -83,8 +88,14 @@ def layout_remark(table: Table, format: str) -> str:
 
 
 def format_of(path: str | os.PathLike[str] | None) -> str:
-    """The format that a file's name implies, and otherwise text."""
-    return SUFFIXES.get(Path(path or "").suffix.lower(), "text")
+    """The format that a file's name implies. It is text if there is no file, or its name has no suffix."""
+    suffix = Path(path or "").suffix.lower() or ".txt"
+    if suffix not in SUFFIXES:
+        raise InputError(
+            f"no format of a table goes with {suffix}. End the file's name in one of {', '.join(SUFFIXES)}, "
+            "or name the format."
+        )
+    return SUFFIXES[suffix]
 
 
 def save(table: Table, format: str | None, path: str | os.PathLike[str]) -> str:

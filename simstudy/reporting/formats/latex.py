@@ -1,18 +1,19 @@
 """A table as a LaTeX fragment, such as a person would type: booktabs in one of the usual environments."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from simstudy.reporting.formats.latex_pages import Float, divide_among_floats
 from simstudy.reporting.formats.latex_tabular import tabular
 from simstudy.reporting.formats.layout import NORMAL, PageLayout, TablePanel, TableStyle, fit
+from simstudy.reporting.formats.source import indented
 from simstudy.reporting.formats.table import Table
 from simstudy.reporting.formats.widths import wrap_latex
 from simstudy.reporting.formats.words import Words
 
 
 class _Environment(NamedTuple):
-    """The width and height are the room that the article class gives it, scaled to type of 10 points."""
+    """A LaTeX environment, with the room that the article class gives it, scaled to type of 10 points."""
 
     name: str
     width: float
@@ -67,10 +68,8 @@ def _remarks(environment: _Environment, layout: PageLayout, floats: list[Float])
     if len(floats) == 1 or environment.name == "longtable":
         return remarks
     if environment.name == "tabular":
-        return [
-            *remarks,
-            "The table is longer than a page, and a tabular cannot break. Use longtable or table.",
-        ]
+        advice = "Use longtable or table."
+        return [*remarks, f"The table is longer than a page, and a tabular cannot break. {advice}"]
     return [*remarks, f"The table is longer than a page, so it is written as {len(floats)} floats."]
 
 
@@ -89,19 +88,19 @@ def _floats(table: Table, style: TableStyle, environment: _Environment, floats: 
             yield r"\clearpage"
         # The package endfloat finds a float's end only on a line of its own, with no indent.
         yield rf"\begin{{{environment.name}}}{environment.placement}"
-        yield from _indented(lines)
+        yield from indented(lines)
         yield rf"\end{{{environment.name}}}"
 
 
 def _bare(table: Table, layout: PageLayout) -> Iterator[str]:
-    """The caption is the user's, so where there are notes, the conventions of ours join them."""
+    """A tabular with no float. The user writes its caption, so our caption's conventions join any notes."""
     tabulars = _tabulars(layout.panels)
     if not table.notes and layout.style == NORMAL:
         yield from tabulars
         return
     notes = [table.conventions, *table.notes] if table.notes else []
     yield r"\begingroup"
-    yield from _indented([*_font(layout.style), *tabulars, *_notes(notes)])
+    yield from indented([*_font(layout.style), *tabulars, *_notes(notes)])
     yield r"\endgroup"
 
 
@@ -124,7 +123,7 @@ def _longtable(panel: TablePanel, caption: str | None) -> list[str]:
         lines += [rf"{caption} \\", *header, r"\endfirsthead"]
     lines += [rf"\multicolumn{{{len(types)}}}{{c}}{{{_CONTINUED}}} \\", *header, r"\endhead"]
     lines += [*body, r"\bottomrule"]
-    return [rf"\begin{{longtable}}{{{types}}}", *_indented(lines), r"\end{longtable}"]
+    return [rf"\begin{{longtable}}{{{types}}}", *indented(lines), r"\end{longtable}"]
 
 
 def _tabulars(panels: Sequence[TablePanel]) -> list[str]:
@@ -134,7 +133,7 @@ def _tabulars(panels: Sequence[TablePanel]) -> list[str]:
             lines.append(r"\par\medskip")
         types, header, body = tabular(panel)
         lines.append(rf"\begin{{tabular}}{{{types}}}")
-        lines += _indented([*header, *body, r"\bottomrule"])
+        lines += indented([*header, *body, r"\bottomrule"])
         lines.append(r"\end{tabular}")
     return lines
 
@@ -150,7 +149,3 @@ def _notes(notes: Sequence[Words]) -> list[str]:
         return []
     paragraphs = (rf"{note.latex.strip()}\par" for note in notes)
     return [r"\par\smallskip\footnotesize\raggedright", *paragraphs]
-
-
-def _indented(lines: Iterable[str]) -> list[str]:
-    return [f"  {line}" for line in lines]

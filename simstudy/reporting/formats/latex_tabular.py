@@ -9,6 +9,7 @@ from itertools import pairwise, zip_longest
 from typing import NamedTuple
 
 from simstudy.reporting.formats.layout import TablePanel
+from simstudy.reporting.formats.source import in_columns
 from simstudy.reporting.formats.table import Cell, Row, Span, block_labels, in_brackets
 from simstudy.reporting.formats.widths import wrap_latex
 from simstudy.reporting.formats.words import Words
@@ -17,7 +18,6 @@ BLOCK_GAP = 3  # In points.
 _IN_TEXT = "$%s$"
 _ANYWHERE = r"\ensuremath{%s}"
 _MARK = r"$^\dagger\!\!$"  # The negative spaces let it hang, so that the digits stay in line.
-_LONGEST_PADDED = 40  # A longer entry does not push the other rows' ampersands along.
 
 
 class Tabular(NamedTuple):
@@ -106,15 +106,17 @@ def _spanning_lines(panel: TablePanel, spans: list[Span]) -> Iterator[str]:
                 entries.append(rf"\multicolumn{{{len(span.columns)}}}{{c}}{{{text}}}")
             else:
                 entries += [""] * len(span.columns)
-        yield "& ".join(entry and f"{entry} " for entry in entries) + r"\\"
+        yield "& ".join(f"{entry} " if entry else "" for entry in entries) + r"\\"
     # Rules that would touch are trimmed. Others are not, because pandoc prints the option as text.
     would_touch = any(left.heading.text and right.heading.text for left, right in pairwise(spans))
     trim = "(lr)" if would_touch else ""
-    yield " ".join(
-        rf"\cmidrule{trim}{{{stub_count + span.columns.start + 1}-{stub_count + span.columns.stop}}}"
-        for span in spans
-        if span.heading.text
-    )
+    rules = []
+    for span in spans:
+        if span.heading.text:
+            first = stub_count + span.columns.start + 1
+            last = stub_count + span.columns.stop
+            rules.append(rf"\cmidrule{trim}{{{first}-{last}}}")
+    yield " ".join(rules)
 
 
 def _body_rows(panel: TablePanel, repeat_labels: bool) -> list[_TextRow]:
@@ -152,13 +154,10 @@ def _cell(cell: Cell) -> str:
 
 
 def _aligned(rows: list[_TextRow], stub_count: int) -> list[str]:
-    columns = zip(*(row.entries for row in rows), strict=True)
-    lengths = [min(max(map(len, column)), _LONGEST_PADDED) for column in columns]
+    padded = in_columns([row.entries for row in rows], stub_count)
     lines = []
-    for row in rows:
-        labels = map(str.ljust, row.entries[:stub_count], lengths)
-        numbers = map(str.rjust, row.entries[stub_count:], lengths[stub_count:])
-        line = " & ".join([*labels, *numbers]) + r" \\"
+    for row, entries in zip(rows, padded, strict=True):
+        line = " & ".join(entries) + r" \\"
         if line.lstrip().startswith(("[", "*")):
             line = "{}" + line  # Or it would be read as an option of the line break before it.
         if row.has_gap_below:

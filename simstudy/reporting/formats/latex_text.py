@@ -21,6 +21,7 @@ _ASCII = {character: "\\" + character for character in "&%$#_{}"} | {
     "]": "{]}",
     "*": "{*}",
 }
+# In these two, each character is followed by the name of its command.
 _GREEK = (
     "α alpha β beta γ gamma δ delta ε varepsilon ϵ epsilon ζ zeta η eta θ theta ϑ vartheta ι iota κ kappa "
     "λ lambda μ mu µ mu ν nu ξ xi π pi ρ rho σ sigma ς varsigma τ tau υ upsilon φ varphi ϕ phi χ chi ψ psi "
@@ -35,9 +36,9 @@ _SYMBOLS = (
 _NAMED = f"{_GREEK} {_SYMBOLS}".split()
 _MATHS = {character: "\\" + name for character, name in zip(_NAMED[::2], _NAMED[1::2], strict=True)}
 _MATHS |= {"−": "-", "′": "'", "ο": "o", "°": r"^\circ"}
-_MATHS |= {
-    greek: rf"\mathrm{{{latin}}}" for greek, latin in zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧ", "ABEZHIKMNOPTX", strict=True)
-}
+# These Greek capitals have no commands, since they look like Latin ones.
+_LOOKALIKES = zip("ΑΒΕΖΗΙΚΜΝΟΡΤΧ", "ABEZHIKMNOPTX", strict=True)
+_MATHS |= {greek: rf"\mathrm{{{latin}}}" for greek, latin in _LOOKALIKES}
 
 
 class _Accent(NamedTuple):

@@ -19,7 +19,7 @@ class TableStyle(NamedTuple):
     """How tightly a table is set."""
 
     points: int  # The font's size.
-    scale: float  # The font's width beside the normal one. Small type is wide for its size.
+    scale: float  # Its characters' width, as a share of the normal font's. Small type is wide for its size.
     gap: int  # The space between two columns.
     longest_line: int  # A wider label or heading is wrapped.
 
@@ -104,7 +104,7 @@ def _in_style(
     def words_width(words: Words) -> float:
         return max(line.width for line in wrap(words, style.longest_line))
 
-    # Text is measured at the normal size, beside which a smaller font finds the page and the gaps wider.
+    # Text is always measured at the normal size. For a smaller font, the page and the gaps grow instead.
     gap = style.gap / style.scale
     widths = measure(table, words_width, cell_widths, gap)
     cuts = cut_into_panels(table, widths, room / style.scale - gap)
@@ -114,7 +114,6 @@ def _in_style(
     panels = []
     for columns in cuts:
         part = table.with_columns(columns)
-        panels.append(
-            TablePanel(part, measure(part, words_width, cell_widths[columns.start : columns.stop], gap))
-        )
+        own_cell_widths = cell_widths[columns.start : columns.stop]
+        panels.append(TablePanel(part, measure(part, words_width, own_cell_widths, gap)))
     return PageLayout(style, panels, room)

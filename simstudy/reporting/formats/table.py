@@ -9,7 +9,7 @@ from typing import NamedTuple
 from simstudy.reporting.formats.words import Words
 
 FEWER = "†"
-BOLD = Words("Marked *", "Bold")  # Opens the note on bold numbers.
+BOLD = Words("Marked *", "Bold")  # Opens the note on the best numbers. Plain text has a star for bold type.
 NO_VALUE = "\N{EN DASH}"
 UNBROKEN_ROWS = 20  # A block of up to so many rows stays on one page.
 
@@ -24,7 +24,7 @@ class Cell:
         bracket: A standard error, or the two ends of an interval, as printed.
         bold: Whether this is the best method, or level with it.
         fewer: Whether the value comes from fewer replications than planned.
-        padding: The point and decimals that the number lacks, beside the longest in its column.
+        padding: Unseen text, such as ".00", that lines the decimal point up with the column's others.
     """
 
     numbers: Mapping[str, float] = field(default_factory=dict)
@@ -137,7 +137,8 @@ class Table:
         for depth in range(1, len(self.columns[0].headings)):
             spans = []
             start = 0
-            for headings, run in groupby(column.headings[:depth] for column in self.columns):
+            upper_headings = [column.headings[:depth] for column in self.columns]
+            for headings, run in groupby(upper_headings):
                 stop = start + len(list(run))
                 spans.append(Span(range(start, stop), headings[-1]))
                 start = stop

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable, Iterator
 
 from simstudy.reporting.formats.layout import NORMAL, PageLayout, TablePanel, TableStyle, fit
+from simstudy.reporting.formats.source import in_columns, indented
 from simstudy.reporting.formats.table import NO_VALUE, Cell, Span, Table, block_labels
 from simstudy.reporting.formats.widths import wrap_text
 from simstudy.reporting.formats.words import Words
@@ -30,13 +31,13 @@ def render_typst(table: Table) -> str:
     if layout.style.points < NORMAL.points:
         contents.append(f"set text({layout.style.points / 10}em)")
     for panel in layout.panels:
-        contents += ["table(", *_indented(_arguments(panel, layout.style, may_break)), ")"]
+        contents += ["table(", *indented(_arguments(panel, layout.style, may_break)), ")"]
     if table.notes:
         contents += ["set align(left)", f"set text({8 / layout.style.points:.2g}em)"]
         contents += [f"block(above: 0.7em, {_string(note)})" for note in table.notes_for_bold_type()]
     caption = f"caption: figure.caption(position: top, {_string(table.caption.text)}),"
-    arguments = ["kind: table,", caption, "{", *_indented(contents), "},"]
-    lines += ["#figure(", *_indented(arguments), f") <{table.label}>", ""]
+    arguments = ["kind: table,", caption, "{", *indented(contents), "},"]
+    lines += ["#figure(", *indented(arguments), f") <{table.label}>", ""]
     return "\n".join(lines)
 
 
@@ -52,10 +53,10 @@ def _arguments(panel: TablePanel, style: TableStyle, may_break: bool) -> Iterato
         for labels, row in block_labels(block):
             shown = row.labels if may_break else labels  # A page may then begin with any row.
             rows.append([*(_string(label.text) for label in shown), *map(_cell, row.cells)])
-    lines = iter(_aligned(rows, len(table.stub)))
+    lines = _aligned(rows, len(table.stub))
     spanning_rows = [_spanning_row(spans, len(table.stub)) for spans in table.spans()]
     yield "table.header("
-    yield from _indented([_rule(0.8), *spanning_rows, next(lines), _rule(0.5)])
+    yield from indented([_rule(0.8), *spanning_rows, next(lines), _rule(0.5)])
     yield "),"
     has_gaps = any(len(block) > 1 for block in blocks)
     for block in blocks:
@@ -68,14 +69,22 @@ def _arguments(panel: TablePanel, style: TableStyle, may_break: bool) -> Iterato
 
 def _columns(panel: TablePanel) -> str:
     """Typst finds the widths itself, unless some text is to be wrapped."""
-    table = panel.table
     widths = panel.widths.stub + panel.widths.columns
-    texts = list(zip((column.heading for column in table.stub + table.columns), widths, strict=True))
-    texts += {pair for row in table.rows for pair in zip(row.labels, panel.widths.stub, strict=True)}
-    texts += [(span.heading, panel.widths.across(span.columns)) for spans in table.spans() for span in spans]
-    if any(_is_wrapped(words, width) for words, width in texts):
+    if any(_is_wrapped(words, width) for words, width in _texts_with_widths(panel)):
         return _array(f"{math.ceil(width) / 10}em" for width in widths)
     return str(len(widths))
+
+
+def _texts_with_widths(panel: TablePanel) -> Iterator[tuple[Words, float]]:
+    """Each heading and label, with the room that it has."""
+    table, widths = panel
+    headings = [column.heading for column in table.stub + table.columns]
+    yield from zip(headings, widths.stub + widths.columns, strict=True)
+    for spans in table.spans():
+        for span in spans:
+            yield span.heading, widths.across(span.columns)
+    # Labels repeat from row to row, and each is measured once.
+    yield from {pair for row in table.rows for pair in zip(row.labels, widths.stub, strict=True)}
 
 
 def _is_wrapped(words: Words, width: float) -> bool:
@@ -107,12 +116,8 @@ def _cell(cell: Cell) -> str:
 
 
 def _aligned(rows: list[list[str]], stub_count: int) -> Iterator[str]:
-    lengths = [max(map(len, column)) + 1 for column in zip(*rows, strict=True)]
-    for row in rows:
-        entries = [f"{entry}," for entry in row]
-        labels = map(str.ljust, entries[:stub_count], lengths)
-        numbers = map(str.rjust, entries[stub_count:], lengths[stub_count:])
-        yield " ".join([*labels, *numbers])
+    with_commas = [[f"{entry}," for entry in row] for row in rows]
+    return map(" ".join, in_columns(with_commas, stub_count))
 
 
 def _rule(points: float) -> str:
@@ -126,7 +131,3 @@ def _string(text: str) -> str:
 
 def _array(items: Iterable[str]) -> str:
     return f"({', '.join(items)})"
-
-
-def _indented(lines: Iterable[str]) -> list[str]:
-    return [f"  {line}" for line in lines]

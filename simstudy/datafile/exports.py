@@ -47,7 +47,13 @@ def _is_same_file(path: Path, other: Path) -> bool:
 
 
 def save(analysis: Analysis, *, figure: Path | None, weights: Path | None) -> None:
-    """Write the diagnostic figure, and the CSV file of each row's residual and weight, where asked to."""
+    """Write the files that the user has asked for.
+
+    Args:
+        analysis: The data and the fit.
+        figure: Where the diagnostic figure goes, if anywhere.
+        weights: Where the CSV file of each row's residual and weight goes, if anywhere.
+    """
     if weights:
         with _writing(weights):
             _write_weights(analysis, weights)

@@ -52,14 +52,17 @@ def is_word(cell: str) -> bool:
 
 
 def has_number(row: Sequence[str]) -> bool:
+    """Whether any of a row's cells is a number."""
     return any(map(is_number, row))
 
 
 def count_words(row: Sequence[str]) -> int:
+    """How many of a row's cells are neither numbers nor missing."""
     return sum(map(is_word, row))
 
 
 def count_filled(row: Sequence[str]) -> int:
+    """How many of a row's cells are not blank."""
     return sum(bool(cell.strip()) for cell in row)
 
 

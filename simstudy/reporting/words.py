@@ -68,6 +68,13 @@ def _with_parameters(template: str, measure: Measure) -> str:
     return template
 
 
+def _own_parameters(measure: Measure) -> str:
+    """The parameters of a user's measure, which has no wording with places for them."""
+    if not measure.is_own:
+        return ""
+    return "".join(f", with {key} = {_setting(measure, key)}" for key in measure.parameters)
+
+
 def _setting(measure: Measure, key: str) -> str:
     """A parameter that differs between the scenarios goes by its factor or formula."""
     if key in measure.typed:
@@ -149,8 +156,7 @@ class Glossary:
             text = _with_parameters(quantity.meaning, measure)
         else:
             text = f"{_statistic_noun(measure.statistic)} of {_with_parameters(quantity.each, measure)}"
-        if measure.is_own:
-            text += "".join(f", with {key} = {_setting(measure, key)}" for key in measure.parameters)
+        text += _own_parameters(measure)
         if measure.relative_to is not None:
             other = self.name(measure.relative_to).text
             if quantity.needs_reference:
@@ -170,7 +176,14 @@ class Glossary:
         text += _scaling(measure)
         if measure.component is not None:
             text += f", {self.name(measure.component).text}"
+        if measure.has_own_name and measure.parameters:  # Another measure may differ only in those.
+            text += f" ({self.family(measure).text})"
         return text
+
+    def each_fit_definition(self, measure: Measure) -> str:
+        """What one fit's value of the measure is, with its parameters."""
+        text = _with_parameters(measure.quantity.each, measure)
+        return text + _own_parameters(measure)
 
     def _family_parts(self, measure: Measure) -> tuple[Words, Words]:
         if measure.has_own_name or measure.family in self._labels:

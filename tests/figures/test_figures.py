@@ -345,3 +345,19 @@ def test_boxes_of_pooled_errors_count_each_pass_once(run, tmp_path):
 def test_a_figure_that_would_mislead_is_refused(more, reason):
     with pytest.raises(InputError, match=reason):
         load_study({"replications": 1, "data": {"n": 9, "beta": [1]}, "methods": {"A": "oracle"}} | more)
+
+
+def test_distributions_of_measures_that_differ_only_in_a_parameter_are_told_apart(run):
+    summary = run(
+        """
+        replications: 5
+        data: {n: 20, beta: [1, 0]}
+        methods: {Oracle: oracle}
+        measures: [{name: short, of: ci_length, level: 0.5}, {name: long, of: ci_length, level: 0.99}]
+        """
+    ).analysis
+    spec = FigureSpec(kind="distribution", measures=["short", "long"])
+    source = FigureData(summary, lay_out_figure(summary.study, spec, summary.expand))
+    assert [axes.get_ylabel() for axes in draw_figure(source).axes] == ["Length (short)", "Length (long)"]
+    assert "short: the mean length of the nonzero slopes' 50% intervals" in caption(source)
+    assert "long: the mean length of the nonzero slopes' 99% intervals" in caption(source)

@@ -21,6 +21,8 @@ from simstudy.study.model import DataRequest, DataSection, Method, Outline
 
 
 class Regression(Kind):
+    """Studies whose methods are given X and y, and return slopes or a model."""
+
     returns = Dataset
     arguments = ("X", "y")
     beside_generator = tuple(FurtherRows.model_fields)

@@ -94,6 +94,8 @@ class Covariance(Protocol):
 
 
 class Identity:
+    """That of uncorrelated columns with variance 1."""
+
     def times(self, vectors: Floats) -> Floats:
         return vectors
 
@@ -105,6 +107,8 @@ class Identity:
 
 
 class Dense:
+    """A matrix that the study file gives entry by entry."""
+
     def __init__(self, rows: list[list[float]]) -> None:
         self.entries = np.asarray(rows, dtype=np.float64)
 

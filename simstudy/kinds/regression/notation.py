@@ -15,12 +15,14 @@ _MOST_ZEROS = 6
 
 
 def number(value: float) -> str:
+    """A number with a true minus sign. A count has its thousands grouped."""
     is_count = isinstance(value, int) and abs(value) < 1e9
     text = f"{value:,}" if is_count else f"{value:.12g}"
     return text.replace("-", MINUS)
 
 
 def percent(share: float) -> str:
+    """A share of 1 in percent."""
     return f"{100 * share:.4g}%"
 
 

@@ -12,7 +12,13 @@ from simstudy.records import Dataset, Rows
 
 
 def save_csv(path: Path, data: Dataset, names: Sequence[str]) -> None:
-    """Write y and then the covariates, which are called x1, x2 and so on if they have no `names`."""
+    """Write y and then the covariates.
+
+    Args:
+        path: The file.
+        data: The training rows.
+        names: The variables' names. Without any, they are x1, x2 and so on.
+    """
     names = names or column_names(data.X.shape[1])
     response = "y"
     while response in names:  # A file's predictor may be called y.
@@ -24,7 +30,13 @@ def save_csv(path: Path, data: Dataset, names: Sequence[str]) -> None:
 
 
 def save_npz(path: Path, data: Dataset, further: Mapping[str, Rows]) -> None:
-    """Write the training rows, their truth, and the `further` rows by their part's name."""
+    """Write all of a replication's arrays.
+
+    Args:
+        path: The file.
+        data: The training rows, with their truth.
+        further: The validation and the test rows, by their part's name.
+    """
     arrays: dict[str, Any] = {"X": data.X, "y": data.y, "clean": clean_rows(data)}
     if data.beta is not None:
         arrays["beta"] = data.beta

@@ -56,7 +56,13 @@ def read_section(request: DataRequest) -> DataSection:
 
 
 def training_key(draw_key: str, generator: Call | None, spec: Spec) -> str:
-    """Covers the training rows and their truth, so that adding further rows refits nothing."""
+    """The key of the training rows and their truth. Adding further rows keeps it, and so refits nothing.
+
+    Args:
+        draw_key: The key of the section's random streams.
+        generator: The user's generator, if the section has one.
+        spec: The section's canonical form.
+    """
     training = {key: value for key, value in spec.items() if key not in (VALIDATION, TEST)}
     return content_key(draw_key, generator and generator.key, training)
 

@@ -60,7 +60,13 @@ def _cuts_at_a_half(classifier: Any, X: Floats, coef: Floats, intercept: float) 
 
 
 def own_predictions(model: Any, X: Floats, family: str) -> Values:
-    """What is stored of a model's predictions of these rows, under the names of `FamilyFit`'s fields."""
+    """What is stored of a model's predictions of these rows, under the names of `FamilyFit`'s fields.
+
+    Args:
+        model: A fitted model with `predict`.
+        X: The rows' covariates.
+        family: The response's family.
+    """
     values: Values = {}
     means = _means(model, X, family)
     if means is not None:

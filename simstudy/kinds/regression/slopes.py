@@ -62,6 +62,7 @@ def read_slopes(given: Any, d: int, place: Place, files: Files) -> list[float] |
 
 
 def check_length(slopes: list[Any], d: int, place: Place) -> None:
+    """Refuse more slopes than there are columns, `d`, as a fault at this place in the study file."""
     if len(slopes) > d:
         raise Problem(place, f"d is {d}, but beta has {len(slopes)} entries. Raise d, or shorten beta.")
 
@@ -182,7 +183,13 @@ class RandomSlopes:
 
 
 def build_slopes(spec: list[float] | Spec, d: int, files: Files) -> ListedSlopes | RandomSlopes:
-    """The d slopes with this canonical form."""
+    """The slopes with this canonical form.
+
+    Args:
+        spec: What `read_slopes` gave.
+        d: The number of columns.
+        files: The data section's files.
+    """
     if isinstance(spec, list):
         return ListedSlopes(spec, d)
     return RandomSlopes(spec, d, files)

@@ -95,6 +95,7 @@ def _columns(source: FigureData, count: int, most: int) -> int:
 
 
 def by_measure(panels: Sequence[Panel]) -> list[list[Panel]]:
+    """The panels in groups that show the same measure, and so share an axis."""
     groups: dict[Measure, list[Panel]] = {}
     for panel in panels:
         groups.setdefault(panel.measure, []).append(panel)
@@ -102,6 +103,7 @@ def by_measure(panels: Sequence[Panel]) -> list[list[Panel]]:
 
 
 def wrapped(text: str, inches: float) -> str:
+    """The text in lines that are about so many inches wide."""
     return textwrap.fill(text, max(8, int(inches * CHARACTERS_PER_INCH)))
 
 
@@ -114,7 +116,13 @@ def shortened(text: str, inches: float) -> str:
 
 
 def add_legend(figure: Figure, handles: Sequence[Artist], labels: Sequence[str]) -> None:
-    """Put a legend under the panels, in as few rows as fit the figure's width."""
+    """Put a legend under the panels, in as few rows as fit the figure's width.
+
+    Args:
+        figure: The figure, which grows to make room.
+        handles: What each entry looks like.
+        labels: What each entry says.
+    """
     labels = [wrapped(label, figure.get_figwidth() - 1) for label in labels]
     for rows in range(math.ceil(len(labels) / _LEGEND_COLUMNS), len(labels) + 1):
         columns = math.ceil(len(labels) / rows)
@@ -126,6 +134,7 @@ def add_legend(figure: Figure, handles: Sequence[Artist], labels: Sequence[str])
 
 
 def add_series_legend(figure: Figure, source: FigureData, *, with_lines: bool) -> None:
+    """Put a legend of the series under the panels, with their markers and, if asked for, their lines."""
     handles = [Line2D([], [], **series.style.line) for series in source.series]
     if not with_lines:
         for handle in handles:

@@ -15,6 +15,7 @@ _BOXES_PER_ROW = 64
 
 
 def draw(source: FigureData) -> Figure:
+    """A box for each series at each level along the axis."""
     boxes = len(source.steps()) * len(source.series)
     figure, panels = canvas.new_panels(source, most_columns=min(4, max(1, _BOXES_PER_ROW // boxes)))
     for group in canvas.by_measure(panels):
@@ -25,17 +26,23 @@ def draw(source: FigureData) -> Figure:
 
 
 def subject(source: FigureData) -> str:
+    """The caption's first words."""
     return " and ".join(map(source.words.each_fit, source.layout.measures)) + " over the replications"
 
 
 def explanation(source: FigureData) -> list[str]:
+    """The caption's sentences on how to read the figure."""
     sentences = [
         "Markers are medians, boxes span the quartiles, and whiskers the 5th to the 95th percentile."
     ]
     layout = source.layout
     if any(measure.at(each.number).quantity.pool for measure in layout.measures for each in layout.scenarios):
         sentences.append("Errors of prediction have one value for each whole pass through the folds.")
-    return [*sentences, describe_stated_references(source)]
+    words = source.words
+    for measure in layout.measures:
+        if measure.parameters:
+            sentences.append(f"{words.family(measure).text}: {words.each_fit_definition(measure)}.")
+    return [*dict.fromkeys(sentences), describe_stated_references(source)]
 
 
 def _draw_panel(source: FigureData, panel: Panel) -> Floats:

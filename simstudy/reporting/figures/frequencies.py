@@ -16,6 +16,7 @@ _MARKS_PER_ROW = 90
 
 
 def draw(source: FigureData) -> Figure:
+    """A point for each component and series."""
     measures = source.layout.measures
     marks = len(measures) * len(source.series)
     columns = min(4, max(1, _MARKS_PER_ROW // marks))
@@ -30,10 +31,12 @@ def draw(source: FigureData) -> Figure:
 
 
 def subject(source: FigureData) -> str:
+    """The caption's first words."""
     return f"{_y_label(source)}, by {_component_noun(source)}"
 
 
 def explanation(source: FigureData) -> list[str]:
+    """The caption's sentences on how to read the figure."""
     bars = "Bars are 95% Monte Carlo intervals." if _is_named(source) else ""
     return [bars, describe_references(source), *definitions(source)]
 

@@ -18,6 +18,7 @@ _MOST_MARKERS = 25
 
 
 def draw(source: FigureData) -> Figure:
+    """A line for each series, or points side by side where the levels are no numbers."""
     figure, panels = canvas.new_panels(source)
     for group in canvas.by_measure(panels):
         values = np.concatenate([_draw_panel(source, panel) for panel in group])
@@ -28,12 +29,14 @@ def draw(source: FigureData) -> Figure:
 
 
 def subject(source: FigureData) -> str:
+    """The caption's first words."""
     if not source.layout.along:
         return measure_names(source)
     return f"{measure_names(source)} against {source.x_label()}"
 
 
 def explanation(source: FigureData) -> list[str]:
+    """The caption's sentences on how to read the figure."""
     shown = "Bands" if _is_numeric(source) else "Bars"
     return [f"{shown} are 95% Monte Carlo intervals.", describe_references(source), *definitions(source)]
 

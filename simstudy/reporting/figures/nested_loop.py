@@ -20,6 +20,7 @@ _MOST_MARKERS = 100
 
 
 def draw(source: FigureData) -> Figure:
+    """A panel of steps for each measure, above one that shows the factors' levels."""
     contents = list(itertools.product(source.layout.measures, source.panels))
     factors_height = max(_FACTOR_HEIGHT * len(source.layout.along), 0.01)
     heights = [_PANEL_HEIGHT] * len(contents) + [factors_height]
@@ -38,10 +39,12 @@ def draw(source: FigureData) -> Figure:
 
 
 def subject(source: FigureData) -> str:
+    """The caption's first words."""
     return f"{measure_names(source)} in every scenario"
 
 
 def explanation(source: FigureData) -> list[str]:
+    """The caption's sentences on how to read the figure."""
     return [
         "The steps underneath give each scenario's levels, rising in the order listed.",
         "Bands are 95% Monte Carlo intervals.",

@@ -50,6 +50,7 @@ def describe_references(source: FigureData) -> str:
 
 
 def describe_stated_references(source: FigureData) -> str:
+    """A sentence for the caption that gives the figure's `reference`, if it has one."""
     if not source.spec.reference:
         return ""
     return f"Grey dashes mark {' and '.join(f'{value:g}' for value in source.spec.reference)}."

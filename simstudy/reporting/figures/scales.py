@@ -19,7 +19,13 @@ _Y_LABEL_INCHES = 2.1
 
 
 def is_logarithmic(source: FigureData, axis: str, by_default: bool) -> bool:
-    """Whether the axis "x" or "y" is, given the figure's `log`."""
+    """Whether an axis is logarithmic.
+
+    Args:
+        source: What the figure draws. Its key `log` decides, unless that is `auto`.
+        axis: "x" or "y".
+        by_default: Whether the values suit such an axis.
+    """
     if source.spec.log == "auto":
         return by_default
     return source.spec.log in (axis, "both")
@@ -32,11 +38,18 @@ def is_spread_out(values: Floats) -> bool:
 
 
 def tick_label(value: float) -> str:
+    """A number with its thousands grouped, and with a true minus sign."""
     return f"{value:,g}".replace("-", "\N{MINUS SIGN}")
 
 
 def make_logarithmic(axes: Axes, name: str, values: Floats) -> None:
-    """Zero and negative `values` stay on the axis "x" or "y", which is then linear around zero."""
+    """Make an axis logarithmic. If any value is zero or negative, it is linear around zero.
+
+    Args:
+        axes: The panel's axes.
+        name: "x" or "y".
+        values: Those drawn along that axis.
+    """
     sizes = np.abs(values[np.isfinite(values) & (values != 0)])
     if not sizes.size:
         return
@@ -58,7 +71,14 @@ def make_logarithmic(axes: Axes, name: str, values: Floats) -> None:
 
 
 def share_y(source: FigureData, panels: Sequence[Panel], values: Floats, label: str) -> None:
-    """Give one measure's panels one vertical axis, which suits the `values` drawn in them."""
+    """Give one measure's panels one vertical axis.
+
+    Args:
+        source: What the figure draws.
+        panels: The measure's panels.
+        values: Those drawn in them, which decide the scale.
+        label: The axis's label.
+    """
     first, *others = (panel.axes for panel in panels)
     for axes in others:
         axes.sharey(first)  # before the scale is set, or they would take its ticks alone
@@ -92,13 +112,25 @@ def name_steps(panel: Panel, labels: list[str]) -> None:
 
 
 def side_by_side(source: FigureData, series_number: int, step_count: int) -> Floats:
-    """Where one series stands at each of the steps 0, 1, 2, ..., beside the others."""
+    """Where one series stands at each of the steps 0, 1, 2, ..., beside the others.
+
+    Args:
+        source: What the figure draws.
+        series_number: The place of this series among the figure's, from 0.
+        step_count: How many steps the axis has.
+    """
     offset = (series_number + 0.5) / len(source.series) - 0.5
     return np.arange(step_count, dtype=np.float64) + 0.8 * offset
 
 
 def number_steps(source: FigureData, panel: Panel, places: Floats) -> None:
-    """Give a panel a numeric horizontal axis that holds these sorted places."""
+    """Give a panel a numeric horizontal axis.
+
+    Args:
+        source: What the figure draws.
+        panel: The panel.
+        places: Where the figure's points lie along the axis, in rising order.
+    """
     axes = panel.axes
     axes.update_datalim(np.column_stack([places, places]), updatey=False)
     # Where there is room, the ticks stand at the levels that were run.

@@ -21,6 +21,7 @@ class _Points(NamedTuple):
 
 
 def draw(source: FigureData) -> Figure:
+    """A panel for each method and scenario, with a point for each replication."""
     figure, panels = canvas.new_panels(source)
     for group in canvas.by_measure(panels):
         points = [_points(source, panel) for panel in group]
@@ -32,11 +33,13 @@ def draw(source: FigureData) -> Figure:
 
 
 def subject(source: FigureData) -> str:
+    """The caption's first words."""
     estimands = " and ".join(map(source.estimand, source.layout.measures))
     return f"Estimates of {estimands} against their standard errors"
 
 
 def explanation(source: FigureData) -> list[str]:
+    """The caption's sentences on how to read the figure."""
     sentences = ["Each point is one replication that has a finite estimate and standard error."]
     if source.spec.reference is not None:
         return [*sentences, describe_stated_references(source)]

@@ -40,6 +40,7 @@ class _Row(NamedTuple):
 
 
 def draw(source: FigureData) -> Figure:
+    """A stacked bar for each series at each level."""
     rows = _rows(source)
     outcomes = _outcomes(source)
     figure, panels = canvas.new_panels(source, height=min(_INCHES_PER_ROW * len(rows) + 0.75, _TALLEST))
@@ -52,10 +53,12 @@ def draw(source: FigureData) -> Figure:
 
 
 def subject(source: FigureData) -> str:
+    """The caption's first words."""
     return offer_for(source.study).figure_subjects["selection"]
 
 
 def explanation(source: FigureData) -> list[str]:
+    """The caption's sentences on how to read the figure."""
     return [f"{outcome.label}: {source.words.definition(outcome.measure)}." for outcome in _outcomes(source)]
 
 

@@ -29,6 +29,7 @@ class _Intervals(NamedTuple):
 
 
 def draw(source: FigureData) -> Figure:
+    """A panel for each method and scenario, with a line for each replication's interval."""
     figure, panels = canvas.new_panels(source)
     for group in canvas.by_measure(panels):
         intervals = [_intervals(source, panel) for panel in group]
@@ -48,10 +49,12 @@ def draw(source: FigureData) -> Figure:
 
 
 def subject(source: FigureData) -> str:
+    """The caption's first words."""
     return "Intervals for " + " and ".join(dict.fromkeys(map(source.estimand, source.layout.measures)))
 
 
 def explanation(source: FigureData) -> list[str]:
+    """The caption's sentences on how to read the figure."""
     sentences = [
         "Each line is one replication's interval less the true value.",
         "They are ranked by the true value's distance from the middle of the interval, over its length, so "

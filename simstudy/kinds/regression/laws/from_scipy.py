@@ -63,7 +63,13 @@ class ScipyLaw(Law):
 
 
 def read_parameters(name: str, given: Any, place: Place) -> dict[str, float]:
-    """Check that scipy.stats has a law of this name with these parameters, and return them."""
+    """Check that scipy.stats has a law of this name with these parameters, and return them.
+
+    Args:
+        name: The law's name.
+        given: Its parameters, as the study file has them.
+        place: Where it stands in the study file.
+    """
     distributions = _distributions()
     if name not in distributions:
         hint = suggestion(name, [*LAWS, *distributions])

@@ -166,6 +166,7 @@ def clean_in_both(first: Mask | None, second: Mask | None) -> Mask | None:
 
 
 def without_defaults(parameters: Spec) -> Spec:
+    """The parameters that are not at their defaults, which are all that the canonical form holds."""
     return {key: value for key, value in parameters.items() if value != _DEFAULTS.get(key)}
 
 

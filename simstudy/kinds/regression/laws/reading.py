@@ -41,7 +41,13 @@ def read_law(given: Any, d: int | None, place: Place, files: Files) -> Spec:
 
 
 def build_law(spec: Spec, d: int | None, files: Files) -> Law:
-    """The law with this canonical form, of a row of `d` covariates or, if d is None, of one number."""
+    """The law with this canonical form.
+
+    Args:
+        spec: What `read_law` gave.
+        d: The length of a row, or None for the law of one number.
+        files: The data section's files.
+    """
     name = next(key for key in spec if key not in _OPTIONS)
     if name in LAWS:
         law = LAWS[name](spec[name], d, files)
@@ -55,7 +61,13 @@ def build_law(spec: Spec, d: int | None, files: Files) -> Law:
 
 
 def split_law(given: Any, place: Place, allowed_option: str = "") -> TypedLaw:
-    """Tell a law's name and parameters from its options. `cauchy` and `cauchy:` stand for `cauchy: {}`."""
+    """Tell a law's name and parameters from its options. `cauchy` and `cauchy:` stand for `cauchy: {}`.
+
+    Args:
+        given: The law as the study file has it.
+        place: Where it stands in the study file.
+        allowed_option: `weight` in a mixture, and `size` among blocks.
+    """
     if isinstance(given, str):
         given = {given: {}}
     if not isinstance(given, dict):
@@ -79,7 +91,13 @@ def split_law(given: Any, place: Place, allowed_option: str = "") -> TypedLaw:
 
 
 def check_law(typed: TypedLaw, d: int | None, files: Files) -> Spec:
-    """The law with its parameters checked, and with its mark if it is a contaminant."""
+    """The law with its parameters checked, and with its mark if it is a contaminant.
+
+    Args:
+        typed: What `split_law` gave.
+        d: The length of a row, or None for the law of one number.
+        files: Any file that the law reads is added to these.
+    """
     if typed.name in LAWS:
         spec = _check_own_law(typed, d, files)
     else:

@@ -32,6 +32,8 @@ class MultivariateNormalSpec(Section):
 
 
 class Normal(Law):
+    """The normal law. A row's covariance is sd^2 times `cov`."""
+
     name = "normal"
     row_schema = MultivariateNormalSpec
     number_schema = NormalSpec
@@ -121,6 +123,8 @@ def _scale_and_shift(values: Floats, scale: float, centre: float | list[float]) 
 
 
 class Constant(Law):
+    """The same number, or the same row, every time."""
+
     name = "constant"
     row_schema = RootModel[Means]
     number_schema = RootModel[Number]

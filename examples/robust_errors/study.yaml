@@ -3,7 +3,7 @@ aims: >-
   Table 8.1.1 of Angrist and Pischke (2009), Mostly Harmless Econometrics. How biased and how variable are
   robust standard errors when 3 of 30 rows are treated, and how often do their tests reject a true null?
 seed: 1
-replications: 5000
+replications: 2000
 grid:
   sigma: [0.5, 0.85, 1]
 data: {use: unbalanced.py:generate, sigma: $sigma, truth: {treated: 0}}

@@ -169,6 +169,19 @@ def test_weights_and_groups_follow_the_rows_that_a_formula_keeps(name):
     np.testing.assert_allclose(numbers_of(values), expected, rtol=1e-7)
 
 
+@pytest.mark.parametrize(
+    "fit",
+    [
+        smf.glm("I(1 * (y > 0)) ~ trt + age", DATA, family=sm.families.Binomial()).fit_constrained("age = 0"),
+        smf.glm("visits + I(centre + 1) ~ trt", DATA, family=sm.families.Binomial()).fit(),
+    ],
+    ids=["constrained", "successes and failures"],
+)
+def test_other_binomial_fits(fit):
+    np.testing.assert_allclose(numbers_of(stored(fit)), reported(fit))
+    assert stored(fit)["converged"]
+
+
 def test_contrasts():
     fit = smf.ols(Y, DATA).fit()
     contrast = fit.t_test("trt - age = 0")
@@ -249,6 +262,7 @@ def test_terms_beyond_doubt_are_found():
         (lambda: smf.ols(Y, DATA), "trt", "not fitted"),
         (lambda: smf.mnlogit("centre ~ trt", DATA).fit(disp=0), "trt", "not one named vector"),
         (lambda: smf.logit(CURED, DATA).fit(disp=0).get_margeff(), "trt", "neither a fit"),
+        (lambda: smf.glm("I(y > 0) ~ trt", DATA, family=sm.families.Binomial()).fit(), "trt", r"\[False\]"),
         (lambda: stats.describe(A), "trt", "no test"),
         # Its entry in `params` is the variance over the scale.
         (lambda: smf.mixedlm(Y, DATA, groups="centre").fit(), "centre Var", "no term"),

@@ -84,6 +84,7 @@ def has_converged(result: Any, warnings: Collection[str]) -> bool:
         result: A fit without its wrapper.
         warnings: Those of the call that made it. QuantReg and PHReg keep no other record.
     """
+    result = getattr(result, "results_constrained", result)  # the outer fit of such a pair takes no step
     model = result.model
     of_optimiser = getattr(result, "mle_retvals", None) or {}
     if not (getattr(result, "converged", True) and of_optimiser.get("converged", True)):

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from statsmodels.base.elastic_net import RegularizedResults
 from statsmodels.base.model import LikelihoodModelResults, Model
+from statsmodels.genmod.generalized_linear_model import GLM
 from statsmodels.stats.contrast import ContrastResults
 
 from simstudy.plugins.fitted.diagnosis import aliased_columns, has_converged, link_of
@@ -37,6 +38,7 @@ def read_fit(result: Any, warnings: Collection[str]) -> FittedModel:
     result = _unwrapped(result)
     model = result.model
     terms = _terms(result)
+    _check_response(model)
     values = np.asarray(result.params, np.float64)[: len(terms)]
     if isinstance(result, RegularizedResults):
         estimates = [Estimate(value) for value in values.tolist()]
@@ -55,6 +57,16 @@ def read_fit(result: Any, warnings: Collection[str]) -> FittedModel:
 def _unwrapped(result: Any) -> Any:
     """A result's wrapper would make a Series of all that is read."""
     return getattr(result, "_results", result)
+
+
+def _check_response(model: Any) -> None:
+    """Of a response with two levels, a GLM's formula counts the first as success, which flips the signs."""
+    columns = model.endog_names if isinstance(model, GLM) else None
+    if isinstance(columns, list) and all(str(name).endswith("]") for name in columns):
+        raise BadReturn(
+            f"returned a model of the chance of {columns[0]}, and not of {columns[-1]}. Give it a "
+            "response of 0 and 1, as in I(1 * died) ~ trt"
+        )
 
 
 def _terms(result: Any) -> list[str]:

@@ -121,7 +121,7 @@ def _column(frame: pd.DataFrame, text: str) -> Any:
 
 
 def _names_columns(parameters: dict[str, Any]) -> bool:
-    return "cov_kwds" in parameters or any(isinstance(parameters.get(key), str) for key in _COLUMNS)
+    return any(key == "cov_kwds" or key in _COLUMNS for key in parameters)
 
 
 def _with_columns(parameters: dict[str, Any], frame: pd.DataFrame) -> dict[str, Any]:

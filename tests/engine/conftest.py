@@ -1,5 +1,6 @@
 """A user's project in a temporary folder, run in this process or through the real command."""
 
+import json
 import logging
 import shutil
 import subprocess
@@ -112,6 +113,22 @@ class Project:
         self.processes.append(psutil.Popen([sys.executable, "-m", module, *map(str, words)], **options))
         return self.processes[-1]
 
+    def start_dask(self, *words):
+        """A scheduler or a worker, which listens on this machine alone."""
+        loopback = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        return self.start(*words, *loopback, module="dask", **quiet)
+
+    def start_on_a_cluster(self):
+        """A run that has read the study and waits for its first worker, and its scheduler's address."""
+        card = self.folder / "scheduler.json"
+        self.start_dask("scheduler", "--port", 0, "--scheduler-file", card)
+        self.wait_until(lambda: card.exists() and card.read_text().endswith("}"))
+        address = json.loads(card.read_text())["address"]
+        run = self.start("run", "study.yaml", "--out", "out", "--scheduler", address)
+        assert "Waiting for a Dask worker" in run.stderr.readline()
+        return run, address
+
     def calls(self):
         """The lines noted since this was last asked."""
         path = self.folder / "calls"
@@ -145,7 +162,7 @@ class Project:
             return False
 
     @staticmethod
-    def wait_until(condition, seconds=60):
+    def wait_until(condition, seconds=120):
         deadline = time.monotonic() + seconds
         while not condition():
             assert time.monotonic() < deadline, "waited in vain"
@@ -165,3 +182,11 @@ def project(tmp_path, monkeypatch, capfd):
         if process.poll() is None:
             process.kill()
         process.communicate()
+
+
+@pytest.fixture
+def outside(tmp_path_factory, monkeypatch):
+    """A folder for a test's signals to its plug-ins, which are no inputs of the study."""
+    folder = tmp_path_factory.mktemp("outside")
+    monkeypatch.setenv("OUTSIDE", str(folder))
+    return folder

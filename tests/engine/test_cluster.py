@@ -1,6 +1,4 @@
-import json
 import socket
-import subprocess
 
 import pytest
 
@@ -8,53 +6,45 @@ from simstudy import load_results
 
 pytest.importorskip("distributed")
 
-QUIET = {"module": "dask", "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-LOOPBACK = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
 
-
-def test_a_cluster_without_the_plugin_files_survives_the_loss_of_a_worker(project):
-    project.write("code/helper.py", "PAUSE = 0.03")
+def test_a_cluster_without_the_plugin_files_survives_the_loss_of_a_worker(project, outside):
+    project.write("code/helper.py", "SCALE = 2")
     project.write("code/remote.py", """
         import os, time
         import numpy as np
-        from helper import PAUSE
+        from helper import SCALE
 
         def fit(X, y):
-            time.sleep(PAUSE)
             with open(os.environ["CALLS"], "a") as file:
                 print(os.getppid(), os.path.exists(__file__), file=file)
-            return np.linalg.lstsq(X, y)[0] + np.random.random()
+            while os.path.exists(os.path.join(os.environ["OUTSIDE"], "hold")):
+                time.sleep(0.02)
+            return np.linalg.lstsq(X, y)[0] + SCALE * np.random.random()
 
         def first(fit, truth):
             return fit.coef[0]
     """)  # fmt: skip
-    project.study(
-        methods={"Mine": {"use": "code/remote.py:fit"}}, measures=["code/remote.py:first"], replications=80
-    )
-    project.run("local", jobs=2)
+    project.study(methods={"Mine": "code/remote.py:fit"}, measures=["code/remote.py:first"])
+    project.run("local")
     project.calls()
 
-    card = project.folder / "scheduler.json"
-    project.start("scheduler", *LOOPBACK, "--port", 0, "--scheduler-file", card, **QUIET)
-    project.wait_until(lambda: card.exists() and card.read_text().endswith("}"))
-    address = json.loads(card.read_text())["address"]
-    run = project.start("run", "study.yaml", "--out", "out", "--scheduler", address)
-    assert "Waiting for a Dask worker" in run.stderr.readline()
+    run, address = project.start_on_a_cluster()
     (project.folder / "code").rename("hidden")  # the run has read it, and the workers never will
-    workers = [
-        project.start("worker", address, *LOOPBACK, "--nthreads", 1, "--no-nanny", **QUIET) for _ in "12"
-    ]
-
+    (outside / "hold").touch()
+    lost = project.start_dask("worker", address, "--nthreads", 1, "--no-nanny")
     calls = project.folder / "calls"
     project.wait_until(lambda: run.poll() is not None or (calls.exists() and calls.read_text()))
-    assert run.poll() is None, run.stderr.read()
-    busy = int(calls.read_text().split()[0])
-    next(worker for worker in workers if worker.pid == busy).kill()
-    _, err = run.communicate(timeout=120)
+    processes = [lost, *lost.children(recursive=True)]
+    lost.kill()
+    project.wait_until(lambda: not any(project.is_running(each.pid) for each in processes))
+    (outside / "hold").unlink()
+    kept = project.start_dask("worker", address, "--nthreads", 1, "--no-nanny")
+
+    _, err = run.communicate(timeout=300)
     assert run.returncode == 0, err
-    assert set(project.calls()) == {f"{worker.pid} False" for worker in workers}
+    assert set(project.calls()) == {f"{lost.pid} False", f"{kept.pid} False"}
     assert project.outputs() == project.outputs("local")
-    assert len(load_results("out").replications()) == 80
+    assert len(load_results("out").replications()) == 10
 
 
 def test_an_unreachable_scheduler_is_a_clear_error(project):

@@ -31,14 +31,6 @@ main()
 """
 
 
-@pytest.fixture
-def outside(tmp_path_factory, monkeypatch):
-    """A folder for a test's signals to its plug-ins, which are no inputs of the study."""
-    folder = tmp_path_factory.mktemp("outside")
-    monkeypatch.setenv("OUTSIDE", str(folder))
-    return folder
-
-
 @pytest.mark.parametrize("how", ["ctrl_c", "terminate", "kill"])
 def test_nothing_outlives_a_run_and_the_same_command_resumes(project, outside, how):
     project.code("""

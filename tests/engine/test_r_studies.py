@@ -1,7 +1,5 @@
 """Generators, measures and statistics written in R."""
 
-import json
-import subprocess
 from pathlib import Path
 
 import numpy as np
@@ -255,21 +253,14 @@ def test_a_dask_cluster_runs_r_code_whose_files_it_lacks(project):
     project.write("code/m.R", """
         source("code/k.R")
         draw <- function() rnorm(5)
-        f <- function(data) K * mean(data) + rnorm(1)
+        f <- function(data) t.test(K * data + rnorm(1))
     """)  # fmt: skip
     project.study(data={"use": "code/m.R:draw", "truth": {"mu": 0}}, methods={"R": "code/m.R:f"})
     project.run("local")
 
-    quiet = {"module": "dask", "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    loopback = ("--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0")
-    card = project.folder / "scheduler.json"
-    project.start("scheduler", *loopback, "--port", 0, "--scheduler-file", card, **quiet)
-    project.wait_until(lambda: card.exists() and card.read_text().endswith("}"))
-    address = json.loads(card.read_text())["address"]
-    run = project.start("run", "study.yaml", "--out", "out", "--scheduler", address)
-    assert "Waiting for a Dask worker" in run.stderr.readline()
+    run, address = project.start_on_a_cluster()
     (project.folder / "code").rename("hidden")  # the run has read it, and the worker never will
-    project.start("worker", address, *loopback, "--nthreads", 1, "--no-nanny", **quiet)
+    project.start_dask("worker", address, "--nthreads", 1, "--no-nanny")
     _, err = run.communicate(timeout=120)
     assert run.returncode == 0, err
     assert project.outputs() == project.outputs("local")

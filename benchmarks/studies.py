@@ -7,6 +7,7 @@ The first Rscript on the PATH is used. conda-forge has r-simdesign.
 
 import argparse
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any, NamedTuple
 
 from tabulate import tabulate
@@ -103,7 +104,7 @@ Each has {replications:,} replications, with n = 100 and d = 8. The target is to
 ## Two jobs against one
 
 The first study above, with {jobs_replications:,} replications, on two cores and by the wall clock. The \
-target is {least_from_two_jobs}.
+target is {least_from_two_jobs}. The machine's limit is what two bare loops gain by running side by side.
 
 {jobs}
 """
@@ -140,11 +141,16 @@ def race_jobs() -> dict[str, str]:
     study = write_study("jobs", JOBS_REPLICATIONS, **REAL["series"].keys)
     one = simstudy("run", study, "--out", "one", "--jobs", 1).seconds
     two = simstudy("run", study, "--out", "two", "--jobs", 2).seconds
+    loop = [sys.executable, "estimands.py", "series", str(REAL["series"].replications)]
+    alone = timed(loop).seconds
+    with ThreadPoolExecutor(2) as threads:
+        side_by_side = max(cost.seconds for cost in threads.map(timed, [loop, loop]))
     return {
         "one job": duration(one),
         "two jobs": duration(two),
         "one over two": f"{one / two:.2f}",
         "target": verdict(one / two >= LEAST_FROM_TWO_JOBS),
+        "the machine's limit": f"{2 * alone / side_by_side:.2f}",
     }
 
 

@@ -20,6 +20,10 @@ class RData:
         self._convert = convert
         self._converted: Any = None
 
+    def __deepcopy__(self, memo: Any) -> "RData":
+        """They never change, since each method unpacks a copy of its own."""
+        return self
+
     def converted(self) -> Any:
         """A new copy, as Python's arrays and data frames."""
         if self._converted is None:

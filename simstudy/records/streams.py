@@ -35,7 +35,8 @@ def stream(key: str, replication: int) -> Generator:
 class Streams:
     """`stream(key, replication)` for these replications, whose seeds are all hashed at once.
 
-    Without that, the benchmarked studies of cheap fits take more than a tenth longer.
+    Without that, each stream takes three times as long to make, and the benchmarked studies of cheap fits
+    take about a seventh longer.
     """
 
     def __init__(self, key: str, replications: Sequence[int]) -> None:

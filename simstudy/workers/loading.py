@@ -1,5 +1,8 @@
 """The plug-ins that this process has loaded."""
 
+from collections.abc import Callable
+from functools import partial
+
 from simstudy.plugins.calling import Loaded, LoadedPython
 from simstudy.plugins.plugin import Plugin
 from simstudy.plugins.r import LoadedR, RGenerator, close_sessions
@@ -12,25 +15,20 @@ _GENERATOR_OF_DATA = "the generator of data alone"
 _loaded: dict[tuple[str, str, str], Loaded] = {}
 
 
-def load(plugin: Plugin, owner: str) -> Loaded:
+def load(plugin: Plugin, owner: str, load_in_r: Callable[[Plugin], Loaded] = LoadedR) -> Loaded:
     """Load a plug-in once for each owner, so that two methods from one file share no variable."""
     key = (owner, plugin.home, plugin.use)
     if key not in _loaded:
-        _loaded[key] = LoadedR(plugin) if plugin.language == "r" else LoadedPython(plugin)
+        _loaded[key] = load_in_r(plugin) if plugin.language == "r" else LoadedPython(plugin)
     return _loaded[key]
 
 
 def load_generator(work: Work) -> Loaded | None:
-    plugin = work.generator
-    if plugin is None:
+    if work.generator is None:
         return None
-    if plugin.language != "r":
-        return load(plugin, _GENERATOR)
     truth_is_stated = TRUTH in work.data.spec
-    key = (_GENERATOR_OF_DATA if truth_is_stated else _GENERATOR, plugin.home, plugin.use)
-    if key not in _loaded:
-        _loaded[key] = RGenerator(plugin, truth_is_stated)
-    return _loaded[key]
+    owner = _GENERATOR_OF_DATA if truth_is_stated else _GENERATOR
+    return load(work.generator, owner, partial(RGenerator, truth_is_stated=truth_is_stated))
 
 
 def load_job(job: Job) -> Loaded:

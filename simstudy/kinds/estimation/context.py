@@ -65,7 +65,7 @@ class SampleContext(Context):
     def _own_data(self) -> Any:
         """The data, which the caller may change without any other caller's seeing it."""
         sample = self._sample
-        return _copied(sample.data) if self._can_copy else self._draw().data
+        return copy.deepcopy(sample.data) if self._can_copy else self._draw().data
 
     def record(self) -> Values:
         sample = self._sample
@@ -146,16 +146,3 @@ def _copies_share_state(data: Any, depth: int = 0) -> bool:
     else:
         parts = getattr(data, "__dict__", {}).values()
     return any(_copies_share_state(part, depth + 1) for part in parts if not isinstance(part, _ATOMS))
-
-
-def _copied(data: Any) -> Any:
-    """`deepcopy`, with a short cut for the usual data. That saves a tenth of a study of cheap methods."""
-    if type(data) is np.ndarray and data.dtype.kind != "O":
-        return data.copy()
-    if type(data) is RData:  # each method unpacks a copy of its own
-        return data
-    if type(data) is dict:
-        return {key: _copied(item) for key, item in data.items()}
-    if type(data) in (tuple, list):
-        return type(data)(map(_copied, data))
-    return copy.deepcopy(data)

@@ -88,6 +88,9 @@ class LoadedR(Loaded):
                 varying[name] = [value] * len(seeds)
             else:
                 shared[name] = to_r(value, f"the parameter '{name}'")
+        columns = {name: _list_of(values) for name, values in varying.items()}
+        packed = [name for name, values in varying.items() if isinstance(values[0], RData)]
+        no_names = [""] * len(positional)
 
         self._keep_running()
         self._observer.call_began = time.time()
@@ -97,10 +100,10 @@ class LoadedR(Loaded):
             returns=text([self.returns]),
             seeds=integers(seeds),
             variables=text([*positional, *parameters]),
-            parameters=text([""] * len(positional) + list(parameters)),
+            parameters=text([*no_names, *parameters]),
             shared=named_list(shared),
-            varying=named_list({name: _list_of(values) for name, values in varying.items()}),
-            packed=text([name for name, values in varying.items() if isinstance(values[0], RData)]),
+            varying=named_list(columns),
+            packed=text(packed),
         )
         return _answers(reply)
 
@@ -173,13 +176,11 @@ def _check_encoding(path: Path) -> None:
 def _signature(reply: dict[str, Any]) -> Signature:
     parameters = reply["parameters"].values
     [defaults] = unstack(reply["defaults"])
-    return Signature(
-        names=tuple(name for name in parameters if name != "..."),
-        positional=[*parameters, "..."].index("..."),
-        required=tuple(name for name in reply["required"].values if name != "..."),
-        defaults=dict(defaults),
-        open_ended="..." in parameters,
-    )
+    names = tuple(name for name in parameters if name != "...")
+    required = tuple(name for name in names if name in reply["required"].values)
+    has_dots = "..." in parameters
+    positional = parameters.index("...") if has_dots else len(names)
+    return Signature(names, positional, required, dict(defaults), open_ended=has_dots)
 
 
 _copies: dict[tuple[str, str], str] = {}

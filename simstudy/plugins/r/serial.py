@@ -1,6 +1,7 @@
 """Vectors and lists in R's binary serialisation, version 2, as the manual "R Internals" describes it."""
 
 import struct
+from collections.abc import Mapping
 from io import BytesIO
 from typing import Any, NamedTuple
 
@@ -80,7 +81,7 @@ def integers(values: Any) -> Vector:
     return Vector(INTEGER, np.array(values, np.int32), {})
 
 
-def named_list(items: dict[str, Value]) -> Vector:
+def named_list(items: Mapping[str, Value]) -> Vector:
     """A list with names."""
     if not items:
         return Vector(LIST, [], {})

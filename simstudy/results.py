@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 from simstudy.analysis.replications import replication_columns
 from simstudy.analysis.selection import Selection
-from simstudy.analysis.summary import SUMMARY_COLUMNS, Summary
+from simstudy.analysis.summary import Summary
 from simstudy.errors import InputError, unknown
 from simstudy.reporting.formats import Table, render, save
 from simstudy.reporting.published import PUBLISHED, comparison_table
 from simstudy.reporting.tables import build_table
 from simstudy.store.folder import Folder, outdated
+from simstudy.study.model import SUMMARY_COLUMNS
 from simstudy.study.problems import Problem
 from simstudy.study.schema import MAIN_TABLE
 from simstudy.study.tables import changed_spec, table_specs

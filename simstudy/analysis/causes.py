@@ -1,5 +1,6 @@
 """Why one number of a study differs between two versions, and whether chance could explain it."""
 
+import math
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,9 +11,10 @@ from simstudy.analysis.summary import Summary
 from simstudy.records import Floats, Integers
 from simstudy.records.digests import differ
 from simstudy.records.measure import Measure
-from simstudy.study.model import Scenario
+from simstudy.study.model import Call, Scenario
 
-_ROUNDING = 1e-9
+_RELATIVE_ROUNDING = 1e-9
+_ABSOLUTE_ROUNDING = 1e-14
 
 
 class Side(NamedTuple):
@@ -38,6 +40,7 @@ class Side(NamedTuple):
 
     @property
     def definition(self) -> tuple[Any, ...]:
+        """All that decides the number, apart from the fits."""
         measure = self.measure.at(self.scenario.number)
         options = measure.statistic, measure.parameters, measure.relative_to, measure.times
         return measure.of, *options, self.summary.study.discard
@@ -46,30 +49,45 @@ class Side(NamedTuple):
         return Reduced.of(self.summary.scores(self.scenario, self.method, self.measure))
 
 
-def explain_change(old: Side, new: Side) -> tuple[float, str]:
-    """The Monte Carlo error of the change, and its causes: data, parameters, code or replications."""
-    before = old.reduced()
-    after = new.reduced()
+class Explanation(NamedTuple):
+    """The Monte Carlo error of a change, and its causes: data, parameters, code, replications or table."""
+
+    mcse: float
+    causes: list[str]
+
+    @property
+    def cause(self) -> str:
+        return " and ".join(self.causes)
+
+
+def is_same(old: float, new: float) -> bool:
+    """Whether two numbers differ only by rounding, or are both NaN."""
+    if math.isnan(old) and math.isnan(new):
+        return True
+    return math.isclose(old, new, rel_tol=_RELATIVE_ROUNDING, abs_tol=_ABSOLUTE_ROUNDING)
+
+
+def explain_change(old: Side, new: Side) -> Explanation:
+    """Why a number of summary.csv is not as it was."""
     shared = np.intersect1d(old.replications, new.replications)
-    is_redefined = old.definition != new.definition
     fits_differ = _values_differ(old, new, shared)
     new_calls = _calls(new)
     calls = [(call, new_calls[label]) for label, call in _calls(old).items() if label in new_calls]
+    uses_differ = any(was.use != now.use for was, now in calls)
+    parameters_differ = any(was.use == now.use and was.key != now.key for was, now in calls)
     causes = []
     if fits_differ and _data_differ(old, new, shared):
         causes.append("data")
-    if is_redefined or (fits_differ and any(was.use == now.use and was.key != now.key for was, now in calls)):
+    if old.definition != new.definition or (fits_differ and parameters_differ):
         causes.append("parameters")
-    if fits_differ and (
-        not causes or any(was.use != now.use for was, now in calls) or _code_differs(old, new)
-    ):
+    if fits_differ and (not causes or uses_differ or _code_differs(old, new)):
         causes.append("code")
     if not len(shared) == len(old.replications) == len(new.replications):
         causes.append("replications")
-    return change(before, after, fits_differ).mcse, " and ".join(causes) or "code"
+    return Explanation(change(old.reduced(), new.reduced(), fits_differ).mcse, causes or ["code"])
 
 
-def _calls(side: Side) -> dict[str, Any]:
+def _calls(side: Side) -> dict[str, Call]:
     """Those of the method, and of the one that its measure is relative to."""
     labels = filter(None, [side.method, side.measure.relative_to])
     return {label: side.scenario.method(label).call for label in labels}
@@ -79,10 +97,12 @@ def _values_differ(old: Side, new: Side, replications: Integers) -> bool:
     def values(side: Side, label: str) -> Floats:
         return side.summary.values(side.scenario, label, side.measure)[replications - 1]
 
-    return not all(
-        np.allclose(values(old, label), values(new, label), rtol=_ROUNDING, atol=1e-14, equal_nan=True)
-        for label in _calls(old).keys() & _calls(new).keys()
-    )
+    for label in _calls(old).keys() & _calls(new).keys():
+        was = values(old, label)
+        now = values(new, label)
+        if not np.allclose(was, now, _RELATIVE_ROUNDING, _ABSOLUTE_ROUNDING, equal_nan=True):
+            return True
+    return False
 
 
 def _data_differ(old: Side, new: Side, replications: Integers) -> bool:

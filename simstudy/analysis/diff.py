@@ -7,22 +7,24 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
-from simstudy.analysis.causes import Side, explain_change
+from simstudy.analysis.causes import Explanation, Side, explain_change, is_same
 from simstudy.analysis.paired import change
 from simstudy.analysis.selection import Group, Selection, study_selections
 from simstudy.analysis.statistics import Z
 from simstudy.analysis.summary import Summary
-from simstudy.records.measure import Measure
 from simstudy.study.model import Scenario, Study
 
 ADDED = "added"
 REMOVED = "removed"
 
-_ROUNDING = 1e-9
+_ADDITION = Explanation(math.nan, [ADDED])
+_REMOVAL = Explanation(math.nan, [REMOVED])
 _KEYS_THAT_CHANGE_NUMBERS = {"over", "solve", "baseline", "compare", "common", "where"}
 
 
 class Gravity(IntEnum):
+    """How much a change matters, the gravest first."""
+
     BEYOND_ERROR = 0
     NO_ERROR_KNOWN = 1
     WITHIN_ERROR = 2
@@ -126,11 +128,13 @@ class Revision:
             changes += self._of_table(name)
 
         def order(each: Change) -> tuple[bool, Gravity, float]:
-            return not each.is_shown, each.gravity, -each.z if each.gravity == Gravity.BEYOND_ERROR else 0
+            size = each.z if each.gravity == Gravity.BEYOND_ERROR else 0
+            return not each.is_shown, each.gravity, -size
 
         return sorted(changes, key=order)
 
     def new_leaders(self) -> Iterator[NewLeaders]:
+        """The places in the tables where the best method is now another."""
         for name, new in self._new.tables.items():
             old = self._old.tables.get(name)
             if old is None or old.layout.solve or new.layout.solve:
@@ -153,14 +157,15 @@ class Revision:
                 for name in new.measures | old.measures:
                     before = old.side(was, method, name)
                     after = new.side(now, method, name)
-                    values = [side.value if side else math.nan for side in (before, after)]
-                    if _is_same(*values):
+                    old_value = before.value if before else math.nan
+                    new_value = after.value if after else math.nan
+                    if is_same(old_value, new_value):
                         continue
-                    mcse, cause = math.nan, REMOVED if before else ADDED
+                    why = _REMOVAL if before else _ADDITION
                     if before and after:
-                        mcse, cause = explain_change(before, after)
+                        why = explain_change(before, after)
                     is_shown = old.shows(was, method, name) or new.shows(now, method, name)
-                    yield Change(levels, method, name, values[0], values[1], mcse, cause, is_shown)
+                    yield Change(levels, method, name, old_value, new_value, why.mcse, why.cause, is_shown)
 
     def _of_table(self, name: str) -> Iterator[Change]:
         """The numbers of a table that reduces or compares. Those of a plain one are in summary.csv."""
@@ -177,36 +182,44 @@ class Revision:
             levels |= self._new.level_values(now.levels if now else {})
             for method, measure in after | before:
                 key = method, measure
-                values = [side.get(key, math.nan) for side in (before, after)]
-                if _is_same(*values):
+                old_value = before.get(key, math.nan)
+                new_value = after.get(key, math.nan)
+                if is_same(old_value, new_value):
                     continue
-                mcse, cause = math.nan, REMOVED if key in before else ADDED
+                why = _REMOVAL if key in before else _ADDITION
                 if old and new and was and now and key in before and key in after:
-                    mcse, cause = self._explain_reduced((old, was), (new, now), method, measure)
-                yield Change(levels, method, measure, values[0], values[1], mcse, cause, True, name)
+                    why = self._explain_reduced(old, was, new, now, method, measure)
+                yield Change(
+                    levels,
+                    method,
+                    measure,
+                    old_value,
+                    new_value,
+                    why.mcse,
+                    why.cause,
+                    is_shown=True,
+                    table=name,
+                )
 
     def _explain_reduced(
-        self, before: tuple[Selection, Group], after: tuple[Selection, Group], method: str, name: str
-    ) -> tuple[float, str]:
-        """The Monte Carlo error of a change in a table's own number, and its causes."""
-        (old, was), (new, now) = before, after
-        specs = [table.spec.model_dump(include=_KEYS_THAT_CHANGE_NUMBERS) for table in (old, new)]
-        causes = dict.fromkeys(["table"] if specs[0] != specs[1] else [])
+        self, old: Selection, was: Group, new: Selection, now: Group, method: str, measure: str
+    ) -> Explanation:
+        """Why a table's own number changed, from the group `was` of `old` to the group `now` of `new`."""
+        causes = []
+        if any(getattr(old.spec, key) != getattr(new.spec, key) for key in _KEYS_THAT_CHANGE_NUMBERS):
+            causes.append("table")
         for scenario in now.scenarios:
             for involved in filter(None, [method, new.layout.baseline]):
-                earlier = self._old.side(self._earlier.get(scenario), involved, name)
-                later = self._new.side(scenario, involved, name)
-                if earlier and later and not _is_same(earlier.value, later.value):
-                    causes |= dict.fromkeys(explain_change(earlier, later)[1].split(" and "))
-        cause = " and ".join(causes) or "table"
-        if "table" in cause or new.comparison or new.layout.solve:
-            return math.nan, cause
-        measures: list[Measure] = [table.layout.measures[name] for table in (old, new)]
-        reduced = (
-            old.reduced(was.scenarios, method, measures[0]),
-            new.reduced(now.scenarios, method, measures[1]),
-        )
-        return change(*reduced, fits_differ=cause != "replications").mcse, cause
+                earlier = self._old.side(self._earlier.get(scenario), involved, measure)
+                later = self._new.side(scenario, involved, measure)
+                if earlier and later and not is_same(earlier.value, later.value):
+                    causes += explain_change(earlier, later).causes
+        causes = list(dict.fromkeys(causes)) or ["table"]
+        if "table" in causes or new.comparison or new.layout.solve:
+            return Explanation(math.nan, causes)
+        before = old.reduced(was.scenarios, method, old.layout.measures[measure])
+        after = new.reduced(now.scenarios, method, new.layout.measures[measure])
+        return Explanation(change(before, after, fits_differ=causes != ["replications"]).mcse, causes)
 
     def _matched_groups(
         self, old: Selection | None, new: Selection | None
@@ -234,10 +247,6 @@ def _numbers_by_group(table: Selection | None) -> dict[Scenario, dict[tuple[str,
     return numbers
 
 
-def _is_same(old: float, new: float) -> bool:
-    return math.isclose(old, new, rel_tol=_ROUNDING, abs_tol=1e-14) or (math.isnan(old) and math.isnan(new))
-
-
 def _matched_scenarios(old: Study, new: Study) -> Iterator[tuple[Scenario | None, Scenario | None]]:
     """By their levels. Where a factor was added or removed, their data and methods must match too."""
     shared = [factor for factor in new.factors if factor in old.factors]
@@ -251,7 +260,8 @@ def _matched_scenarios(old: Study, new: Study) -> Iterator[tuple[Scenario | None
     for scenario in old.scenarios:
         waiting[key((scenario.levels[factor] for factor in shared), scenario)].append(scenario)
     for scenario in new.scenarios:
-        candidates = waiting[key((old_labels[each].get(scenario.levels[each]) for each in shared), scenario)]
+        labels = [old_labels[factor].get(scenario.levels[factor]) for factor in shared]
+        candidates = waiting[key(labels, scenario)]
         match = next((each for each in candidates if same_factors or _has_same_calls(each, scenario)), None)
         if match:
             candidates.remove(match)

@@ -12,7 +12,7 @@ from simstudy.analysis.fits import MISSING, FitTable
 from simstudy.records import Floats, Integers, Mask
 from simstudy.records.batch import MACHINE, OK, Batch
 from simstudy.records.measure import Derived, Measure, Quantity, Sort
-from simstudy.study.discard import discard_condition
+from simstudy.study.discard import discard_holds, discard_measures
 from simstudy.study.measures import stored_measures
 from simstudy.study.model import Scenario, Study
 
@@ -29,35 +29,41 @@ WARNED = _flag("fits that warned", lambda batch, _: batch.has("warnings"))
 UNCONVERGED = _flag("fits that did not converge", lambda batch, _: batch.numbers("converged") == 0)
 
 
-def with_quantity(measure: Measure, quantity: Quantity, role: str) -> Measure:
-    """A stand-in that reads another quantity of the same fits, with those of the parameters that it takes."""
+def _helper(measure: Measure, quantity: Quantity, role: str) -> Measure:
+    """A helper measure, of another quantity of the same fits. It keeps the parameters that this one takes.
+
+    Args:
+        measure: The measure that needs it.
+        quantity: The other quantity.
+        role: Tells it from the measure's other helpers.
+    """
     parameters = {name: measure.parameters[name] for name in quantity.parameters}
-    variants = tuple(with_quantity(variant, quantity, role) for variant in measure.variants)
+    variants = tuple(_helper(variant, quantity, role) for variant in measure.variants)
     of = f"{role} of {measure.of}"
     return replace(measure, of=of, quantity=quantity, parameters=parameters, variants=variants)
 
 
-# A stand-in has a variant for each scenario, so making it anew for each cell would take quadratic time.
+# A helper has a variant for each scenario, so making it anew for each cell would take quadratic time.
 @lru_cache
 def trials_of(measure: Measure) -> Measure | None:
-    """A stand-in whose values count what the measure's shares are of."""
+    """A helper whose values count what the measure's shares are of."""
     quantity = measure.quantity
     if measure.statistic != "rate" or quantity.trials is None:
         return None
-    return with_quantity(measure, replace(quantity, compute=quantity.trials), "trials")
+    return _helper(measure, replace(quantity, compute=quantity.trials), "trials")
 
 
 @lru_cache
 def divisor_of(measure: Measure) -> Measure | None:
-    """A stand-in for the measure of the same fits that this one is divided by."""
+    """A helper for the measure of the same fits that this one is divided by."""
     divisor = measure.quantity.divisor
     if divisor is None:
         return None
-    return replace(with_quantity(measure, divisor, "divisor"), statistic=divisor.statistic)
+    return replace(_helper(measure, divisor, "divisor"), statistic=divisor.statistic)
 
 
 def caution_of(measure: Measure) -> Measure | None:
-    """A stand-in that flags the fits whose values may mislead. Its name is the remark to make."""
+    """A helper that flags the fits whose values may mislead. Its name is the remark to make."""
     caution = measure.quantity.caution
     return None if caution is None else _flag(caution.remark, caution.compute)
 
@@ -68,7 +74,7 @@ def inputs_of(measure: Measure) -> list[Measure]:
     compute = measure.quantity.compute
     if not isinstance(compute, Derived):
         return [measure]
-    return [with_quantity(measure, quantity, quantity.heading) for quantity in compute.inputs]
+    return [_helper(measure, quantity, quantity.heading) for quantity in compute.inputs]
 
 
 class Quantities:
@@ -99,6 +105,7 @@ class Quantities:
         return self.columns(measure).get(measure.component, self._no_values)
 
     def flags(self, flag: Measure) -> Mask:
+        """Which fits have this outcome, such as `WARNED`."""
         return self.column(flag) == 1
 
     @cached_property
@@ -107,15 +114,26 @@ class Quantities:
         discarded = self._fits.column(False)
         if not self._study.discard:
             return discarded
-        condition = discard_condition(self._study)
-        columns = {name: self.columns(measure) for name, measure in condition.measures.items()}
-        components = {component for own in columns.values() for component in own} - {None}
-        for component in components or [None]:
-            values = {
-                name: own.get(component, own.get(None, self._no_values)) for name, own in columns.items()
-            }
-            discarded |= condition.holds(values)
+        estimands = {component for own in self._discard_columns.values() for component in own} - {None}
+        for estimand in estimands or [None]:
+            values = {}
+            for name, own in self._discard_columns.items():
+                of_whole_fit = own.get(None, self._no_values)
+                values[name] = own.get(estimand, of_whole_fit)
+            discarded |= discard_holds(self._study, values)
         return discarded & (self._fits.status == OK)
+
+    def unreported_in_discard(self) -> list[str]:
+        """The names in `discard` that no fit has a number for, as with a misspelt key of `extras`."""
+        return [
+            name
+            for name, own in self._discard_columns.items()
+            if all(np.isnan(column).all() for column in own.values())
+        ]
+
+    @cached_property
+    def _discard_columns(self) -> dict[str, Columns]:
+        return {name: self.columns(measure) for name, measure in discard_measures(self._study).items()}
 
     @cached_property
     def unmeasured(self) -> Mask:
@@ -131,25 +149,31 @@ class Quantities:
         return self._fits.column(np.nan, np.float16)
 
     def _read(self, measures: Iterable[Measure]) -> None:
+        """Columns are kept only once they are whole, since a notebook may interrupt this and try again."""
         new = {_key(measure): measure for measure in measures if _key(measure) not in self._columns}
-        for key in new:
-            self._columns[key] = {}
-        self._compute([measure for measure in new.values() if not measure.stored])
-        for measure in new.values():
-            if measure.stored:
-                self._fetch(measure)
+        self._columns |= self._compute({key: measure for key, measure in new.items() if not measure.stored})
+        self._columns |= {key: self._fetch(measure) for key, measure in new.items() if measure.stored}
 
-    def _compute(self, measures: list[Measure]) -> None:
-        for scenario, lines in self._groups(measures):
-            applying = [measure for measure in measures if not measure.quantity.refuses(scenario.data)]
+    def _compute(self, measures: dict[str, Measure]) -> dict[str, Columns]:
+        """The columns of these measures, under the same keys, from one pass over the stored fits."""
+        found: dict[str, Columns] = {key: {} for key in measures}
+        for scenario, lines in self._groups(list(measures.values())):
+            applying = {
+                key: measure.at(scenario.number)
+                for key, measure in measures.items()
+                if not measure.quantity.refuses(scenario.data)
+            }
             for places, whole in self._fits.batches(lines):
                 for rows, batch in whole.by_width():
-                    for measure in applying:
-                        values = _computed(measure.at(scenario.number), batch, scenario)
-                        self._put(measure, lines[places[rows]], values)
+                    for key, measure in applying.items():
+                        self._put(found[key], lines[places[rows]], _computed(measure, batch, scenario))
+        return found
 
     def _groups(self, measures: list[Measure]) -> Iterator[tuple[Scenario, Integers]]:
-        """The lines of the successful fits, in groups that one scenario can stand for."""
+        """The lines of the successful fits, grouped by what these measures need to know of a scenario.
+
+        Each group comes with the first of its scenarios.
+        """
         if not measures:
             return
         by_section = any(measure.quantity.by_section for measure in measures)
@@ -168,27 +192,27 @@ class Quantities:
         for number, own in zip(numbers, np.split(lines[order], starts[1:]), strict=False):
             yield self._study.scenarios[number], own
 
-    def _put(self, measure: Measure, lines: Any, values: Mapping[Any, Floats]) -> None:
-        columns = self._columns[_key(measure)]
+    def _put(self, columns: Columns, lines: Any, values: Mapping[Any, Floats]) -> None:
         for component, own in values.items():
             if component not in columns:
                 # Flags are kept small, since there may be a column of them for each variable.
-                columns[component] = self._fits.column(
-                    np.nan, np.float16 if own.dtype == bool else np.float64
-                )
+                dtype = np.float16 if own.dtype == bool else np.float64
+                columns[component] = self._fits.column(np.nan, dtype)
             columns[component][lines] = own
 
-    def _fetch(self, measure: Measure) -> None:
+    def _fetch(self, measure: Measure) -> Columns:
         """Read the values that a run has stored."""
         stored = self._fits.stored_values(measure.source)
         is_pooled = np.array([bool(measure.at(each.number).quantity.pool) for each in self._study.scenarios])
         by_pass = is_pooled[self._fits.scenario[stored.lines]]
         has_value = stored.status == OK
+        columns: Columns = {}
         for lines, batch in self._fits.stored_batches(stored, has_value & ~by_pass):
-            self._put(measure, lines, _stored_numbers(measure, batch))
-        self._pool(measure, self._fits.stored_batches(stored, has_value & by_pass))
+            self._put(columns, lines, _stored_numbers(measure, batch))
+        self._pool(columns, measure, self._fits.stored_batches(stored, has_value & by_pass))
+        return columns
 
-    def _pool(self, measure: Measure, batches: Iterable[tuple[Integers, Batch]]) -> None:
+    def _pool(self, columns: Columns, measure: Measure, batches: Iterable[tuple[Integers, Batch]]) -> None:
         """Give every fit of a whole pass over the folds the value of that pass."""
         fits = self._fits
         passes: dict[int, list[Floats]] = defaultdict(list)
@@ -202,7 +226,7 @@ class Quantities:
             variant = measure.at(scenario.number)
             if len(folds) == scenario.data.pass_length and variant.quantity.pool:
                 pooled = variant.quantity.pool(folds, **variant.parameters)
-                self._put(measure, slice(first_line, first_line + len(folds)), {None: np.array(pooled)})
+                self._put(columns, slice(first_line, first_line + len(folds)), {None: np.array(pooled)})
 
 
 def _key(measure: Measure) -> str:

@@ -9,14 +9,20 @@ from simstudy.analysis.summary import Summary
 from simstudy.records import Floats, Integers
 from simstudy.records.batch import OK, STATUSES, Batch, decode_extras
 from simstudy.records.measure import Derived, Measure
-from simstudy.study.measures import find_builtin, for_scenarios
+from simstudy.study.measures import builtin_measure, find_builtin, for_scenarios
+from simstudy.study.model import Study
 from simstudy.study.quantities import offer_for, refusal
 
 FIT_COLUMNS = ("replication", "status", "message", "warnings", "converged", "seconds")
 
 
 def replication_columns(summary: Summary, with_vectors: bool) -> dict[str, Any]:
-    """The factors and `method`, what happened in each fit, and its value of each measure."""
+    """The factors and `method`, what happened in each fit, and its value of each measure.
+
+    Args:
+        summary: The stored fits.
+        with_vectors: Whether to add columns that hold a vector for each fit, such as its slopes.
+    """
     study = summary.study
     fits = summary.fits
     of_cells = [
@@ -32,8 +38,14 @@ def replication_columns(summary: Summary, with_vectors: bool) -> dict[str, Any]:
         return {name: [] for name in (*columns, *FIT_COLUMNS)}
     of_fits = _fit_columns(summary, lines, with_vectors)
     for name, measure in _per_fit_measures(summary).items():
-        of_fits[f"{name}_measure" if name in of_fits else name] = _values(summary, measure, of_cells)
-    return columns | {f"{name}_fit" if name in columns else name: own for name, own in of_fits.items()}
+        if name in of_fits:
+            name += "_measure"
+        of_fits[name] = _values(summary, measure, of_cells)
+    for name, values in of_fits.items():
+        if name in columns:
+            name += "_fit"
+        columns[name] = values
+    return columns
 
 
 def _fit_columns(summary: Summary, lines: Integers, with_vectors: bool) -> dict[str, Any]:
@@ -47,9 +59,9 @@ def _fit_columns(summary: Summary, lines: Integers, with_vectors: bool) -> dict[
             of_batch = _of_every_fit(batch) | offer_for(summary.study).fit_columns(batch, with_vectors)
             for name, values in of_batch.items():
                 dtype = values.dtype if isinstance(values, np.ndarray) else object
-                columns.setdefault(name, np.empty(len(lines), dtype))[places[rows]] = np.fromiter(
-                    values, dtype
-                )
+                if name not in columns:
+                    columns[name] = np.empty(len(lines), dtype)
+                columns[name][places[rows]] = np.fromiter(values, dtype)
     if summary.study.is_imported:  # the file tells nothing of these
         columns = {name: own for name, own in columns.items() if name not in ("converged", "seconds")}
     if summary.study.discard:
@@ -68,32 +80,40 @@ def _of_every_fit(batch: Batch) -> dict[str, Any]:
 
 
 def _per_fit_measures(summary: Summary) -> dict[str, Measure]:
-    """By the names of their columns. Measures that differ only in their statistic share their quantity's."""
+    """By the names of their columns. Measures that differ only in their statistic share one column."""
     study = summary.study
     estimates = [find_builtin(study, name) for name in offer_for(study).per_fit]
     estimates = [measure for measure in estimates if not refusal(study, measure.quantity)]
-    measures = [measure for measure in summary.expand(estimates) if measure.component]
+    of_estimands = [measure for measure in summary.expand(estimates) if measure.component]
+    builtin_names = {measure.of for measure in [*of_estimands, *study.measures]}
     named: dict[str, Measure] = {}
-    for measure in measures + summary.expand(study.measures):
-        if (
-            measure.quantity.divisor
-            or measure.quantity.needs_reference
-            or (measure.is_own and measure.is_ratio)
-        ):
+    for each in of_estimands + summary.expand(study.measures):
+        measure = _numerator(study, each) if each.is_ratio else each
+        if measure is None:
             continue
-        if measure.is_ratio:  # no fit has a value of it, so show the quantity that it is made from
-            quantity = for_scenarios(study, find_builtin(study, measure.of.partition(" ")[0]))
-            if quantity.source != measure.source:
-                continue
-            measure = replace(quantity, component=measure.component)
-        is_builtin = not (measure.is_own or measure.has_own_name)
-        if is_builtin and measure.of in FIT_COLUMNS:
+        if measure.is_own or measure.has_own_name:
+            name = measure.family
+            if name in builtin_names:
+                name += "_measure"
+        elif measure.of in FIT_COLUMNS:
             continue
-        name = measure.of if is_builtin else measure.family
-        if not is_builtin and any(each.of == name for each in study.measures):
-            name += "_measure"
-        named.setdefault(name if measure.component is None else f"{name}[{measure.component}]", measure)
+        else:
+            name = measure.of
+        if measure.component is not None:
+            name += f"[{measure.component}]"
+        named.setdefault(name, measure)
     return named
+
+
+def _numerator(study: Study, ratio: Measure) -> Measure | None:
+    """No fit has a value of a ratio of measures. This is the built-in measure that it divides, if any."""
+    if ratio.is_own or ratio.quantity.divisor or ratio.quantity.needs_reference:
+        return None
+    builtin = builtin_measure(study, ratio.of)
+    if builtin is None:
+        return None
+    builtin = replace(for_scenarios(study, builtin), component=ratio.component)
+    return builtin if builtin.source == ratio.source else None
 
 
 def _values(summary: Summary, measure: Measure, of_cells: list[Integers]) -> Floats:

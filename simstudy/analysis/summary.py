@@ -23,8 +23,6 @@ from simstudy.store.store import Store
 from simstudy.study.measures import find_measure
 from simstudy.study.model import Scenario
 
-SUMMARY_COLUMNS = ("method", "measure", "value", "mcse", "used", "failed")
-
 
 class _Shown(NamedTuple):
     """A measure or one of its components, and the scenarios in which it has a line in summary.csv."""
@@ -71,7 +69,7 @@ class Summary:
         return Scoring(self.study, self.fits, self.quantities, self.own_statistics)
 
     def measure(self, measure: Measure | str) -> Measure:
-        """One of the study's measures, any built-in one, or a component."""
+        """The measure of this name, or its `fallback` if no fit has a value of it."""
         if isinstance(measure, str):
             measure = find_measure(self.study, measure)
         if measure.fallback and np.isnan(self.quantities.column(measure)).all():
@@ -111,6 +109,7 @@ class Summary:
         return self._scoring.scores(measure, scenario, self._places[method], count, kept)
 
     def measurement(self, scenario: Scenario, method: str, measure: Measure | str) -> Measurement:
+        """One cell's value, with its Monte Carlo error. The first call computes the measure in every cell."""
         measure = self.measure(measure)
         key = measure.name, measure.source
         if key not in self._measurements:
@@ -118,6 +117,7 @@ class Summary:
         return self._measurements[key][scenario.number][self._places[method]]
 
     def tally(self, scenario: Scenario, method: str) -> Tally:
+        """What became of one cell's planned fits."""
         return self.tallies[scenario.number * len(self._places) + self._places[method]]
 
     @cached_property
@@ -196,7 +196,7 @@ class Summary:
         return self._with_values[key]
 
     def _in_order(self, measure: Measure, names: list[str]) -> list[str]:
-        """As the study lists them, and otherwise by their text and numbers. The store's order is no guide."""
+        """The components as the study lists them, and then any others in natural order."""
         places: dict[str, int] = {}
         if measure.quantity.components:
             sections = {(section.names, section.estimands): section for section in self.study.sections}
@@ -219,10 +219,9 @@ class Summary:
             measure = self.measure(name)
             components = [measure.component] if measure.component else self.quantities.columns(measure)
             for component in components:
+                of_component = replace(measure, component=component)
                 for method in self._places.values():
-                    scores = self._scoring.scores(
-                        replace(measure, component=component), scenario, method, count
-                    )
+                    scores = self._scoring.scores(of_component, scenario, method, count)
                     worst = max(worst, cautious_error(summarise(scores), scores.is_rate) / target)
         return worst
 

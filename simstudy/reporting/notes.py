@@ -66,6 +66,9 @@ def _data(selection: Selection, glossary: Glossary) -> Iterator[Words]:
         yield plain(
             f"Limited to the replications that every method finished: {count_range(counts)} per scenario."
         )
+    if any(tally.used for tally in summary.tallies):
+        for name in summary.quantities.unreported_in_discard():
+            yield plain(f"The condition for discarding a fit uses {name}, for which no fit has a number.")
     repeated = [each for each in scenarios if summary.tally(each, selection.involved[0]).has_one_data_set]
     if repeated:
         where = _by_scenario(glossary, dict.fromkeys(repeated, ""))

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from simstudy.analysis.selection import study_selections
-from simstudy.analysis.summary import SUMMARY_COLUMNS, Summary
+from simstudy.analysis.summary import Summary
 from simstudy.errors import InputError
 from simstudy.records.keys import content_key
 from simstudy.reporting.digits import to_figures
@@ -14,7 +14,7 @@ from simstudy.reporting.tables import build_table
 from simstudy.store.files import delete, delete_empty_folders, move
 from simstudy.store.folder import Folder
 from simstudy.store.ledger import LEDGER, OUT_OF_DATE, OUTPUT_NAME, Ledger, digest_output
-from simstudy.study.model import Study
+from simstudy.study.model import SUMMARY_COLUMNS, Study
 from simstudy.study.schema import MAIN_TABLE
 
 REPORT = "report.html"

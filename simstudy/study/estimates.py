@@ -5,9 +5,9 @@ from typing import Any
 from simstudy.errors import InputError
 from simstudy.records.keys import content_key
 from simstudy.study.document import Document
-from simstudy.study.grid import RESERVED, Grid
+from simstudy.study.grid import Grid
 from simstudy.study.kinds import KIND_OF_ESTIMATES
-from simstudy.study.model import IMPORTED, TRUTH, Call, DataSection, Method, Scenario
+from simstudy.study.model import IMPORTED, SUMMARY_COLUMNS, TRUTH, Call, DataSection, Method, Scenario
 from simstudy.study.problems import Problem, check_label
 from simstudy.study.scenarios import Combinations
 from simstudy.study.schema import EstimatesSpec
@@ -48,7 +48,7 @@ class EstimatesReader(Combinations):
         from simstudy.study.estimates_file import read_estimates_file  # pandas is slow to import
 
         for name in spec.by:
-            if name in RESERVED:
+            if name in SUMMARY_COLUMNS:
                 raise Problem(
                     (ESTIMATES, "by"), f"'{name}' is a column of summary.csv. Rename it in the file."
                 )

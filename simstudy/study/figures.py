@@ -92,7 +92,7 @@ def lay_out_figure(study: Study, spec: FigureSpec, expand: Expand = list) -> Fig
         _check_measure(spec, measure)
     if spec.kind == "frequencies" and len({measure.family for measure in measures}) > 1:
         raise Problem(("measures",), "this figure has one vertical axis, so it shows one measure.")
-    levels = {axis: table.levels[axis] for axis in (*study.factors, METHOD)}
+    levels = {axis: table.levels[axis] for axis in study.axes}
     if spec.series not in levels:
         raise Problem(("series",), unknown("factor", spec.series, levels))
     along = _along(study, spec, levels)

@@ -33,7 +33,7 @@ _JOINER = "\N{MIDDLE DOT}"
 _SIGNIFICANT_DIGITS = 14  # so that 0.1 * 30 is a whole number
 
 
-def _is_true(value: Any) -> Any:
+def is_true(value: Any) -> Any:
     """Neither 0 nor NaN."""
     return np.abs(value) > 0
 
@@ -48,7 +48,7 @@ _OPERATORS: dict[type, Callable[..., Any]] = {
     ast.Mod: decimals.remainder,
     ast.USub: np.negative,
     ast.UAdd: np.positive,
-    ast.Not: lambda value: 1.0 - _is_true(value),
+    ast.Not: lambda value: 1.0 - is_true(value),
     ast.And: np.logical_and,
     ast.Or: np.logical_or,
     ast.Lt: decimals.less,
@@ -198,7 +198,7 @@ def _value_of(node: ast.expr, values: Mapping[str, Any]) -> Any:
         case ast.BinOp(left, operator, right):
             return _OPERATORS[type(operator)](_value_of(left, values), _value_of(right, values))
         case ast.BoolOp(operator, operands):
-            conditions = [_is_true(_value_of(operand, values)) for operand in operands]
+            conditions = [is_true(_value_of(operand, values)) for operand in operands]
             return 1.0 * reduce(_OPERATORS[type(operator)], conditions)
         case ast.Compare(first, operators, others):
             pairs = pairwise(_value_of(operand, values) for operand in [first, *others])

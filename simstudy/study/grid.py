@@ -13,11 +13,9 @@ from simstudy.records.keys import canonical, canonical_text
 from simstudy.study import limits
 from simstudy.study.document import Document
 from simstudy.study.formulas import CONSTANTS, fill_formula, formula_text, names_and_constants_in
+from simstudy.study.model import SUMMARY_COLUMNS
 from simstudy.study.problems import Place, Problem, check_label
 from simstudy.study.scalars import spelling
-
-RESERVED = ("method", "measure", "value", "mcse", "used", "failed")
-"""The columns of summary.csv, which no factor may be named after."""
 
 EXCLUDE = "exclude"
 
@@ -153,7 +151,7 @@ class Grid:
     def _read_factor(self, name: str, given: Any) -> dict[str, Level]:
         place = ("grid", name)
         check_label(name, place)
-        if name in RESERVED:
+        if name in SUMMARY_COLUMNS:
             raise Problem(place, f"'{name}' is a column of summary.csv. Give the factor another name.")
         if "." in name or name.startswith("$"):
             raise Problem(place, "a factor's name has no dot in it, and no $ before it.")

@@ -14,7 +14,7 @@ from simstudy.records.keys import content_key
 from simstudy.records.measure import OwnStatistic
 from simstudy.study.bundled import find_study
 from simstudy.study.calls import Calls
-from simstudy.study.discard import discard_condition
+from simstudy.study.discard import check_discard
 from simstudy.study.document import Document, document_of, read_document
 from simstudy.study.estimates import ESTIMATES, EstimatesReader, refuse_keys_beside_estimates
 from simstudy.study.figures import lay_out_figure
@@ -41,6 +41,7 @@ _DECIDING_KEYS = ("seed", "grid", "exclude", "same_draws", "data", "estimands", 
 
 
 def load_study(source: StudySource, replications: int | None = None) -> Study:
+    """The study alone. See `load_with_plugins`."""
     return load_with_plugins(source, replications)[0]
 
 
@@ -126,7 +127,7 @@ def _read_study(document: Document, plugins: Plugins, file_name: str) -> Study:
         **file.model_dump(mode="json", include={"tables", "labels", "figures"}, exclude_defaults=True),
     )
     study = with_measures(study)
-    _check_discard(study)
+    check_discard(study)
     _check_targets(study)
     _check_outputs(file, study)
     _check_labels(study)
@@ -154,7 +155,7 @@ def _measure_entry(spec: MeasureSpec, place: Place, reader: Combinations, calls:
         entry["statistic"] = calls.statistic(spec.statistic, (*place, "statistic"))
     by_scenario = reader.for_each(spec.settings, place, partial(_settings, entry["of"], place, calls))
     first = by_scenario[0]
-    varying = [key for key in first if any(own[key] != first[key] for own in by_scenario)]
+    varying = [key for key, value in first.items() if any(own[key] != value for own in by_scenario)]
     if varying:
         entry[BY_SCENARIO] = [{key: own[key] for key in varying} for own in by_scenario]
         entry[TYPED] = {key: _as_typed(spec.settings[key]) for key in varying}
@@ -177,23 +178,15 @@ def _as_typed(value: Any) -> str:
 
 def _inputs(study: Study, document: Document, plugins: Plugins) -> dict[str, str]:
     """The files that the numbers depend on, besides those on which the stored fits do."""
-    paths = {options["file"] for section in study.sections for options in section.files.values()}
-    names = {
-        f"file {relative(str(Path(study.folder, Path(path).expanduser())), study.folder)}" for path in paths
-    }
+    names = set()
+    for typed in {options["file"] for section in study.sections for options in section.files.values()}:
+        path = Path(study.folder, Path(typed).expanduser())
+        names.add(f"file {relative(str(path), study.folder)}")
     for measure in study.measures:
         if isinstance(measure.statistic, OwnStatistic):
             names |= {f"code {path}" for path in plugins[measure.statistic.use].snapshot}
     inputs = {name: digest_now(name, study.folder, {}) for name in sorted(names)}
     return inputs | {STUDY_FILE: digest_content(document.content)}
-
-
-def _check_discard(study: Study) -> None:
-    if study.discard:
-        try:
-            discard_condition(study)
-        except InputError as error:
-            raise Problem(("discard",), str(error)) from None
 
 
 def _check_targets(study: Study) -> None:

@@ -11,6 +11,9 @@ METHOD = "method"
 MEASURE = "measure"
 """These are the two axes of a table that are no factors."""
 
+SUMMARY_COLUMNS = (METHOD, MEASURE, "value", "mcse", "used", "failed")
+"""Those of summary.csv after the factors, so no factor may have one of these names."""
+
 VALIDATION = "validation"
 TEST = "test"
 """These are the further parts that data may have."""
@@ -80,6 +83,7 @@ class Method:
 
     @property
     def knows_truth(self) -> bool:
+        """Whether it is told the true values, or is tuned by them."""
         return TRUTH in self.asks or (self.tuning is not None and self.tuning.by == "oracle")
 
 
@@ -173,6 +177,7 @@ class Scenario:
         return ", ".join(f"{factor} = {label}" for factor, label in self.levels.items()) or "the one scenario"
 
     def method(self, label: str) -> Method:
+        """The method with this label, as it is called here."""
         return next(method for method in self.methods if method.label == label)
 
 
@@ -230,6 +235,11 @@ class Study:
     def method_labels(self) -> tuple[str, ...]:
         """Every scenario has these methods, in this order."""
         return tuple(method.label for method in self.scenarios[0].methods)
+
+    @cached_property
+    def axes(self) -> dict[str, dict[str, Any]]:
+        """The factors and then `method`, whose levels have labels and no values."""
+        return {**self.factors, METHOD: dict.fromkeys(self.method_labels)}
 
     @cached_property
     def sections(self) -> list[DataSection]:

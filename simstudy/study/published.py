@@ -31,7 +31,6 @@ def read_published(spec: PublishedSpec, study: Study, document: Document) -> dic
 
     A copy of a study may drop levels and methods, so rows for which it has no place are passed over.
     """
-    axes = {**study.factors, METHOD: dict.fromkeys(study.method_labels)}
     scenarios: dict[tuple[str | None, ...], int] = {
         tuple(scenario.levels.values()): scenario.number for scenario in study.scenarios
     }
@@ -40,10 +39,9 @@ def read_published(spec: PublishedSpec, study: Study, document: Document) -> dic
     for index, row in enumerate(spec.values):
         place: Place = ("published", "values", index)
         typed = _as_typed(row, place, document)
-        *levels, method = (
-            _label(axis, labels, typed.pop(axis, None), place) for axis, labels in axes.items()
-        )
-        scenario = scenarios.get(tuple(levels))
+        at = {axis: _label(axis, labels, typed.pop(axis, None), place) for axis, labels in study.axes.items()}
+        method = at.pop(METHOD)
+        scenario = scenarios.get(tuple(at.values()))
         if scenario is None or method is None:
             unplaced.append(place)
             continue
@@ -81,14 +79,21 @@ def _label(axis: str, labels: dict[str, Any], typed: str | None, place: Place) -
     return next(iter(labels))
 
 
+def _one_percent(measure: Measure) -> float:
+    """What 1% is in the measure's own units. A `times` such as 1 / sigma^2 is no change of units."""
+    if measure.quantity.percent_change:
+        return measure.times
+    if measure.is_rate or measure.times == 100:
+        return measure.times / 100
+    return 0.01
+
+
 def _read_figure(text: str, measure: Measure) -> dict[str, Any]:
     match = _FIGURE.fullmatch(_DASHES.sub("-", text.strip()))
     if not match:
         examples = "0.050, 3.06 (0.31), 0.08 ± 0.01 or 33.3%"
         raise InputError(f"expected a figure as it was printed, such as {examples}, but found '{text}'.")
-    unit = 1.0
-    if "%" in text:
-        unit = measure.times if measure.quantity.percent_change else measure.times / 100
+    unit = _one_percent(measure) if "%" in text else 1.0
     printed = Decimal(match["value"])
     value = float(printed) * unit
     rounding = float(Decimal("0.5").scaleb(int(printed.as_tuple().exponent))) * unit

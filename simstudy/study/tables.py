@@ -79,7 +79,13 @@ def table_specs(study: Study) -> dict[str, TableSpec]:
 
 
 def lay_out_table(study: Study, spec: TableSpec, expand: Expand = list) -> Layout:
-    """Raises a Problem whose place is the key at fault."""
+    """Check a table's keys against its study. Raises a Problem whose place is the key at fault.
+
+    Args:
+        study: The study.
+        spec: The table's keys.
+        expand: Puts a measure's components in its place, once the stored fits tell what they are.
+    """
     down = _read_axes(study, "rows", spec.rows)
     across = _read_axes(study, "columns", spec.columns)
     shown = {measure.name: measure for measure in expand(_chosen_measures(study, spec, down, across))}
@@ -87,7 +93,8 @@ def lay_out_table(study: Study, spec: TableSpec, expand: Expand = list) -> Layou
     levels = _levels(study, spec, baseline) | {MEASURE: tuple(shown)}
     _check_places(study, spec, down.axes, across.axes)
     _check_worst(spec, shown)
-    unplaced = [axis for axis in levels if axis not in (*down.axes, *across.axes, *spec.over, *spec.solve)]
+    placed = (*down.axes, *across.axes, *spec.over, *spec.solve)
+    unplaced = [axis for axis in levels if axis not in placed]
     fixed = tuple(axis for axis in unplaced if axis in spec.where and len(levels[axis]) == 1)
     rows, columns = _placed(down.axes, across.axes, [axis for axis in unplaced if axis not in fixed])
     if MEASURE in unplaced and len(shown) == 1 and len(columns) > 1:
@@ -109,7 +116,7 @@ def lay_out_table(study: Study, spec: TableSpec, expand: Expand = list) -> Layou
 
 
 def changed_spec(spec: TableSpec, keys: Mapping[str, Any]) -> TableSpec:
-    """`spec` with `keys` in place of its own. What it says that the new keys leave no room for is dropped."""
+    """`spec` with `keys` in place of its own, and without those of its own that would contradict them."""
     given = validate(TableSpec, dict(keys))
     newly_placed = given.rows + given.columns
     newly_reduced = [*given.over, *given.solve]
@@ -119,9 +126,9 @@ def changed_spec(spec: TableSpec, keys: Mapping[str, Any]) -> TableSpec:
     }
     if newly_placed:
         implied = {"rows": (), "columns": ()}
-    for key in ("over", "solve"):
-        taken = (*newly_placed, *newly_reduced)
-        implied[key] = {factor: how for factor, how in getattr(spec, key).items() if factor not in taken}
+    taken = (*newly_placed, *newly_reduced)
+    implied["over"] = {factor: how for factor, how in spec.over.items() if factor not in taken}
+    implied["solve"] = {factor: target for factor, target in spec.solve.items() if factor not in taken}
     if given.baseline is not None or given.solve:
         implied["bold"] = False
         if spec.brackets == "sd":
@@ -144,9 +151,12 @@ def find_shown_measure(study: Study, name: str) -> Measure:
 
 def level_numbers(levels: Mapping[str, Any]) -> dict[str, float] | None:
     """Each level's number, or None where the levels are not all finite numbers."""
-    if all(type(value) in (int, float) and abs(value) <= sys.float_info.max for value in levels.values()):
-        return {label: float(value) for label, value in levels.items()}
-    return None
+    numbers = {}
+    for label, value in levels.items():
+        if type(value) not in (int, float) or not abs(value) <= sys.float_info.max:
+            return None
+        numbers[label] = float(value)
+    return numbers
 
 
 def _measure(study: Study, key: str, name: str) -> Measure:
@@ -157,7 +167,7 @@ def _measure(study: Study, key: str, name: str) -> Measure:
 
 
 def _read_axes(study: Study, key: str, names: Sequence[str]) -> _Axes:
-    axes = [*study.factors, METHOD, MEASURE]
+    axes = [*study.axes, MEASURE]
     measures = [name for name in names if name not in axes]
     for name in measures:
         try:
@@ -167,7 +177,8 @@ def _read_axes(study: Study, key: str, names: Sequence[str]) -> _Axes:
             raise Problem((key,), unknown("factor or measure", name, dict.fromkeys(known))) from None
         except InputError as error:
             raise Problem((key,), str(error)) from None
-    return _Axes(tuple(dict.fromkeys(name if name in axes else MEASURE for name in names)), measures)
+    in_order = [name if name in axes else MEASURE for name in names]
+    return _Axes(tuple(dict.fromkeys(in_order)), measures)
 
 
 def _chosen_measures(study: Study, spec: TableSpec, down: _Axes, across: _Axes) -> Sequence[Measure]:
@@ -239,7 +250,7 @@ def _placed(
 
 def _levels(study: Study, spec: TableSpec, baseline: str | None) -> dict[str, tuple[str, ...]]:
     """The labels to show of each factor and of `method`."""
-    axes = {**study.factors, METHOD: dict.fromkeys(study.method_labels)}
+    axes = study.axes
     levels = {axis: tuple(labels) for axis, labels in axes.items()}
     for axis, wanted in spec.where.items():
         if axis not in axes:
@@ -278,7 +289,7 @@ def _baseline(spec: TableSpec, study: Study) -> str | None:
         return None
     if spec.brackets == "sd":
         raise Problem(("brackets",), "a comparison has no SD over the replications. Use mcse or interval")
-    return _level("baseline", METHOD, spec.baseline, dict.fromkeys(study.method_labels))
+    return _level("baseline", METHOD, spec.baseline, study.axes[METHOD])
 
 
 def _bold(study: Study, spec: TableSpec, shown: Mapping[str, Measure]) -> frozenset[str]:

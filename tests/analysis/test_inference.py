@@ -258,3 +258,15 @@ def test_a_users_own_rate_may_be_relative_to_a_method(run):
     results = run("average median", measures=[plain, plain | {"name": "gain", "relative_to": "median"}])
     rates = results.replications().groupby("method")["rate"].mean()
     assert cells(results, "average").loc["gain", "value"] == pytest.approx(rates["average"] / rates["median"])
+
+
+def test_a_discard_on_what_no_fit_reports_is_pointed_out(run):
+    assert "no fit has a number" not in run("average", discard="extras.first > 9").table(notes=False)
+    assert "uses extras.frist, for which no fit" in run("average", discard="extras.frist > 0").table(
+        notes=False
+    )
+
+
+def test_a_measure_that_is_named_after_an_estimates_field_has_a_column_of_its_own(run):
+    fits = run("average", measures=[{"name": "p", "of": "stderr"}]).replications()
+    assert list(fits["p_measure[mean]"]) == list(fits["stderr[mean]"]) != list(fits["p[mean]"])

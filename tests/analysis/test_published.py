@@ -10,7 +10,7 @@ STUDY = """
 replications: 50
 data: {n: 20, beta: [1, 0]}
 methods: {Oracle: oracle}
-measures: [{name: percent, of: csr, times: 100}]
+measures: [{name: percent, of: csr, times: 100}, {name: scaled, of: me, times: 0.25}]
 published: {source: a paper, replications: 50, values: [{%s}]}
 """
 
@@ -47,6 +47,7 @@ def test_a_figure_that_cannot_be_right_is_refused(study, figures, cause):
         ("me_median: 0.08 +/- 0.01", 0.08, 0.01),
         ("csr: 99.5% (0.2)", 0.995, 0.002),
         ("percent: 99.5%", 99.5, None),
+        ("scaled: 45%", 0.45, None),
     ],
 )
 def test_a_figure_is_read_as_it_was_printed(study, figures, value, mcse):

@@ -78,3 +78,18 @@ def test_summary_csv_is_the_same_where_a_processor_rounds_differently(dictated):
     nudged = np.multiply(ERRORS, 1 + 4e-16).tolist()
     assert nudged != ERRORS
     assert written(dictated({"A": nudged})) == written(dictated({"A": ERRORS}))
+
+
+def test_a_table_that_was_interrupted_is_whole_when_it_is_asked_for_again(dictated, monkeypatch):
+    results = dictated({"A": [1, 4, 9, 16]}, files=2)
+    results.summary()
+    read = results.analysis.store.batches
+
+    def interrupted(rows):
+        yield next(read(rows))
+        raise KeyboardInterrupt
+
+    with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
+        patch.setattr(results.analysis.store, "batches", interrupted)
+        results.table(measures="l2")
+    assert results.build_table(measures="l2").rows[0].cells[0].numbers["value"] == 2.5

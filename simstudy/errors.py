@@ -24,6 +24,13 @@ def suggestion(name: str, known: Iterable[str]) -> str:
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:
+    """Says that there is no such thing, with the likely fix and the choices.
+
+    Args:
+        kind: What was looked for, such as "method".
+        name: What the user typed.
+        known: The names that there are.
+    """
     known = list(known)
     choices = f" Choose from: {', '.join(known)}." if known else ""
     return f"there is no {kind} '{name}'.{suggestion(name, known)}{choices}"
@@ -45,4 +52,5 @@ def _quoted_for_windows(word: str) -> str:
 
 
 def counted(number: int, noun: str) -> str:
+    """Such as "1 fit" or "1,200 fits"."""
     return f"{number:,} {noun}{'' if number == 1 else 's'}"

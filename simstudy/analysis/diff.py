@@ -54,7 +54,7 @@ class Change:
     new: float
     mcse: float
     cause: str
-    is_shown: bool
+    is_shown: bool = True
     table: str = ""
 
     @property
@@ -189,17 +189,7 @@ class Revision:
                 why = _REMOVAL if key in before else _ADDITION
                 if old and new and was and now and key in before and key in after:
                     why = self._explain_reduced(old, was, new, now, method, measure)
-                yield Change(
-                    levels,
-                    method,
-                    measure,
-                    old_value,
-                    new_value,
-                    why.mcse,
-                    why.cause,
-                    is_shown=True,
-                    table=name,
-                )
+                yield Change(levels, method, measure, old_value, new_value, why.mcse, why.cause, table=name)
 
     def _explain_reduced(
         self, old: Selection, was: Group, new: Selection, now: Group, method: str, measure: str

@@ -26,7 +26,10 @@ class StoredValues(NamedTuple):
 
 
 class FitTable:
-    """A column is an array with an entry for each line, and a blank one at the end for the line -1.
+    """The fits of a store, as lines in the order of scenario, method and replication.
+
+    A column is an array with an entry for each line. It ends in one more entry, which is blank, so that the
+    line -1 can stand for a fit that is not there.
 
     Attributes:
         lengths: For each scenario, the highest replication that any of its methods has stored.
@@ -69,7 +72,13 @@ class FitTable:
         return np.array([self.field("digest_x", np.nan), self.field("digest_y", np.nan)])
 
     def lines(self, scenarios: Any, methods: Any, count: int) -> Integers:
-        """The lines of the first so many replications, along a last axis. Any past the stored is -1."""
+        """The lines of the first `count` replications, along a last axis. Those not stored yet are -1.
+
+        Args:
+            scenarios: A scenario's number, or an array of them.
+            methods: A method's place, or an array of them.
+            count: The number of replications.
+        """
         offsets = np.arange(count)
         first = self._first_lines[scenarios, methods][..., None]
         length = np.asarray(self.lengths[scenarios])[..., None]

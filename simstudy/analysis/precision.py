@@ -27,9 +27,14 @@ def cautious_error(found: Measurement, is_rate: bool) -> float:
 
 
 def planned_replications(replications: Replications, complete: int, ratio_at: Callable[[int], float]) -> int:
-    """The size of the first round that meets the targets, reaches the maximum or is not `complete` yet.
+    """The size of the first round that meets the targets, reaches the maximum or is not complete yet.
 
     Each round's size follows from the rounds before it alone, so it is the same however the study was run.
+
+    Args:
+        replications: The study's range and targets.
+        complete: How many replications, from the first on, are stored.
+        ratio_at: Gives the worst ratio of a standard error to its target, after so many replications.
     """
     count = replications.min
     while count < replications.max and count <= complete:

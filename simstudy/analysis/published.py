@@ -39,11 +39,13 @@ class Comparison:
 
     @property
     def z(self) -> float:
+        """The part of the gap that rounding cannot explain, in standard errors."""
         gap = self.computed.value - self.published
         if abs(gap) <= self.rounding * (1 + 1e-9):
             return 0.0
-        size = (abs(gap) - self.rounding) / self.error if self.error else abs(gap) * math.inf
-        return math.copysign(size, gap)
+        if not self.error:
+            return gap * math.inf
+        return math.copysign((abs(gap) - self.rounding) / self.error, gap)
 
     @property
     def verdict(self) -> str:
@@ -56,6 +58,7 @@ class Comparison:
 
 
 def compare_published(summary: Summary) -> list[Comparison]:
+    """Each figure under the study's `published`, beside ours."""
     return [_compare(summary, cell) for cell in summary.study.published["cells"]]
 
 

@@ -55,8 +55,11 @@ class Scores:
 
     @property
     def is_given(self) -> Mask:
+        """Which replications have a value, also in any divisor."""
         is_given = ~np.isnan(self.values)
-        return is_given & self.divisor.is_given if self.divisor else is_given
+        if self.divisor:
+            is_given &= self.divisor.is_given
+        return is_given
 
     @property
     def is_rate(self) -> bool:
@@ -75,7 +78,7 @@ class Expansion(NamedTuple):
         value: The measure.
         terms: Independent parts of its error, whose squares add up to its variance.
         step: Where a term can take only a few values, the gap between them.
-        unseen_variance: What is added for disagreements that may have been missed by luck.
+        unseen_variance: What `contrast` adds, since two methods may agree in every replication by luck.
         units: How many independent replications or passes it rests on.
         used: How many replications it rests on.
     """
@@ -99,10 +102,11 @@ class Expansion(NamedTuple):
         return student_quantile(self.units) * self.mcse
 
     def symmetric(self) -> Measurement:
+        """The value with Student's interval."""
         return Measurement(self.value, self.mcse, self.value - self.reach, self.value + self.reach, self.used)
 
     def symmetric_in_logarithm(self) -> Measurement:
-        """A value that is not positive gets no error, since a ratio near 0 has no sound one."""
+        """A ratio, with Student's interval for its logarithm. One that is not positive gets no error."""
         if not 0 < self.value < math.inf:
             return Measurement(self.value, used=self.used)
         with np.errstate(over="ignore"):
@@ -111,6 +115,7 @@ class Expansion(NamedTuple):
 
 
 def weighted_sum(parts: Sequence[Expansion], weights: Sequence[float]) -> Expansion:
+    """The sum of the `parts` times their `weights`. Terms of the same replication are added together."""
     terms = np.zeros(max(len(part.terms) for part in parts))
     value = step = unseen_variance = 0.0
     with np.errstate(all="ignore"):
@@ -160,6 +165,7 @@ def _unscaled(scores: Scores) -> Expansion:
 
 
 def _of_statistic(scores: Scores) -> Expansion:
+    """The statistic of the values alone. The terms of one pass over the folds are added into one."""
     is_given = ~np.isnan(scores.values)
     values = scores.values[is_given]
     if not len(values):
@@ -214,6 +220,7 @@ def _over_passes(scores: Scores) -> Measurement:
 
 
 def rescaled(found: Measurement, times: float, offset: float = 0.0) -> Measurement:
+    """The measurement of `times` * (value + `offset`)."""
     if times == 1 and offset == 0:
         return found
     value, low, high = (times * (number + offset) for number in (found.value, found.low, found.high))

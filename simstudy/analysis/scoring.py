@@ -20,7 +20,14 @@ _VALUES_AT_ONCE = 2**20
 
 
 class Scoring:
-    """Methods go by their places in the study, and `count` is a number of replications."""
+    """Makes the scores of cells. A `method` is a place in the study, and `count` a number of replications.
+
+    Args:
+        study: The study.
+        fits: Its table of fits.
+        quantities: The columns of that table.
+        own_statistics: The values of users' own statistics.
+    """
 
     def __init__(
         self, study: Study, fits: FitTable, quantities: Quantities, own_statistics: OwnStatistics
@@ -57,14 +64,14 @@ class Scoring:
 
     def measurements(self, measure: Measure, planned: Sequence[int]) -> list[list[Measurement]]:
         """The measure by scenario and method."""
-        methods = range(len(self._study.method_labels))
         has_passes = any(section.pass_length > 1 for section in self._study.sections)
         if not (measure.is_ratio or has_passes or isinstance(measure.statistic, OwnStatistic)):
             return self._all_at_once(measure, planned)
-        return [
-            [summarise(self.scores(measure, scenario, method, count)) for method in methods]
-            for scenario, count in zip(self._study.scenarios, planned, strict=True)
-        ]
+        methods = range(len(self._study.method_labels))
+        found = []
+        for scenario, count in zip(self._study.scenarios, planned, strict=True):
+            found.append([summarise(self.scores(measure, scenario, method, count)) for method in methods])
+        return found
 
     def _all_at_once(self, measure: Measure, planned: Sequence[int]) -> list[list[Measurement]]:
         """The same as cell by cell, which takes several times as long for thousands of scenarios."""
@@ -87,6 +94,7 @@ class Scoring:
     def _undivided(
         self, measure: Measure, scenario: Scenario, method: int, count: int, kept: Mask | None
     ) -> Scores:
+        """The scores of one method, before they are divided by another measure or scaled."""
         values = self._fit_by_fit(measure, scenario.number, method, count, kept)
         trials = self._mean_trials(measure, self._fits.lines(scenario.number, method, count), values)
         statistic: Any = measure.statistic
@@ -102,6 +110,7 @@ class Scoring:
     def _fit_by_fit(
         self, measure: Measure, scenarios: Any, method: int, count: int, kept: Mask | None = None
     ) -> Floats:
+        """Each replication's value, along the last axis, in one scenario or in each of an array of them."""
         values = self._of_lines(measure, self._fits.lines(scenarios, method, count), kept)
         if measure.divides_fit_by_fit:
             lines = self._fits.lines(scenarios, self._reference(measure), count)
@@ -110,6 +119,7 @@ class Scoring:
         return values
 
     def _of_lines(self, measure: Measure, lines: Integers, kept: Mask | None) -> Floats:
+        """The quantity in these lines. It is NaN for a fit that is discarded or not `kept`."""
         is_left_out = self._quantities.discarded[lines]
         if kept is not None:
             is_left_out = is_left_out | ~kept

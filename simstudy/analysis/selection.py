@@ -11,7 +11,7 @@ import numpy as np
 from simstudy.analysis.paired import COMPARISONS, best_methods, leaders, loss
 from simstudy.analysis.reductions import Reduced, extreme_over, mean_over
 from simstudy.analysis.solve import Unsolved, solve
-from simstudy.analysis.statistics import Measurement, measure
+from simstudy.analysis.statistics import Measurement, measure_rows
 from simstudy.analysis.summary import Summary
 from simstudy.errors import InputError
 from simstudy.records.measure import SPREADS, Measure, Sort
@@ -51,7 +51,15 @@ class Entry(NamedTuple):
 
 
 class Selection:
-    """The part of a summary that a table's keys ask for. Raises InputError if that is not there."""
+    """The part of a summary that a table's keys ask for. Raises InputError if that is not there.
+
+    Attributes:
+        layout: What the table shows, and where.
+        comparison: `difference` or `ratio`, if the table has a baseline.
+        brackets: What stands after each number.
+        groups: The scenarios behind each number.
+        methods: The methods that are shown, in order.
+    """
 
     def __init__(self, summary: Summary, spec: TableSpec) -> None:
         self.summary = summary
@@ -81,10 +89,11 @@ class Selection:
     @cached_property
     def entries(self) -> dict[str, list[Entry]]:
         """By measure: for each group in turn, each method's."""
-        return {
-            measure.name: [entry for group in self.groups for entry in self._entries(group, measure)]
-            for measure in self.measures
-        }
+        entries: dict[str, list[Entry]] = {measure.name: [] for measure in self.measures}
+        for measure in self.measures:
+            for group in self.groups:
+                entries[measure.name] += self._entries(group, measure)
+        return entries
 
     def oracles(self, scenarios: Sequence[Scenario]) -> set[str]:
         """The methods involved that are told the truth, and so are no rivals for the best."""
@@ -169,21 +178,22 @@ class Selection:
         if self.spec.common:
             kept = summary.finished_by_all(scenario, self.involved)
             return Reduced.of(summary.scores(scenario, method, measure, kept))
-        return Reduced(
-            summary.measurement(scenario, method, measure), [summary.scores(scenario, method, measure)]
-        )
+        found = summary.measurement(scenario, method, measure)
+        return Reduced(found, [summary.scores(scenario, method, measure)])
 
     def _rivals(self, group: Group, measure: Measure, methods: Sequence[str]) -> dict[str, Reduced]:
         oracles = self.oracles(group.scenarios)
         return {each: self.reduced(group.scenarios, each, measure) for each in methods if each not in oracles}
 
-    def _sd(self, group: Group, method: str, of: Measure) -> float:
-        """There is none unless the number is a location of the fits' own values."""
-        is_of_other_values = of.quantity.sort is Sort.OVERALL and of.statistic != "mean"
-        if of.is_ratio or of.statistic in SPREADS or is_of_other_values:
+    def _sd(self, group: Group, method: str, measure: Measure) -> float:
+        """The SD of the fits' values. A ratio, a spread or a root mean square is shown with none."""
+        is_of_other_values = measure.quantity.sort is Sort.OVERALL and measure.statistic != "mean"
+        if measure.is_ratio or measure.statistic in SPREADS or is_of_other_values:
             return math.nan
-        cells = self.reduced(group.scenarios, method, of).cells
-        return measure("sd", np.concatenate([cell.values * cell.times for cell in cells])).value
+        cells = self.reduced(group.scenarios, method, measure).cells
+        values = np.concatenate([cell.values * cell.times for cell in cells])
+        [sd] = measure_rows("sd", values[None])
+        return sd.value
 
     def _sorted(self, methods: Sequence[str]) -> list[str]:
         """By the sum of ranks over the scenarios shown, so that no one scenario decides by its scale."""

@@ -52,7 +52,13 @@ class Linearised(NamedTuple):
 
 
 def measure_rows(statistic: str | Quantile, values: Floats, trials: Any = 1.0) -> list[Measurement]:
-    """The statistic of each row, leaving out NaN. A rate's values are shares of so many `trials`."""
+    """The statistic of each row, leaving out NaN.
+
+    Args:
+        statistic: What is taken of each row.
+        values: A row for each cell, and a column for each replication.
+        trials: For a rate, what each value is a share of: one number, or one for each row.
+    """
     measurements = [Measurement()] * len(values)
     is_given = ~np.isnan(values)
     counts = is_given.sum(axis=1)
@@ -118,13 +124,14 @@ def _rate(values: Floats, trials: Any) -> Linearised:
     step = np.ptp(values, axis=1)
     variance = values.var(axis=1) / used
     varies = (step > 0) & (variance > 0)
-    # So many tosses of a coin would be as precise.
+    # Wilson's interval is for tosses of a coin. This is how many would give the rate the same variance.
     tosses = np.where(varies, rate * (1 - rate) / variance, used * np.fmax(trials, 1))
     # Seeing no spread does not prove that there is none. The error is then the length of Wilson's interval
     # of one standard error.
     mcse = np.where(varies, np.sqrt(variance), 1 / (tosses + 1))
     centre = (rate * tosses + Z**2 / 2) / (tosses + Z**2)
-    reach = Z * np.sqrt(rate * (1 - rate) * tosses + Z**2 / 4) / (tosses + Z**2)
+    variance_of_count = rate * (1 - rate) * tosses
+    reach = Z * np.sqrt(variance_of_count + Z**2 / 4) / (tosses + Z**2)
     low = np.where(rate > 0, centre - reach, 0.0)
     high = np.where(rate < 1, centre + reach, 1.0)
     return Linearised(rate, mcse, low, high, influence=values - rate[:, None], step=step)
@@ -206,7 +213,11 @@ def _kurtosis_about(values: Floats, centre: Floats, second_moment: Floats) -> Fl
 
 
 def _variance(values: Floats, presumes_normal: bool = False) -> Linearised:
-    """Its error depends on the kurtosis. Bonett takes that about a trimmed mean, or it is too small."""
+    """Its error depends on the kurtosis, which is taken about a trimmed mean, as Bonett does.
+
+    About the plain mean, the kurtosis of a skewed law comes out too small. With `presumes_normal`, the normal
+    law's kurtosis is used unless the values clearly have another.
+    """
     used = values.shape[1]
     mean = values.mean(axis=1)
     squares = np.square(values - mean[:, None])

@@ -3,6 +3,8 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
+
 from simstudy.analysis.fits import FitTable
 from simstudy.analysis.quantities import UNCONVERGED, WARNED, Quantities
 from simstudy.records import Mask
@@ -71,19 +73,18 @@ def tally_fits(fits: FitTable, quantities: Quantities, planned: Sequence[int]) -
         "unrepeatable": fits.unrepeatable(),
         "same_data": _repeats_data(fits),
     }
-    counts = {name: fits.count(own, planned).ravel().tolist() for name, own in flags.items()}
-    failed = {STATUSES[status]: fits.count(fits.status == status, planned).ravel() for status in _FAILURES}
-    failed = {cause: own for cause, own in failed.items() if own.any()}
-    method_count = len(counts["used"]) // len(planned)
+    counts = {name: fits.count(own, planned).tolist() for name, own in flags.items()}
+    failed = {STATUSES[status]: fits.count(fits.status == status, planned).tolist() for status in _FAILURES}
     tallies = []
-    for place in range(len(counts["used"])):
-        failures = {cause: int(own[place]) for cause, own in failed.items() if own[place]}
-        own_counts = {name: own[place] for name, own in counts.items()}
-        tallies.append(Tally(planned=planned[place // method_count], failures=failures, **own_counts))
+    for scenario, method in np.ndindex(np.shape(counts["used"])):
+        of_cell = {name: own[scenario][method] for name, own in counts.items()}
+        failures = {cause: own[scenario][method] for cause, own in failed.items() if own[scenario][method]}
+        tallies.append(Tally(planned=planned[scenario], failures=failures, **of_cell))
     return tallies
 
 
 def _repeats_data(fits: FitTable) -> Mask:
+    """Which lines have the same data set as the replication before."""
     of_data, of_truth = fits.digests
     is_repeat = fits.column(False)
     is_repeat[1:] = (of_data[1:] == of_data[:-1]) & (of_truth[1:] == of_truth[:-1])

@@ -23,9 +23,9 @@ INTEGERS = {
     *("replication", "status", "converged", "retry"),
     *("cell", "dependencies", "fingerprint", "inputs_digest"),
 }
-"""These are 0 where absent, and every other number is NaN."""
+"""The columns of whole numbers. An absent value is 0 in these, and NaN in any other column of numbers."""
 
-_NO_PART_OF_A_RESULT = {"cell", "dependencies", "fingerprint", "seconds", "message", "warnings"}
+_NOT_FINGERPRINTED = {"cell", "dependencies", "fingerprint", "seconds", "message", "warnings"}
 _TOLERANCE = 1e-6  # Another processor or BLAS rounds differently, and an iterative solver passes that on.
 _ARRAY = "__array__"
 _DECODERS: dict[str, Callable[[bytes], Any]] = {"text": bytes.decode, "bits": bytes, "vector": np.frombuffer}
@@ -48,6 +48,7 @@ class Ragged(NamedTuple):
 
     @classmethod
     def of(cls, form: str, items: list[bytes]) -> "Ragged":
+        """A column of these items, each encoded as bytes."""
         return cls(form, np.array(list(map(len, items)), np.int64), b"".join(items))
 
     @property
@@ -55,12 +56,14 @@ class Ragged(NamedTuple):
         return len(self.content)
 
     def items(self) -> list[bytes]:
+        """Each item's bytes."""
         if not self.content:
             return [b""] * len(self.lengths)
         offsets = [0, *self.lengths.cumsum().tolist()]
         return [self.content[start:stop] for start, stop in pairwise(offsets)]
 
     def take(self, rows: Integers) -> "Ragged":
+        """The items at these places."""
         lengths = self.lengths[rows]
         if (self.lengths == self.lengths[0]).all():
             table = np.frombuffer(self.content, np.uint8).reshape(len(self.lengths), self.lengths[0])
@@ -88,6 +91,7 @@ class Batch:
 
     @classmethod
     def of(cls, rows: Sequence[Values]) -> "Batch":
+        """The batch of these fits. A column's type is that of its values."""
         examples: Values = {}
         for row in rows:
             examples.update(row)
@@ -134,7 +138,7 @@ class Batch:
             yield rows, self.take(rows)
 
     def numbers(self, name: str) -> Any:
-        """A number for each fit."""
+        """A number for each fit. See `INTEGERS` for those that are absent."""
         if name in self.columns:
             return self.columns[name]
         if name in INTEGERS:
@@ -183,7 +187,7 @@ class Batch:
         """
         total = np.zeros(len(self), np.int64)
         for name, column in self.columns.items():
-            if name in _NO_PART_OF_A_RESULT:
+            if name in _NOT_FINGERPRINTED:
                 continue
             # An absent value gives the word 0, and so adds nothing.
             if isinstance(column, Ragged):
@@ -199,12 +203,15 @@ class Batch:
 
 
 def _column(name: str, example: Any, rows: Sequence[Values]) -> Column:
+    """The rows' values of this name, as a column of the `example`'s type."""
     if isinstance(example, str):
-        return Ragged.of("text", [row.get(name, "").encode(errors="backslashreplace") for row in rows])
+        texts = [row.get(name, "") for row in rows]
+        return Ragged.of("text", [text.encode(errors="backslashreplace") for text in texts])
     if isinstance(example, bytes):
         return Ragged.of("bits", [row.get(name, b"") for row in rows])
     if isinstance(example, np.ndarray):
-        return Ragged.of("vector", [row[name].tobytes() if name in row else b"" for row in rows])
+        absent = np.empty(0)
+        return Ragged.of("vector", [row.get(name, absent).tobytes() for row in rows])
     if name in INTEGERS:
         return np.array([row.get(name, 0) for row in rows], np.int64)
     return np.array([row.get(name, np.nan) for row in rows], np.float64)
@@ -265,4 +272,5 @@ def encode_extras(extras: dict[str, Any]) -> str:
 
 
 def decode_extras(text: str) -> dict[str, Any]:
+    """What `encode_extras` was given. No text stands for no extras."""
     return _decode(text or "{}")

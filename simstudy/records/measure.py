@@ -105,7 +105,7 @@ class Quantity:
         better: Which values are better.
         ideal_parameter: The parameter that holds the ideal value, as `level` does for a coverage.
         parameters: The parameters that it takes, with their defaults.
-        fixed_parameters: Those of them that mean nothing to it, and serve only a computation that it shares.
+        fixed_parameters: Those that a study may not set, since only a computation that it shares uses them.
         alternatives: If a study gives one of these parameters, the name stands for that other quantity.
         instead: For each statistic that is refused, the measure that was probably meant. A quantity
             with any such entry has its usual statistic only.
@@ -118,7 +118,7 @@ class Quantity:
         by_pass: The quantity that takes its place where each replication holds out one fold.
         pool: Makes one number of the vectors that are stored for the fits of one pass over the folds.
         divisor: Another quantity of the same fits, by whose measure this one's is divided.
-        needs_reference: Whether it is another method's measure over this one's, and so needs `relative_to`.
+        needs_reference: Whether it needs `relative_to`, and divides that method's measure by this one's.
         percent_change: Whether its ratio is shown as 100 (ratio - 1).
     """
 
@@ -149,6 +149,7 @@ class Quantity:
 
     @property
     def has_one_statistic(self) -> bool:
+        """Whether any statistic but the usual one is refused."""
         return self.sort in (Sort.OUTCOME, Sort.OVERALL) or bool(self.instead)
 
 
@@ -172,8 +173,8 @@ class Measure:
         names_statistic: Whether its heading must say which statistic it is.
         variants: The measure in each scenario, if it is not the same in all.
         typed: What the study file has for each option that differs between the scenarios.
-        fallback: What the name means if no fit has a value for this reading: `extras.t_mean` may be
-            an entry called t_mean, or else the mean of one called t.
+        fallback: What is meant instead if no fit has a value of it. `extras.t_mean` is the entry called
+            t_mean, or else the mean of the entry called t.
     """
 
     name: str
@@ -200,6 +201,7 @@ class Measure:
         return replace(self.variants[scenario], name=self.name, component=self.component)
 
     def for_component(self, component: str, is_among_several: bool = False) -> "Measure":
+        """The measure of one component, which is called as in `bias[effect]`."""
         name = f"{self.name}[{component}]"
         return replace(self, name=name, component=component, is_among_several=is_among_several)
 
@@ -212,6 +214,7 @@ class Measure:
 
     @property
     def stored(self) -> Stored | None:
+        """The computation that a run makes for it, if it needs one."""
         compute = self.quantity.compute
         return compute if isinstance(compute, Stored) else None
 

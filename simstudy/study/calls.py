@@ -38,7 +38,14 @@ _DEFAULT_FOLDS = 10
 def keyed_call(
     use: str, parameters: dict[str, Any], defaults: dict[str, Any], ordered: list[str] | None = None
 ) -> Call:
-    """A call with its two keys. `ordered` names the parameters whose order the plug-in can see."""
+    """A call with its two keys.
+
+    Args:
+        use: What is called.
+        parameters: What it is given.
+        defaults: Its default parameters. Giving one of these changes neither key.
+        ordered: The parameters whose order it can see, since it takes them as **keywords.
+    """
     stream_key = content_key(identity(use, parameters, defaults))
     if use in METHODS:
         return Call(use, parameters, stream_key, stream_key)
@@ -53,13 +60,12 @@ def keyed_call(
 
 def identity(use: str, parameters: dict[str, Any], defaults: dict[str, Any]) -> dict[str, Any]:
     """What decides a random stream: the name, and the parameters that are not at their defaults."""
-    changed = {
-        name: value
-        for name, value in parameters.items()
-        if name not in defaults or canonical_text(value) != canonical_text(defaults[name])
-    }
     given_as_object = OBJECT.fullmatch(use)
-    return {"use": given_as_object[1] if given_as_object else use, **changed}
+    deciding = {"use": given_as_object[1] if given_as_object else use}
+    for name, value in parameters.items():
+        if name not in defaults or canonical_text(value) != canonical_text(defaults[name]):
+            deciding[name] = value
+    return deciding
 
 
 def measure_asks(signature: Signature) -> tuple[bool, list[str]]:
@@ -116,13 +122,9 @@ class Calls:
         # A built-in method needs the validation rows only where a parameter says so, as in lam: validation.
         if plugin.is_builtin and VALIDATION not in [*parameters.values(), *chain(*candidates.values())]:
             asks = [name for name in asks if name != VALIDATION]
-        if tuning:
-            for name in typed:
-                if name in candidates:
-                    parameters[name] = {
-                        "tune": candidates[name],
-                        "by": [tuning.by, tuning.folds, tuning.loss],
-                    }
+        for name in typed:
+            if tuning and name in candidates:
+                parameters[name] = {"tune": candidates[name], "by": [tuning.by, tuning.folds, tuning.loss]}
         call = self._keyed(plugin, signature, parameters)
         if terms:  # they decide what is stored of a fit, and not the fit or its random numbers
             call = replace(call, key=digest_bytes(repr((call.key, sorted(terms.items()))).encode()))
@@ -182,6 +184,7 @@ class Calls:
         return plugin.use
 
     def measure_parameters(self, use: str, typed: dict[str, Any], place: Place) -> dict[str, Any]:
+        """The parameters that an entry gives a user's measure, checked against its signature."""
         plugin = self.plugins[use]
         takes_truth, asks = measure_asks(plugin.signature)
         leading = ("fit", TRUTH) if takes_truth else ("fit",)
@@ -213,6 +216,7 @@ class Calls:
             raise Problem((*place, "use"), str(error)) from None
 
     def _signature(self, plugin: Plugin, leading: tuple[str, ...], role: str, place: Place) -> Signature:
+        """The plug-in's signature after the `leading` arguments, which it must take in this role."""
         signature = plugin.signature.after(len(leading))
         if signature is None or ((plugin.estimator or plugin.is_statsmodels) and role != "method"):
             raise Problem(
@@ -226,12 +230,8 @@ class Calls:
             for name, value in signature.defaults.items()
             if name not in (RNG, VALIDATION) or value is not None
         }
-        return keyed_call(
-            plugin.use,
-            parameters,
-            signature.defaults,
-            [name for name in parameters if name not in signature.names],
-        )
+        keywords = [name for name in parameters if name not in signature.names]
+        return keyed_call(plugin.use, parameters, signature.defaults, keywords)
 
     def _parameters(
         self,
@@ -283,7 +283,7 @@ class Calls:
                 self._check_plain(item)
 
     def _switch(self, plugin: Plugin, default: Any, name: str, word: str, place: Place) -> bool | str:
-        """As text, `no` would be true to a function that expects true or false."""
+        """Read yes, no, on and off as true and false where those are expected. The text "no" is true."""
         meaning = SWITCHES[word.lower()]
         if isinstance(default, bool) or (plugin.is_builtin and default == "auto"):
             return meaning
@@ -349,11 +349,10 @@ def _take_terms(
 
 
 def _is_tuned(value: Any) -> bool:
-    return (
-        isinstance(value, dict)
-        and "tune" in value
-        and ("by" in value or (len(value) == 1 and isinstance(value["tune"], list)))
-    )
+    """A lone list under `tune` counts too, so that the user is told that `by` is missing."""
+    if not isinstance(value, dict) or "tune" not in value:
+        return False
+    return "by" in value or (len(value) == 1 and isinstance(value["tune"], list))
 
 
 def _tuning(candidates: dict[str, list[Any]], tunes: list[Tune], place: Place) -> Tuning:
@@ -375,5 +374,5 @@ def _tuning(candidates: dict[str, list[Any]], tunes: list[Tune], place: Place) -
 
 
 def _is_fragment(name: str, value: Any) -> bool:
-    """What YAML makes of {alpha: 0,5} and of {alpha:1}."""
+    """Whether this key and value are what YAML makes of a typo such as {alpha: 0,5} or {alpha:1}."""
     return value is None and not name.isidentifier()

@@ -53,7 +53,7 @@ class EstimatesFile:
 
 
 def read_estimates_file(spec: EstimatesSpec, folder: str) -> EstimatesFile:
-    """Raises InputError, with the line at fault.
+    """Read and check the file, or raise InputError with the line at fault.
 
     Args:
         spec: The study file's `estimates`.
@@ -100,7 +100,7 @@ def _refuse(frame: pd.DataFrame, is_wrong: Mask, fault: str) -> None:
     """Raise InputError for the first of these rows, if there is one."""
     places = frame.index[is_wrong]
     if len(places):
-        others = f" So it is in {len(places) - 1:,} more." if len(places) > 1 else ""
+        others = f" The same holds for {len(places) - 1:,} more." if len(places) > 1 else ""
         raise InputError(f"{frame.index.name} {places[0]}: {fault}.{others}")
 
 
@@ -141,11 +141,11 @@ def _arranged(frame: pd.DataFrame, numbers: dict[str, Floats], spec: EstimatesSp
     places = pd.DataFrame({"scenario": scenario, "method": methods.codes, "replication": replication})
     _refuse_duplicates(frame, places, spec)
     method_labels = list(methods.categories)
-    return EstimatesFile(
-        factors={name: {label: _value(label) for label in labels[name].cat.categories} for name in spec.by},
-        methods=method_labels,
-        scenarios=list(_scenarios(places, labels, method_labels, np.asarray(distinct), numbers, spec)),
-    )
+    factors = {}
+    for name in spec.by:
+        factors[name] = {label: _value(label) for label in labels[name].cat.categories}
+    scenarios = _scenarios(places, labels, method_labels, np.asarray(distinct), numbers, spec)
+    return EstimatesFile(factors, method_labels, list(scenarios))
 
 
 def _labels(column: pd.Series) -> pd.Categorical:

@@ -97,6 +97,9 @@ def lay_out_figure(study: Study, spec: FigureSpec, expand: Expand = list) -> Fig
         raise Problem(("series",), unknown("factor", spec.series, levels))
     along = _along(study, spec, levels)
     x_path = _x_path(study, spec.x) if spec.x else along
+    positions = None
+    if len(along) == 1:
+        positions = _positions(study.factors[along[0]], x_path[1:])
     return FigureLayout(
         spec=spec,
         levels=levels,
@@ -105,7 +108,7 @@ def lay_out_figure(study: Study, spec: FigureSpec, expand: Expand = list) -> Fig
         along=along,
         x_name=x_path[-1] if x_path else "",
         panels=_panels(spec, levels, along, len(measures)),
-        positions=_positions(study.factors[along[0]], x_path[1:]) if len(along) == 1 else None,
+        positions=positions,
         at=None if spec.at is None else _measure_at(study, spec.at, expand),
         baseline=table.baseline,
     )

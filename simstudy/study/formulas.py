@@ -96,7 +96,8 @@ def formula_text(value: Any) -> str | None:
         return None
     # Inside braces, YAML cuts max(a, b) at its comma, and reads the rest as keys with no value.
     further_keys = list(value)[1:]
-    is_cut = text.count("(") > text.count(")") and all(value[key] is None for key in further_keys)
+    has_open_bracket = text.count("(") > text.count(")")
+    is_cut = has_open_bracket and all(value[key] is None for key in further_keys)
     if further_keys and not is_cut:
         return None
     return ", ".join([text, *further_keys])

@@ -125,6 +125,7 @@ def find_builtin(study: Study, name: str) -> Measure:
 
 
 def check_applies(study: Study, measure: Measure) -> None:
+    """Raise InputError if the measure applies to none of the study's scenarios, or lacks its reference."""
     reason = refusal(study, measure.quantity)
     if reason:
         raise InputError(f"{measure.name} does not apply: {reason}.")

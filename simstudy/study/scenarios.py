@@ -27,7 +27,13 @@ class Combinations:
     def for_each(
         self, given: Any, place: Place, resolve: Callable[[Any, FilledIn], Resolved]
     ) -> list[Resolved]:
-        """Resolve a part of the file for every scenario, but only once for those that fill it in alike."""
+        """Resolve a part of the file for every scenario, but only once for those that fill it in alike.
+
+        Args:
+            given: That part, with its references and formulas.
+            place: Where it stands.
+            resolve: Takes it with those filled in, and may raise a `Problem`.
+        """
         used = self.grid.factors_in(given, place)
         resolved: dict[tuple[tuple[str, str], ...], Resolved] = {}
         for_scenarios = []
@@ -55,7 +61,13 @@ class Combinations:
 
 
 class ScenarioReader(Combinations):
-    """`kind` is the study's, and is known once `scenarios` has been called."""
+    """The scenarios of a study that draws its own data. Its `kind` is known once they have been read.
+
+    Args:
+        file: The study file's keys.
+        grid: Its factors.
+        calls: Checks its generator and methods.
+    """
 
     def __init__(self, file: StudyFile, grid: Grid, calls: Calls) -> None:
         self._file = file
@@ -83,10 +95,10 @@ class ScenarioReader(Combinations):
             labels += _new_labels(of_entry, labels, place)
             for in_scenario, own in zip(methods, of_entry, strict=True):
                 in_scenario += own
-        return tuple(
-            Scenario(number, levels, sections[number], tuple(methods[number]))
-            for number, levels in enumerate(self._combinations)
-        )
+        scenarios = []
+        for number, levels in enumerate(self._combinations):
+            scenarios.append(Scenario(number, levels, sections[number], tuple(methods[number])))
+        return tuple(scenarios)
 
     def _check_factors(self, grid: Grid) -> None:
         file = self._file

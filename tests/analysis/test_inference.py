@@ -262,9 +262,8 @@ def test_a_users_own_rate_may_be_relative_to_a_method(run):
 
 def test_a_discard_on_what_no_fit_reports_is_pointed_out(run):
     assert "no fit has a number" not in run("average", discard="extras.first > 9").table(notes=False)
-    assert "uses extras.frist, for which no fit" in run("average", discard="extras.frist > 0").table(
-        notes=False
-    )
+    misspelt = run("average", discard="extras.frist > 0")
+    assert "uses extras.frist, for which no fit" in misspelt.table(notes=False)
 
 
 def test_a_measure_that_is_named_after_an_estimates_field_has_a_column_of_its_own(run):

@@ -3,6 +3,7 @@ import sys
 
 import numpy as np
 import pandas as pd
+import pytest
 
 from simstudy.reporting.outputs import Outputs
 from simstudy.store.folder import Folder

@@ -48,7 +48,12 @@ def checked_sample(result: Any, stated_truth: dict[str, float | None] | None = N
 
 
 class SampleContext(Context):
-    """`draw` gives the replication's checked sample, and is called when that is first needed."""
+    """One replication's sample, of which each method gets its own copy.
+
+    Args:
+        draw: Gives the checked sample. It is called when that is first needed, and again for each method if
+            the data cannot be copied.
+    """
 
     def __init__(self, draw: Callable[[], Sample]) -> None:
         self._draw = draw

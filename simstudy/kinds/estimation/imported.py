@@ -33,6 +33,8 @@ _HEADINGS = {
 
 
 class Imported(Estimation):
+    """It has the measures of any estimator, but no data and no methods to call."""
+
     def imported_fits(self, study: Study) -> Iterator[list[Batch]]:
         from simstudy.study.estimates_file import read_estimates_file  # pandas is slow to import
 

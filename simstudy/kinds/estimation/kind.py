@@ -30,6 +30,8 @@ _QUANTITIES = estimand_quantities(read_estimates, _without_truth)
 
 
 class Estimation(Kind):
+    """A generator draws any data, and each method estimates or tests the estimands."""
+
     returns = Sample
     arguments = ("data",)
     beside_generator = (TRUTH,)
@@ -118,4 +120,8 @@ def _read_truth(given: Any) -> dict[str, float | None]:
 
 
 def _listed(truth: dict[str, float | None]) -> str:
-    return ", ".join(f"{name} = {'none' if value is None else f'{value:g}'}" for name, value in truth.items())
+    parts = []
+    for name, value in truth.items():
+        text = "none" if value is None else f"{value:g}"
+        parts.append(f"{name} = {text}")
+    return ", ".join(parts)

@@ -10,7 +10,7 @@ import numpy as np
 from simstudy.analysis.scores import Bootstrap
 from simstudy.records import Floats
 from simstudy.records.keys import digest_bytes
-from simstudy.store.files import write_atomically
+from simstudy.store.files import delete, write_atomically
 
 STATISTICS_FILE = "store/statistics.json"
 
@@ -39,6 +39,10 @@ class OwnStatistics:
         if key not in self._results and self._evaluate:
             self._results[key] = self._evaluate(use, values)
         return self._results.get(key, _NOT_COMPUTED)
+
+    def delete_saved(self) -> None:
+        """For when the statistics' code may have changed, since the keys do not cover it."""
+        delete(self._path)
 
     def save(self) -> None:
         """Keep all that was computed. From now on, results are only looked up."""

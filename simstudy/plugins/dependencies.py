@@ -2,7 +2,7 @@
 
 A dependency is named "KIND WHAT". Paths start from the study file's folder.
 
-    code PATH[:NAME]   Python or R source, or as much of it as NAME can reach
+    code PATH[:NAME]   Python or R source, or as much of it as NAME can reach. `__main__` reaches all
     file PATH          any other file
     package NAME       the version of an installed Python distribution
     source NAME        the Python source of an installed package whose version cannot be trusted
@@ -21,7 +21,7 @@ from typing import BinaryIO
 
 from simstudy.estimators.catalog import METHODS
 from simstudy.plugins.modules import search
-from simstudy.plugins.syntax import digest_r_source, read_source
+from simstudy.plugins.syntax import AS_SCRIPT, digest_r_source, read_source
 from simstudy.records.keys import digest_bytes
 
 Dependencies = dict[str, str]
@@ -70,7 +70,9 @@ def describe_change(name: str, then: str, now: str) -> str:
 
 
 def file_dependency(path: str) -> str:
-    """The name of the dependency on a whole file."""
+    """The name of the dependency on a whole file, which may be a script that a child program runs."""
+    if path.endswith(".py"):
+        return f"code {path}:{AS_SCRIPT}"
     return f"code {path}" if path.endswith(CODE_SUFFIXES) else f"file {path}"
 
 

@@ -23,6 +23,7 @@ OBJECT = re.compile(r"(.+)@([0-9a-f]{16})")
 """How `use` names one: by its own name and a digest of what it does."""
 
 _OF_EVERY_CLASS = {"__dict__", "__weakref__", "__doc__", "__firstlineno__", "__slotnames__", "_abc_impl"}
+_DEFAULTS = ("__defaults__", "__kwdefaults__")
 _CACHED_FUNCTION = type(functools.cache(len))
 
 
@@ -58,7 +59,7 @@ def assign(owner: Any, name: str, value: Any) -> None:
     Stored pickles call this, so it must keep its name and its module.
     """
     with suppress(Exception):  # there is no such attribute yet, or one that cannot be read
-        if _Reader().content([vars(owner)[name]]) == _Reader().content([value]):
+        if _Reader().content([getattr(owner, name)]) == _Reader().content([value]):
             return
     setattr(owner, name, value)
 
@@ -134,12 +135,11 @@ class _Reader:
             for name, value in _public_items(module):
                 if isinstance(value, types.ModuleType):
                     self._meet(value.__name__)
-                elif (
-                    _is_importable(value) and value.__qualname__ == name
-                ):  # as its source defines or imports it
+                elif _is_importable(value) and value.__qualname__ == name:
+                    # It is as the module's source defines or imports it.
                     self._meet(value.__module__)
                     if value.__module__ == module.__name__:
-                        found += [self._setting(value, *pair) for pair in _data_attributes(value)]
+                        found += [self._setting(value, *pair) for pair in _assignable_attributes(value)]
                 else:
                     found.append(self._setting(module, name, value))
         return [setting for setting in found if setting]
@@ -230,12 +230,16 @@ def _public_items(value: Any) -> list[tuple[str, Any]]:
     return [(name, item) for name, item in items if name.isidentifier() and not name.startswith("__")]
 
 
-def _data_attributes(value: Any) -> list[tuple[str, Any]]:
-    """Those of a plain function or class that hold data. A class with a metaclass keeps its own."""
+def _assignable_attributes(value: Any) -> list[tuple[str, Any]]:
+    """Those of a plain function or class that a session may have set. One with a metaclass keeps its own."""
     if type(value) not in (types.FunctionType, type, ABCMeta):
         return []
-    items = _public_items(value)
-    return [(name, item) for name, item in items if not callable(item) and not hasattr(item, "__get__")]
+    found = []
+    for name, item in _public_items(value):
+        is_data = not callable(item) and not hasattr(item, "__get__")
+        if is_data or getattr(item, "__module__", None) == "__main__":
+            found.append((name, item))
+    return found + [(name, getattr(value, name)) for name in _DEFAULTS if getattr(value, name, None)]
 
 
 def _is_importable(value: Any) -> bool:

@@ -28,18 +28,8 @@ EDITED = "edited during a run"
 
 _EVENTS = {"open", "os.remove", "os.rename", "tempfile.mkdtemp", "ctypes.dlopen", "sqlite3.connect"}
 _SYSTEM = (
-    *(
-        "/proc/",
-        "/sys/",
-        "/dev/",
-        "/etc/",
-        "/run/systemd/",
-        "/bin/",
-        "/sbin/",
-        "/lib/",
-        "/lib64/",
-        "/System/",
-    ),
+    *("/proc/", "/sys/", "/dev/", "/etc/", "/run/systemd/"),
+    *("/bin/", "/sbin/", "/lib/", "/lib64/", "/System/"),
     *("/usr/bin/", "/usr/lib/", "/usr/lib64/", "/usr/share/", "/usr/local/bin/", f"{sys.prefix}/bin/"),
     os.path.normcase(os.environ.get("SYSTEMROOT", "C:\\Windows") + "\\"),
     "\\\\.\\",  # Windows' devices and pipes

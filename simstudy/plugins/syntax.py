@@ -17,6 +17,9 @@ from simstudy.records.keys import digest_bytes
 ANY_MODULE = "*"
 """Among the imports: one whose name is computed."""
 
+AS_SCRIPT = "__main__"
+"""As an entry: the file may be run as a script, so all of it counts."""
+
 # Code that mentions one of these may reach a function without naming it.
 _REFLECTION = {"globals", "locals", "vars", "eval", "exec", "modules", "__dict__", "__globals__"}
 _SCRIPT_GUARD = ast.dump(ast.parse("__name__ == '__main__'", mode="eval").body)
@@ -52,32 +55,36 @@ def read_source(text: bytes, package: str, entry: str | None = None) -> Reading:
         text: Its source.
         package: The package that relative imports start from.
         entry: If given, the functions that this name cannot reach do not count, nor do their imports.
+            What runs only in a script counts only for `AS_SCRIPT`.
     """
     try:
-        statements = _statements(text)
+        statements = _statements(text, as_script=entry == AS_SCRIPT)
     except (SyntaxError, ValueError, RecursionError):  # in a module that is imported only on some paths
         return Reading(digest_bytes(text.replace(b"\r\n", b"\n")))
     idle_imports = []
-    if entry:
+    if entry and entry != AS_SCRIPT:
         statements = _reachable(statements, entry)
         used = {entry}.union(*map(_names, statements))
         idle_imports = [each for each in statements if _is_idle_import(each, used)]
     nodes: list[ast.AST] = []
     plain = _plain([each for each in statements if each not in idle_imports], nodes)
     constants = (node.value for node in nodes if isinstance(node, ast.Constant))
-    return Reading(
-        digest=digest_bytes(repr(plain).encode()),
-        imports=frozenset(name for node in [*nodes, *idle_imports] for name in _imports(node, package)),
-        texts=frozenset(value for value in constants if isinstance(value, str)),
-    )
+    texts = frozenset(value for value in constants if isinstance(value, str))
+    imports = frozenset(name for node in [*nodes, *idle_imports] for name in _imports(node, package))
+    return Reading(digest_bytes(repr(plain).encode()), imports, texts)
 
 
 def imports_for_effect(text: bytes) -> set[str]:
     """What a module imports at its top level and never uses, which it may do for the side effects."""
-    statements = _statements(text)
+    statements = _statements(text, as_script=False)
     used = set[str]().union(*map(_names, statements))
     idle_imports = (each for each in statements if _is_idle_import(each, used))
     return {name for each in idle_imports for name in _imports(each, "")}
+
+
+def defined_functions(text: bytes) -> set[str]:
+    """The names of the functions at the top level of a module."""
+    return {each.name for each in _statements(text, as_script=False) if isinstance(each, ast.FunctionDef)}
 
 
 def digest_r_source(text: bytes) -> str:
@@ -110,11 +117,12 @@ def _r_without_comments(text: bytes) -> bytes:
     return _R_TOKEN.sub(lambda match: match[1] or b"\n", text).strip()
 
 
-def _statements(text: bytes) -> list[ast.stmt]:
-    """Those at the top level, without any that run only in a script."""
+@lru_cache(maxsize=256)  # the plug-ins of one file then share its nodes, whose `_names` are cached
+def _statements(text: bytes, as_script: bool) -> list[ast.stmt]:
+    """Those at the top level that run when the file is imported, or when it is run as a script."""
     with warnings.catch_warnings(action="ignore"):  # of its style, as about an invalid escape
         module = ast.parse(text)
-    return [each for each in module.body if not _is_script_guard(each)]
+    return [each for each in module.body if as_script or not _is_script_guard(each)]
 
 
 def _plain(value: Any, nodes: list[ast.AST]) -> Any:

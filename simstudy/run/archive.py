@@ -18,6 +18,7 @@ import yaml
 from simstudy.analysis.summary import Summary
 from simstudy.errors import InputError
 from simstudy.plugins.dependencies import ABSENT, path_of, relative
+from simstudy.records.measure import OwnStatistic
 from simstudy.reporting.outputs import Outputs
 from simstudy.run.instructions import write_instructions
 from simstudy.run.nearby import ARCHIVE_COMMENT
@@ -80,7 +81,7 @@ def _check_target(target: Path) -> None:
 
 def _refuse_absolute_paths(study: Study) -> None:
     files = (options["file"] for section in study.sections for options in section.files.values())
-    for named in [*study.defaults, *study.asks, *files]:
+    for named in [*study.uses, *files]:
         if named.startswith(("/", "~")) or Path(named).is_absolute():
             raise InputError(
                 f"the study names {named}, which no other machine has. Make the path relative to the study "
@@ -216,3 +217,6 @@ def _faults(run: Run, unpacked: Path) -> Iterator[str]:
             path = Path(os.path.normpath(Path(run.study.folder, name)))
             if not path.is_relative_to(unpacked) and path.exists():
                 yield f"{cell.owner} reads {path}, which is outside it"
+    if any(isinstance(measure.statistic, OwnStatistic) for measure in run.study.measures):
+        # This calls them, and raises if one lacks a file.
+        list(Summary(store, own_statistics=run.own_statistics).rows())

@@ -100,13 +100,11 @@ class Checks:
         new = rest[runs_own_code & (self._store.runs(rest) == self._plan.run)]
         # An old process repeats the first fit, for the same reason.
         first = [own[0] for own in self._by_owner(new)]
-        seconds = min(
-            _SHARE_OF_NEW_FITS * np.nansum(self._store.index["seconds"][new]), SECONDS_WITHOUT_A_CHANGE
-        )
+        fitting_seconds = np.nansum(self._store.index["seconds"][new])
+        seconds = min(_SHARE_OF_NEW_FITS * fitting_seconds, SECONDS_WITHOUT_A_CHANGE)
         refits = self._sample(new, first, seconds)
-        return verdicts + self._judge(
-            refits, "something that it reads changed during the run", is_at_end=True
-        )
+        verdicts += self._judge(refits, "something that it reads changed during the run", is_at_end=True)
+        return verdicts
 
     def restore(self) -> bool:
         """Take back fits that were set aside, if they are missing and the code gives them again.
@@ -223,9 +221,8 @@ class Checks:
         """Tell a method that has changed from one that gives another result at each call."""
         owner = self._owner(witness.row)
         held = self._held_with(witness.row)
-        variation = min(
-            self._variations(witness.row, held), key=lambda each: each == OTHER_EXTRAS, default=""
-        )
+        variations = self._variations(witness.row, held)
+        variation = min(variations, key=lambda each: each == OTHER_EXTRAS, default="")  # extras come last
         if not variation and is_at_end and owner in self._changed_during_run:  # twice is no accident
             variation = witness.difference
         if variation == witness.difference == OTHER_EXTRAS:

@@ -57,9 +57,8 @@ class KnownInputs:
     def of(self, cell: int, observed: Dependencies) -> Dependencies:
         """All the known inputs of new rows of a cell, given those that the worker `observed`."""
         names = sorted(self._of_cell[cell] & self._digests.keys())
-        return {
-            name: self._digests[name] for name in names if f"output {path_of(name)}" not in observed
-        } | observed
+        named = {name: self._digests[name] for name in names if f"output {path_of(name)}" not in observed}
+        return named | observed
 
     def edits(self, dependency_sets: list[Dependencies]) -> list[str]:
         """Clauses that say how the store's `state` differs from these."""

@@ -1,4 +1,4 @@
-"""The files and R packages that a plug-in's code or parameters name.
+"""The files, functions and R packages that a plug-in's code or parameters name.
 
 They count among its known inputs, since a library or a child program can read them without being seen.
 """
@@ -14,7 +14,14 @@ from simstudy.plugins.dependencies import CODE_SUFFIXES, as_written, file_depend
 from simstudy.plugins.observer import is_users_file
 from simstudy.plugins.plugin import Plugin
 from simstudy.plugins.r.installed import installed_packages
-from simstudy.plugins.syntax import pickled_texts, r_packages, r_texts, read_source
+from simstudy.plugins.syntax import (
+    AS_SCRIPT,
+    defined_functions,
+    pickled_texts,
+    r_packages,
+    r_texts,
+    read_source,
+)
 from simstudy.run.nearby import is_document
 from simstudy.run.plan import Plan
 
@@ -36,9 +43,8 @@ class Named:
     @cached_property
     def r_libraries(self) -> list[str]:
         """The folders in which the study's R code finds packages."""
-        return list(
-            dict.fromkeys(each for plugin in self._plan.plugins.values() for each in plugin.libraries)
-        )
+        libraries = (each for plugin in self._plan.plugins.values() for each in plugin.libraries)
+        return list(dict.fromkeys(libraries))
 
     @cached_property
     def r_versions(self) -> dict[str, str]:
@@ -70,7 +76,8 @@ class Named:
             texts = frozenset(_texts_in(parameters))
             if (plugin.use, texts) not in self._dependencies:
                 files = self._files(plugin, self._texts_of_code(plugin) | texts)
-                self._dependencies[plugin.use, texts] = files | self._r_packages(plugin)
+                functions = self._functions(plugin, texts)
+                self._dependencies[plugin.use, texts] = files | functions | self._r_packages(plugin)
             found |= self._dependencies[plugin.use, texts]
         return found
 
@@ -106,10 +113,23 @@ class Named:
         while scripts := {path for path in files - scanned if path.endswith(CODE_SUFFIXES)}:
             scanned |= scripts
             for script in scripts:
-                own_texts = _texts_of_source(script, Path(script).read_bytes())
+                own_texts = _texts_of_source(script, Path(script).read_bytes(), AS_SCRIPT)
                 files |= _files_named(own_texts, {self._folder, str(Path(script).parent)}) - sources
         own_files = (path for path in files if is_users_file(path, self._folder))
         return {file_dependency(relative(path, self._folder)) for path in own_files}
+
+    def _functions(self, plugin: Plugin, texts: frozenset[str]) -> set[str]:
+        """Those of a Python plug-in's own file that the study names, as in `formula: y ~ spline(x)`."""
+        source = plugin.sources.get(plugin.module)
+        if source is None or not source.path.endswith(".py"):
+            return set()
+        words = {word for text in texts for word in re.findall(r"\w+", text)}
+        names = words & defined_functions(source.text)
+        path = source.path
+        if link := link_to(plugin):  # what is observed is its target, so name the plug-in through it too
+            names.add(plugin.name.partition(".")[0])
+            path = link
+        return {f"code {relative(path, self._folder)}:{name}" for name in names}
 
     def _r_packages(self, plugin: Plugin) -> set[str]:
         """Those that come with R have its version, which is among the surroundings."""
@@ -118,6 +138,12 @@ class Named:
         code = (source.text for source in plugin.sources.values() if source.path.endswith(CODE_SUFFIXES))
         names = {f"R {package}" for text in code for package in r_packages(text)} & self.r_versions.keys()
         return {name for name in names if self.r_versions[name] != self.r_versions.get("R base")}
+
+
+def link_to(plugin: Plugin) -> str | None:
+    """The path of a plug-in's file as the study writes it, if that is a link."""
+    written = Path(plugin.home, Path(plugin.use.rpartition(":")[0]).expanduser())
+    return str(written) if written.is_file() and written.is_symlink() else None
 
 
 def _texts_of_source(path: str, text: bytes, entry: str | None = None) -> set[str]:

@@ -1,4 +1,4 @@
-"""The files in a study's folder that a plug-in could read: all but documents, outputs and environments."""
+"""The files in a study's folder that a plug-in could read: all but documents, outputs and tools' own."""
 
 import logging
 import os
@@ -28,8 +28,10 @@ _LOGS_AND_DRAFTS = (
 _PASSED_OVER = tuple(f"{_DOCUMENTS} {_LOGS_AND_DRAFTS}".split())
 _LOCKS_OF_EDITORS = (".#", "~$", ".~lock")
 _OF_RESULTS = {MANIFEST, STORE, LEDGER, OUT_OF_DATE, "summary.csv", "comparison.csv"}
-_CACHES = {"__pycache__", "node_modules"}
-_SIGNS_OF_AN_ENVIRONMENT = {"pyvenv.cfg", "conda-meta"}
+_FOLDERS_OF_TOOLS = """
+    __pycache__ node_modules .git .hg .svn .jj .idea .vscode .Rproj.user .ipynb_checkpoints .quarto .snakemake
+"""
+_SIGNS_OF_A_TOOLS_FOLDER = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"}
 
 _MOST_ENTRIES = 20_000
 _MOST_READ = 100
@@ -72,7 +74,7 @@ def _walk(root: Path) -> Iterator[tuple[str, os.stat_result]]:
                 if entry.is_file():
                     if not is_document(entry.name) and not _is_our_archive(entry):
                         yield prefix + entry.name, entry.stat()
-                elif entry.is_dir() and not entry.name.startswith(".") and entry.name not in _CACHES:
+                elif entry.is_dir() and entry.name not in _FOLDERS_OF_TOOLS.split():
                     target = Path(entry).resolve()
                     if target not in visited:
                         visited.add(target)
@@ -87,7 +89,7 @@ def _entries(folder: Path, is_root: bool) -> list[os.DirEntry[str]]:
     except OSError:
         return []
     names = {entry.name for entry in entries}
-    if names & _SIGNS_OF_AN_ENVIRONMENT and not is_root:
+    if names & _SIGNS_OF_A_TOOLS_FOLDER and not is_root:
         return []
     if MANIFEST in names and names & {STORE, LEDGER}:
         return [entry for entry in entries if entry.name not in _OF_RESULTS]

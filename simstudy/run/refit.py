@@ -106,9 +106,8 @@ class Refitter:
         if not produced:
             return []
 
-        row_at = dict(
-            zip(zip(cells.tolist(), replications.tolist(), strict=True), rows.tolist(), strict=True)
-        )
+        asked = zip(cells.tolist(), replications.tolist(), strict=True)
+        row_at = dict(zip(asked, rows.tolist(), strict=True))
         sources = [each for each in produced for _ in range(len(each.batch))]
         new = Batch.join([each.batch for each in produced])
         places = zip(sources, new.numbers("replication").tolist(), strict=True)
@@ -145,7 +144,8 @@ class Refitter:
         def fitting_seconds(rows: Integers) -> np.ndarray:
             return np.nan_to_num(index["seconds"][rows]) * ~np.isin(index["cell"][rows], list(only_draw))
 
-        refits = latest = self.refit(required, only_draw)
+        refits = self.refit(required, only_draw)
+        latest = refits
         deadline = monotonic() + seconds - fitting_seconds(required).sum()
         costs = fitting_seconds(further)
         size = 1

@@ -181,6 +181,7 @@ class Run:
         self.folder.claim(self.store, self.plan.run, self._objects)
         if not self.folder.was_last_run_as(self.store):
             self.outputs.set_aside()
+            self.own_statistics.delete_saved()
         self._apply(verdicts)
         if fresh:
             self.store.discard(self._in_share(np.flatnonzero(self.store.index["cell"] >= 0)), self.plan.run)
@@ -217,13 +218,12 @@ class Run:
                 has_new_rows |= self._fill(self.plan.missing_measures())
             if has_new_rows:
                 has_unchecked_rows = True
-            elif (
-                has_unchecked_rows
-                and self._checks
-                and self._apply(self._checks.after_fitting(self._own_rows()))
-            ):
-                has_unchecked_rows = False
-            else:
+                continue
+            if not has_unchecked_rows or self._checks is None:
+                return summary
+            has_unchecked_rows = False
+            has_new_marks = self._apply(self._checks.after_fitting(self._own_rows()))
+            if not has_new_marks:
                 return summary
 
     def sentence(self, wanted: Sequence[range], missing: Wanted) -> str:

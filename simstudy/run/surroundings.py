@@ -9,7 +9,7 @@ the kinds of things, which are named like dependencies:
     variable NAME          an environment variable that a plug-in names
     program NAME           likewise, a program on the PATH
     import NAME in PATH    an import in a plug-in's file that may be there for its side effects
-    link PATH              where a plug-in's file leads, if it is a link
+    link PATH              where a plug-in's file leads, if it is a link. Its helpers are found there
 """
 
 import os
@@ -26,7 +26,7 @@ from simstudy.plugins.plugin import Plugin
 from simstudy.plugins.r.installed import installed_packages
 from simstudy.plugins.syntax import imports_for_effect, read_source
 from simstudy.records.keys import digest_bytes
-from simstudy.run.named import Named
+from simstudy.run.named import Named, link_to
 from simstudy.run.nearby import nearby_files
 from simstudy.run.plan import Plan
 from simstudy.workers.executor import Executor
@@ -58,9 +58,8 @@ class _Look:
                 found[f"file {path}"] = digest_now(f"file {Path(path).expanduser()}", self.folder, {})
         for word in self.words:
             if word in os.environ:
-                found[f"variable {word}"] = digest_bytes(os.fsencode(os.environ[word]))[
-                    :_DIGITS_OF_A_VARIABLE
-                ]
+                digest = digest_bytes(os.fsencode(os.environ[word]))
+                found[f"variable {word}"] = digest[:_DIGITS_OF_A_VARIABLE]
             program = shutil.which(word)
             if program:
                 found[f"program {word}"] = str(Path(program).stat().st_mtime_ns)
@@ -120,12 +119,12 @@ class Surroundings:
             if kind == "R" or what in _OF_R_IN_THE_HOME_FOLDER:
                 return has_r
             if kind in ("variable", "program"):
-                return what in words or what in map(str.upper, words)
+                return what in words or what in map(str.upper, words)  # Windows ignores their case
             if kind == "import":
                 return what.partition(" in ")[2] in own_files
             if kind == "link":
                 return what in own_files
-            return bool(plugins) and what not in accounted_for
+            return bool(plugins) and path_of(name) not in accounted_for
 
         return sorted(filter(could_matter, names), key=lambda name: name.startswith(("package ", "R ")))
 
@@ -141,17 +140,16 @@ class Surroundings:
 
 
 def _files_of(plugin: Plugin) -> list[str]:
-    """The file that a plug-in is defined in: where it was read from, and as the study writes it."""
+    """The file that a plug-in is defined in: where it was read from, and any link that leads there."""
     source = plugin.sources.get(plugin.module)
     if source is None:
         return []
-    written = Path(plugin.home, Path(plugin.use.rpartition(":")[0]).expanduser())
-    return [relative(source.path, plugin.home), relative(str(written), plugin.home)]
+    return [relative(path, plugin.home) for path in (source.path, link_to(plugin)) if path]
 
 
 def _link(plugin: Plugin) -> dict[str, str]:
     match _files_of(plugin):
-        case [target, written] if Path(plugin.home, written).is_symlink():
+        case [target, written]:
             return {f"link {written}": target}
     return {}
 

@@ -81,10 +81,11 @@ class Folder:
         if self.manifest is None:
             return False
         before = self.manifest.study
-        is_same_study = (
-            before.inputs == store.study.inputs and before.replications == store.study.replications
+        return (
+            before.inputs == store.study.inputs
+            and before.replications == store.study.replications
+            and not changed(self.manifest.state, store.state)
         )
-        return is_same_study and not changed(self.manifest.state, store.state)
 
     def plugins(self, study: Study) -> Plugins:
         """For commands that run the study's code. Functions given as objects are loaded from the store."""
@@ -132,7 +133,7 @@ def pickle_name(use: str) -> str:
 
 
 def _objects(study: Study) -> list[str]:
-    return [use for use in [*study.defaults, *study.asks] if OBJECT.fullmatch(use)]
+    return [use for use in study.uses if OBJECT.fullmatch(use)]
 
 
 def _is_same(before: Study, study: Study) -> bool:
@@ -148,8 +149,7 @@ def _is_same(before: Study, study: Study) -> bool:
 
 def _reads_files(study: Study) -> bool:
     has_data_files = len(study.inputs) > 1
-    uses = [*study.defaults, *study.asks]
-    return has_data_files or any(":" in use and not use.startswith("simstudy.") for use in uses)
+    return has_data_files or any(":" in use and not use.startswith("simstudy.") for use in study.uses)
 
 
 def outdated(store: Store) -> list[str]:

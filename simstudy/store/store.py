@@ -233,9 +233,8 @@ class Store:
         batch, note = marks_file(mark, names, places, rows - starts[file_numbers], np.isin(rows, witnesses))
         note["surroundings"] = surroundings
         number = 1 + max((name.number for name in self.markings), default=0)
-        self._enter_marking(
-            write_file(self.directory, MARKS, run, number, to_parquet(batch, note)), batch, note
-        )
+        name = write_file(self.directory, MARKS, run, number, to_parquet(batch, note))
+        self._enter_marking(name, batch, note)
 
     def unmark(self, name: FileName) -> None:
         """Delete one of the `markings`."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, NamedTuple
 
-from simstudy.records.measure import Measure
+from simstudy.records.measure import Measure, OwnStatistic
 
 METHOD = "method"
 MEASURE = "measure"
@@ -245,6 +245,16 @@ class Study:
     def sections(self) -> list[DataSection]:
         """Scenarios that differ only in their methods share one."""
         return list(dict.fromkeys(scenario.data for scenario in self.scenarios))
+
+    @property
+    def uses(self) -> list[str]:
+        """All that it calls: methods, generators, and the user's measures and statistics."""
+        statistics = (measure.statistic for measure in self.measures)
+        return [
+            *self.defaults,
+            *self.asks,
+            *(each.use for each in statistics if isinstance(each, OwnStatistic)),
+        ]
 
     @property
     def is_imported(self) -> bool:

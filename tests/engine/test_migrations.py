@@ -15,6 +15,7 @@ from simstudy.estimators.catalog import METHODS
 from simstudy.plugins.dependencies import digest_now
 from simstudy.records.keys import digest_bytes
 from simstudy.store.migrations.format2 import NewDigests
+from simstudy.store.parquet import checksum, from_parquet, to_parquet
 
 STORES = Path(__file__).parents[1] / "stores"
 EVERY_STORE = sorted(path.parent.relative_to(STORES).as_posix() for path in STORES.glob("*/*/out"))
@@ -97,6 +98,18 @@ def test_its_fits_are_reused_and_reproduced(project, name):
     project.cli("compact", "out", "--yes")
     assert_same_summary(load_results("out"), name, but=refitted)
     assert project.cli("verify", "out", "--jobs", 1, "--sample", 2).status == 0
+
+
+def test_scikit_learns_fits_outlive_the_estimators_that_shared_their_process(project):
+    shutil.copytree(STORES / "format2/real", project.folder, dirs_exist_ok=True)
+    for path in project.files():
+        batch, note = from_parquet(path.read_bytes())
+        for dependencies in note["dependencies"]:
+            dependencies["builtin estimators"] = "an old source"
+        content = to_parquet(batch, note)
+        path.unlink()
+        path.with_stem(path.stem[:-8] + checksum(content)).write_bytes(content)
+    assert "10 reused, 10 to compute" in project.cli_run().err
 
 
 def test_a_notebooks_fits_are_reused(project):

@@ -58,6 +58,16 @@ def intercepts(function):
     return set(run_study(study, "out", jobs=1, checks=False).replications()["intercept"].round(9))
 
 
+CONFIG = """
+    import threading
+    LOCK = threading.Lock()
+    LAM = 1
+    def given(lam=1): return lam
+    class Options:
+        lam = 1
+        def get(self): return 1
+"""
+
 # What a notebook has defined, and a cell that changes the result of `value` from 1 to 50.
 SESSIONS = {
     "a module's variable": ("import config\ndef value(): return config.LAM", "config.LAM = 50"),
@@ -70,6 +80,14 @@ SESSIONS = {
     "a class's attribute": (
         "from config import Options\ndef value(): return Options.lam",
         "Options.lam = 50",
+    ),
+    "a class's method": (
+        "from config import Options\ndef value(): return Options().get()",
+        "Options.get = lambda self: 50",
+    ),
+    "a function's default": (
+        "import config\ndef value(): return config.given()",
+        "config.given.__defaults__ = (50,)",
     ),
     "a function's attribute": ("def value(): return value.lam\nvalue.lam = 1", "value.lam = 50"),
     "a pilot model": (
@@ -86,9 +104,7 @@ SESSIONS = {
 
 @pytest.mark.parametrize("case", SESSIONS)
 def test_a_function_is_run_as_the_session_has_it(project, monkeypatch, case):
-    project.write(
-        "config.py", "import threading\nLOCK = threading.Lock()\nLAM = 1\nclass Options:\n    lam = 1"
-    )
+    project.write("config.py", CONFIG)
     project.write(
         "tools.py",
         "import config\nUNSET = object()\ndef value(lam=UNSET): return config.LAM if lam is UNSET else 0",
@@ -106,3 +122,10 @@ def test_a_function_is_run_as_the_session_has_it(project, monkeypatch, case):
     finally:
         for module in ("config", "tools"):
             sys.modules.pop(module, None)
+
+
+def test_a_statistic_that_is_an_object_goes_into_the_archive(project):
+    measure = {"name": "spread", "of": "me", "statistic": lambda values: values.std()}
+    study = {"replications": 5, "data": {"n": 9, "beta": [2]}, "methods": {"OLS": "own.py:ols"}}
+    run_study(study | {"measures": [measure]}, "out", jobs=1, checks=False)
+    assert project.cli("archive", "out", "s.zip").status == 0

@@ -90,6 +90,30 @@ def test_a_database_that_a_uri_names(project):
     assert "because k.db changed" in follows(project, change)
 
 
+def script_printing(project, name):
+    return lambda value: project.write(name, f"if __name__ == '__main__':\n    print({value})\n")
+
+
+def test_a_script_that_a_child_program_runs(project):
+    call = "int(subprocess.check_output([sys.executable, '-S', 'solve.py']))"
+    one_scenario_returns(project, call, "import subprocess")
+    assert "because solve.py changed" in follows(project, script_printing(project, "solve.py"))
+
+
+def test_a_function_that_only_a_parameter_names(project):
+    def change(value):
+        project.code(f"""
+            import pandas as pd
+            def spline(x):
+                return {value}
+            def fit(X, y, formula):
+                return [pd.eval(formula)] * 3
+        """)
+
+    project.study(methods={"fit": {"use": "own.py:fit", "formula": "spline(1)"}}, **FOUR_SCENARIOS)
+    assert "because own.py changed" in follows(project, change)
+
+
 @NEEDS_R
 def test_a_file_that_r_reads_in_c(project):
     if subprocess.run(["Rscript", "-e", "library(data.table)"], capture_output=True).returncode:
@@ -105,6 +129,15 @@ def test_rs_profile(project):
     assert ".Rprofile changed" in follows(
         project, lambda value: project.write(".Rprofile", f"options(k = {value})\n")
     )
+
+
+@NEEDS_LINKS
+def test_a_link_to_the_plugin(project):
+    for value in (1, 2):
+        project.write(f"v{value}/fit.py", f"def fit(X, y):\n    return [{value} * (len(y) == 21)] * 3")
+    project.study(methods={"fit": "current.py:fit"}, **FOUR_SCENARIOS)
+    assert "current.py changed" in follows(project, lambda value: link("current.py", f"v{value}/fit.py"))
+    assert project.cli("archive", "out", "s.zip").status == 0
 
 
 @NEEDS_LINKS
@@ -163,15 +196,27 @@ def test_a_named_file_that_the_method_writes_unseen_does_not_keep_it_stale(proje
 # Anything else nearby.
 
 
-def test_a_file_that_is_read_unseen_under_a_computed_name(study):
-    one_scenario_returns(study, "pd.read_parquet(f'k{len(y)}.parquet')['k'][0]", "import pandas as pd")
-    assert "Stale: fit, because k21.parquet changed" in follows(study, parquet("k21.parquet"))
+@pytest.mark.parametrize("stem", ["k", ".cache/k"])
+def test_a_file_that_is_read_unseen_under_a_computed_name(study, stem):
+    one_scenario_returns(
+        study, f"pd.read_parquet('{stem}%d.parquet' % len(y))['k'][0]", "import pandas as pd"
+    )
+    assert f"Stale: fit, because {stem}21.parquet changed" in follows(study, parquet(f"{stem}21.parquet"))
+
+
+def test_a_script_that_is_run_under_a_computed_name(study):
+    call = "int(subprocess.check_output([sys.executable, '-S', f'solve{len(y)}.py']))"
+    one_scenario_returns(study, call, "import subprocess")
+    assert "Stale: fit, because solve21.py changed" in follows(study, script_printing(study, "solve21.py"))
 
 
 @NEEDS_LINKS
-def test_a_link_to_the_plugin(study):
+def test_a_link_to_the_same_code_beside_another_helper(study):
     for value in (1, 2):
-        study.write(f"v{value}/fit.py", f"def fit(X, y):\n    return [{value} * (len(y) == 21)] * 3")
+        study.write(
+            f"v{value}/fit.py", "from k import K\ndef fit(X, y):\n    return [K * (len(y) == 21)] * 3"
+        )
+        study.write(f"v{value}/k.py", f"K = {value}")
     study.study(methods={"fit": "current.py:fit"}, **FOUR_SCENARIOS)
     assert "the target of current.py changed" in follows(
         study, lambda value: link("current.py", f"v{value}/fit.py")

@@ -206,13 +206,14 @@ def _study(old: dict[str, Any], folder: str) -> Study:
         methods = tuple(_method(method, old["defaults"]) for method in each["methods"])
         scenarios.append(Scenario(number, each["levels"], sections.setdefault(section.key, section), methods))
     own = old["own_measures"]
+    measure_entries = [_measure_entry(each, own) for each in old["measures"][_DEFAULT_MEASURES:]]
     study = Study(
         **{name: old[name] for name in _UNCHANGED},
         kind=_KIND,
         replications=Replications(**old["replications"]),
         scenarios=tuple(scenarios),
         folder=folder,
-        measure_entries=[_measure_entry(each, own) for each in old["measures"][_DEFAULT_MEASURES:]],
+        measure_entries=measure_entries,
         asks={use: [] for use in own.values()},
     )
     return with_measures(study, skip_refused=True)
@@ -239,9 +240,8 @@ def _section(scenario: dict[str, Any], defaults: dict[str, dict[str, Any]]) -> D
     if "use" in spec:
         generator = _call(spec.pop("use"), spec, defaults)
         spec = {}
-    key = content_key(
-        scenario["draw_key"], generator and generator.key, spec
-    )  # as a regression keys its data
+    # This is how a regression keys its data.
+    key = content_key(scenario["draw_key"], generator and generator.key, spec)
     return DataSection(spec, key, scenario["draw_key"], generator, features=("truth",))
 
 

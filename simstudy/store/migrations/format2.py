@@ -20,7 +20,7 @@ from simstudy.store.ledger import LEDGER, Ledger
 from simstudy.store.manifest import FORMAT, MANIFEST, Manifest
 from simstudy.store.parquet import FileName, Note, checksum, file_names, from_parquet, to_parquet
 from simstudy.store.store import MARKS, STORE, warn_of_damage
-from simstudy.study.model import TEST, Study
+from simstudy.study.model import TEST
 
 _FILE_NAME = re.compile(r"([0-9a-f]{16})-(\d+)-([0-9a-f]{8})\.parquet")
 _RENAMED_COLUMNS = {"origin": "dependencies", "basis": "inputs_digest"}
@@ -113,7 +113,9 @@ class _Converter:
         self.damaged: list[Path] = []
         self._directory = directory
         self._state = manifest.state if manifest else {}
-        self._new_keys = _keys_of_prediction_errors(manifest.study) if manifest else {}
+        cells = Cells(manifest.study) if manifest else None
+        self._new_keys = _keys_of_prediction_errors(cells) if cells else {}
+        self._calling_no_estimator = {*self._new_keys, *_keys_of_sklearn(cells)} if cells else set()
         self._digests = NewDigests(manifest.study.folder if manifest else None)
 
     def convert_manifest(self, content: dict[str, Any]) -> None:
@@ -163,9 +165,15 @@ class _Converter:
             has_p = np.array([(method, column) in with_p for method in methods])[method_of_row]
             if has_p.any():
                 columns[f"has_{column}"] = np.where(has_p, 1.0, np.nan)
+        dependency_sets = [self._dependencies(each) for each in note["dependencies"]]
+        for number, dependencies in enumerate(dependency_sets):
+            # Format 2 also listed the estimators for what merely shared a process with them.
+            places = distinct(columns["cell"][columns["dependencies"] == number])
+            if all(note["cells"][place] in self._calling_no_estimator for place in places):
+                dependencies.pop(f"builtin {ESTIMATORS}", None)
         changes = {
             "cells": [self._new_keys.get(key, key) for key in note["cells"]],
-            "dependencies": [self._dependencies(each) for each in note["dependencies"]],
+            "dependencies": dependency_sets,
             "surroundings": "",
         }
         return Batch(len(batch), columns), note | changes
@@ -181,9 +189,8 @@ class _Converter:
     def _methods(self, batch: Batch, note: Note) -> tuple[list[str], Any]:
         """A name for each cell with each version of its code, and each row's place among those names."""
         count = len(note["dependencies"])
-        pairs, places = np.unique(
-            batch.numbers("cell") * count + batch.numbers("origin"), return_inverse=True
-        )
+        pair_of_row = batch.numbers("cell") * count + batch.numbers("origin")
+        pairs, places = np.unique(pair_of_row, return_inverse=True)
         versions = [[each[name] for name in changed(each, self._state)] for each in note["dependencies"]]
         return [f"{note['cells'][pair // count]} {versions[pair % count]}" for pair in pairs], places
 
@@ -224,9 +231,14 @@ class NewDigests:
         return digest_now(name, self._folder, {})
 
 
-def _keys_of_prediction_errors(study: Study) -> dict[str, str]:
+def _keys_of_sklearn(cells: Cells) -> set[str]:
+    """Those of the fits of scikit-learn's estimators."""
+    own = (cell for cell in cells.all[: cells.fit_count] if cell.method.call.use.startswith("sklearn."))
+    return {key for cell in own for key in (cell.key, cell.test_key)}
+
+
+def _keys_of_prediction_errors(cells: Cells) -> dict[str, str]:
     """Their present keys by their old ones, which named a module."""
-    cells = Cells(study)
     keys = {}
     for cell in cells.all[cells.fit_count :]:
         if cell.measure and cell.measure.source.startswith("prediction_errors "):

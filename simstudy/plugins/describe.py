@@ -30,10 +30,8 @@ T = TypeVar("T")
 OBJECTS = "objects"
 """The folder for pickles of functions given as objects: in a store, and beside an archive's study."""
 
-# `statsmodels_fault` checks the other parameters, which depend on each other.
-_OF_STATSMODELS = Signature(
-    ("fit_intercept",), defaults={"fit_intercept": True}, open_ended=True, variadic=True
-)
+# `statsmodels_fault` checks its parameters, since they depend on each other.
+_OF_STATSMODELS = Signature(open_ended=True, variadic=True)
 
 
 class Plugins:

@@ -182,6 +182,12 @@ def test_other_binomial_fits(fit):
     assert stored(fit)["converged"]
 
 
+def test_a_correction_that_statsmodels_does_not_make_is_warned_of():
+    with pytest.warns(UserWarning, match="computes HC0"):
+        fit = without_code(smf.logit, DATA, formula=CURED, fit={"cov_type": "HC3"})
+    np.testing.assert_allclose(fit.bse, smf.logit(CURED, DATA).fit(cov_type="HC0").bse)
+
+
 def test_contrasts():
     fit = smf.ols(Y, DATA).fit()
     contrast = fit.t_test("trt - age = 0")

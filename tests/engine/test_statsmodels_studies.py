@@ -44,7 +44,9 @@ def test_a_study_with_no_code_is_sharded_reused_replayed_and_archived(project):
     assert "It agrees" in project.cli("replay", "out", "--method", "Robust", "--replication", 3).out
     for words in (["verify", "out", "--jobs", 1], ["report", "out"], ["archive", "out", "out.zip"]):
         assert project.cli(*words).status == 0
-    assert "y ~ trt" in (project.folder / "out/report.html").read_text("utf-8")
+    report = (project.folder / "out/report.html").read_text("utf-8")
+    assert "y ~ trt" in report
+    assert "fit_intercept" not in report
     with zipfile.ZipFile("out.zip") as archive:
         [name] = [name for name in archive.namelist() if name.endswith("requirements.txt")]
         assert b"statsmodels==" in archive.read(name)

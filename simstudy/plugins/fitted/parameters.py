@@ -30,6 +30,8 @@ def check_parameters(model_class: Any, parameters: dict[str, Any], is_regression
         _check_formula(parameters, is_regression)
     elif not is_regression:
         raise ValueError("this model needs a formula, as in formula: y ~ trt + age. Add it.")
+    if not isinstance(parameters.get("fit_intercept", True), bool):
+        raise ValueError("fit_intercept must be true or false.")
     _check_model(model_class, parameters)
     _check_fit(model_class, parameters.get("fit", {}))
     with_objects(parameters)

@@ -4,9 +4,11 @@ import inspect
 from collections.abc import Callable, Collection, Mapping
 from functools import cache
 from typing import Any
+from warnings import warn
 
 import numpy as np
 import pandas as pd
+from statsmodels.regression.linear_model import RegressionModel
 
 from simstudy.errors import unknown
 from simstudy.plugins.fitted.from_statsmodels import read_fit
@@ -42,6 +44,7 @@ class StatsmodelsMethod:
         """`data` is a table, or the X and y of a regression."""
         parameters = with_objects(parameters)
         options = _quiet(self._class) | (fit or {})
+        _warn_of_uncorrected_sandwich(self._class, options.get("cov_type"))
         if len(data) == 1:
             return self._fit_formula(_as_frame(data[0]), parameters, options)
         X, y = data
@@ -87,6 +90,12 @@ class StatsmodelsMethod:
 
     def _read(self, result: Any) -> FittedModel:
         return read_fit(result, self._warnings())
+
+
+def _warn_of_uncorrected_sandwich(model_class: Any, cov_type: Any) -> None:
+    """Only least squares has the corrections for small samples, though every model's summary claims them."""
+    if str(cov_type).upper() in ("HC1", "HC2", "HC3") and not issubclass(model_class, RegressionModel):
+        warn(f"for {model_class.__name__}, statsmodels computes HC0 when asked for {cov_type}", stacklevel=1)
 
 
 @cache

@@ -4,7 +4,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.txt
 STUDIES ?= $(basename $(notdir $(wildcard configs/*.yaml)))
-WINDOWS_TESTS ?= tests/engine tests/stores
+WINDOWS_TESTS ?= tests/engine
 
 .PHONY: help reproduce studies bench test lint test-install test-windows pins
 

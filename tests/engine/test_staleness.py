@@ -13,6 +13,8 @@ import pytest
 from simstudy import load_results
 from simstudy.plugins import dependencies
 
+NEEDS_SH = pytest.mark.skipif(os.name == "nt", reason="needs a POSIX shell")
+
 
 @pytest.fixture
 def checked(project):
@@ -37,6 +39,8 @@ OBSERVED = {
 @pytest.mark.parametrize("case", OBSERVED)
 def test_an_edit_to_what_a_method_used_is_named_with_no_fit_made_again(project, case):
     expression, name, text = OBSERVED[case]
+    if name.endswith(".sh") and os.name == "nt":
+        pytest.skip("needs a POSIX shell")
     project.code(f"def reads(X, y):\n    note()\n    return [{expression}] * 3")
     project.methods("reads", replications=2)
     project.write(name, text % 1)
@@ -138,6 +142,7 @@ def test_a_changed_variable_never_mixes_old_with_new(checked, monkeypatch):
 UNSEEN = "def unseen(X, y):\n    note()\n    return [int(os.popen('sh outer.sh').read())] * 3"
 
 
+@NEEDS_SH
 def test_what_cannot_be_observed_is_caught_by_fitting_again(checked):
     checked.code(UNSEEN)
     checked.methods("unseen")
@@ -149,6 +154,7 @@ def test_what_cannot_be_observed_is_caught_by_fitting_again(checked):
     assert slopes(checked) == {2}
 
 
+@NEEDS_SH
 def test_an_unobserved_edit_during_a_run_is_caught_at_its_end(checked):
     checked.code(UNSEEN)
     checked.methods("unseen")
@@ -228,6 +234,7 @@ def mixed(X, y, by=1):
 """
 
 
+@NEEDS_SH
 @pytest.mark.parametrize("seed", range(int(os.environ.get("SIMSTUDY_HISTORIES", 4))))
 def test_any_history_ends_as_a_fresh_run_does(checked, monkeypatch, seed):
     rng = np.random.default_rng(seed)

@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from itertools import pairwise, zip_longest
+from itertools import pairwise, takewhile, zip_longest
 from statistics import mode
 from typing import NamedTuple
 
@@ -55,11 +55,25 @@ def find_header(rows: Rows, response: str | None, has_header: bool | None) -> He
     naming = [index for index, row in enumerate(rows) if name_key(response) in map(name_key, row)]
     if naming:
         index = max(naming, key=lambda index: count_words(rows[index]))
+        _refuse_rival_header(rows[index], rows[index + 1 :], response)
         return Header(rows[index], index + 1)
     likeliest = max(rows, key=count_words)
     if not count_words(likeliest):
         raise InputError("it has no header. Add a first row that names the columns.")
     raise no_such_column(response, likeliest)
+
+
+def _refuse_rival_header(header: list[str], below: Rows, response: str) -> None:
+    """Details such as "Response, y" can pass for the header. The true one would then be skipped as units."""
+    key = name_key(response)
+    position = [name_key(cell) for cell in header].index(key)
+    for row in takewhile(lambda row: not has_number(row), below):
+        keys = [name_key(cell) for cell in row]
+        if key in keys and keys.index(key) != position:
+            raise InputError(
+                f"two rows above the data name {response!r}, in different columns. "
+                "Delete the one that is not the header."
+            )
 
 
 def _header_of_matrix(rows: Rows, has_header: bool | None) -> Header:

@@ -292,3 +292,10 @@ def test_a_repeated_name_never_displaces_another_column(save):
 def test_whole_numbers_with_a_space_after_each_comma(save):
     data = read_data(save("a, b, y\n5, 200, 3\n2, 310, 9\n7, 150, 4\n"), Request(response="y"))
     assert data.predictors.to_dict("list") == {"a": [5, 2, 7], "b": [200, 310, 150]}
+
+
+def test_details_that_name_the_response_are_not_taken_for_the_header(save):
+    rows = "1.5,2.5\n2.5,1.1\n3,7\n"
+    with pytest.raises(InputError, match="two rows above the data name 'y', in different columns"):
+        read_data(save("Response,y\n\ny,x\n" + rows), Request(response="y"))
+    assert read_data(save("y,x\nY,Dose\n" + rows), Request(response="y")).y.tolist() == [1.5, 2.5, 3]

@@ -27,6 +27,10 @@ class Results:
 
     `run_study` and `load_results` return one.
 
+    Args:
+        analysis: The measures of the stored fits.
+        main_table: The main table, if a run has just built it.
+
     Attributes:
         folder: The results folder.
         study: The study, as it was run.

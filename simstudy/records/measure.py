@@ -265,5 +265,8 @@ class Measure:
             ideal = float(self.parameters[quantity.ideal_parameter])
         if not isinstance(ideal, float):
             return ideal
-        # A ratio to another method says nothing of which is nearer to the ideal.
-        return ideal * self.times if self.relative_to is None else None
+        # A ratio to another method says nothing of which is nearer to the ideal, and nor does a tail.
+        is_tail = isinstance(self.statistic, Quantile) and self.statistic.share != 0.5
+        if self.relative_to is not None or is_tail:
+            return None
+        return ideal * self.times

@@ -224,6 +224,8 @@ def _errors(selection: Selection, entries: list[Entry]) -> Iterator[Words]:
     if selection.brackets == "none":
         return
     yield plain(_BRACKETS[selection.brackets])
+    if selection.brackets == "sd" and "mean" in selection.layout.over.values():
+        yield plain("They are of all the averaged levels together, and so include the spread between them.")
     measured = [entry.found for entry in entries if entry.found.used]
     lacks_interval = any(math.isnan(found.low) or math.isnan(found.high) for found in measured)
     if set(selection.layout.over.values()) - {"mean"}:

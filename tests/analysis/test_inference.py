@@ -59,6 +59,12 @@ def with_truth_or_not(rng, mean):
 def skewness(values):
     return stats.skew(values)
 
+def only_tests(data, centre):
+    return Estimate(p=stats.ttest_1samp(data, centre).pvalue)
+
+def shrunk(data, by):
+    return by * data.mean()
+
 def mean_log(values):
     return np.log(values).mean()
 
@@ -269,3 +275,13 @@ def test_a_discard_on_what_no_fit_reports_is_pointed_out(run):
 def test_a_measure_that_is_named_after_an_estimates_field_has_a_column_of_its_own(run):
     fits = run("average", measures=[{"name": "p", "of": "stderr"}]).replications()
     assert list(fits["p_measure[mean]"]) == list(fits["stderr[mean]"]) != list(fits["p[mean]"])
+
+
+def test_the_oracle_tunes_only_a_method_that_has_an_error(run):
+    methods = {
+        "shrunk": {"use": "own.py:shrunk", "by": {"tune": [1, 0.5], "by": "oracle"}},
+        "test": {"use": "own.py:only_tests", "centre": {"tune": [1, 0], "by": "oracle"}},
+    }
+    fits = run(methods, replications=3).replications().set_index("method")
+    assert [extras["by"] for extras in fits.loc["shrunk", "extras"]] == [0.5] * 3
+    assert all("cannot be tuned" in message for message in fits.loc["test", "message"])

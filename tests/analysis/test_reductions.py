@@ -180,3 +180,14 @@ def test_extremes_at_different_levels_each_keep_their_own_replications(dictated)
 def test_methods_that_share_no_replication_are_ranked_by_their_own_intervals(dictated):
     results = dictated({"A": spread(1) + ["error"] * 20, "B": ["error"] * 20 + spread(5)})
     assert [row.cells[0].bold for row in results.build_table(measures="me", bold=True).rows] == [True, False]
+
+
+def test_a_tail_of_the_errors_is_not_better_for_being_near_zero(dictated):
+    tail = {"name": "tail", "of": "bias", "statistic": {"quantile": 0.9}}
+    results = dictated({"A": biased(0), "B": biased(-0.128)}, estimands=("1",), measures=[tail])
+    assert "**" not in results.table("markdown", measures="tail", bold=True)
+
+
+def test_an_sd_beside_a_mean_over_levels_says_what_it_is_of(unbalanced):
+    table = unbalanced.table("markdown", measures="me", over={"a": "mean"}, brackets="sd")
+    assert "include the spread between them" in table

@@ -97,12 +97,14 @@ class SampleContext(Context):
         """The sum of the squared errors. A candidate whose estimate is NaN must not win by that."""
         result = fit(*self.arguments())
         values = self.score(result)
-        loss = 0.0
+        errors = []
         for name, truth in self._sample.truth.items():
             if column("value", name) in values and truth is not None and not math.isnan(truth):
-                error = values[column("value", name)] - truth
-                loss += math.inf if math.isnan(error) else error * error
-        return loss, result
+                errors.append(values[column("value", name)] - truth)
+        if not errors:
+            raise BadReturn("returned no estimate of an estimand with a true value, so it cannot be tuned")
+        loss = sum(error * error for error in errors)
+        return math.inf if math.isnan(loss) else loss, result
 
     def save(self, path: Path) -> None:
         data = self._sample.data

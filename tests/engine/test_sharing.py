@@ -96,13 +96,16 @@ def test_a_measure_sees_its_own_data_though_the_generator_fills_the_same_array_a
         ("{'next': lambda: rng.normal()}", "data['next']()"),
         ("SimpleNamespace(rng=rng)", "data.rng.normal()"),
         ("pd.DataFrame({'visits': [list(rng.normal(size=3))]})", "data['visits'][0].pop()"),
+        ("(value for value in rng.normal(size=3))", "sum(data)"),
+        ("patsy.dmatrix('x', {'x': rng.normal(size=3)})", "data[0, data.design_info.slice('x')]"),
     ],
-    ids=["closure", "generator", "list in a cell"],
+    ids=["closure", "generator", "list in a cell", "iterator", "design matrix"],
 )
-def test_data_that_change_as_they_are_used_are_the_same_for_each_method(project, data, use):
+def test_data_that_cannot_be_copied_are_the_same_for_each_method(project, data, use):
     project.code(f"""
         from types import SimpleNamespace
         import pandas as pd
+        import patsy
 
         def draw(rng):
             return Sample({data}, {{"mean": 0}})

@@ -3,6 +3,7 @@
 import copy
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from types import FunctionType, NoneType
 from typing import Any
@@ -64,13 +65,16 @@ class SampleContext(Context):
     def _sample(self) -> Sample:
         if self._drawn is None:
             self._drawn = self._draw()
-            self._can_copy = not _copies_share_state(self._drawn.data)
+            self._can_copy = not _copies_badly(self._drawn.data)
         return self._drawn
 
     def _own_data(self) -> Any:
         """The data, which the caller may change without any other caller's seeing it."""
         sample = self._sample
-        return copy.deepcopy(sample.data) if self._can_copy else self._draw().data
+        if self._can_copy:
+            with suppress(Exception):  # such as an iterator or a connection, which Python cannot copy
+                return copy.deepcopy(sample.data)
+        return self._draw().data
 
     def record(self) -> Values:
         sample = self._sample
@@ -132,11 +136,18 @@ def _named_arrays(data: Any) -> dict[str, np.ndarray]:
     return {"data": np.asarray(data)}
 
 
-def _copies_share_state(data: Any, depth: int = 0) -> bool:
-    """Whether `deepcopy` would leave a part shared: a function's variables, or a list in a pandas cell."""
+def _copies_badly(data: Any, depth: int = 0) -> bool:
+    """Whether `deepcopy` would share or lose a part.
+
+    It shares a function's variables and a list in a pandas cell. It loses what was attached to an array or
+    to a data frame, such as patsy's `design_info`.
+    """
     if type(data) is RData or (type(data) is np.ndarray and data.dtype.kind != "O"):
         return False
     if isinstance(data, FunctionType):
+        return True
+    is_array = isinstance(data, np.ndarray) or hasattr(data, "iloc")
+    if is_array and any(not name.startswith("_") for name in getattr(data, "__dict__", ())):
         return True
     if depth == _DEEPEST:
         return False
@@ -152,4 +163,4 @@ def _copies_share_state(data: Any, depth: int = 0) -> bool:
         return any(not isinstance(cell, _ATOMS) for place in of_objects for cell in frame.iloc[:, place])
     else:
         parts = getattr(data, "__dict__", {}).values()
-    return any(_copies_share_state(part, depth + 1) for part in parts if not isinstance(part, _ATOMS))
+    return any(_copies_badly(part, depth + 1) for part in parts if not isinstance(part, _ATOMS))

@@ -57,7 +57,9 @@ def _providing(package: str, distributions: Iterable[metadata.Distribution]) -> 
     found = []
     for distribution in distributions:
         files = "\n" + (distribution.read_text("RECORD") or "")
-        if f"\n{package}/" in files or f"\n{package}." in files:
+        # Some packages from conda or from a Linux distribution have only this.
+        top_level = (distribution.read_text("top_level.txt") or "").split()
+        if f"\n{package}/" in files or f"\n{package}." in files or package in top_level:
             found.append(distribution)
     return found
 

@@ -44,7 +44,9 @@ def write_instructions(root: Path, store: Store) -> None:
     """
     study = store.study
     rows = store.current.counted
-    needs = {name: digest for each in store.dependencies(rows) for name, digest in each.items()}
+    needs = dict(study.inputs)
+    for dependencies in store.dependencies(rows):
+        needs |= dependencies
     used = store.versions(rows) or library_versions()
     versions = {name: each.rpartition(", ")[2] for name, each in used.items()} | _of_kind("package", needs)
     python = versions.pop("python")
@@ -57,6 +59,7 @@ def write_instructions(root: Path, store: Store) -> None:
     inside = Path(study.folder).relative_to(root)
     files = (file for file in root.rglob("*") if file.is_file() and store.folder / STORE not in file.parents)
     names = sorted(file.relative_to(root).as_posix() for file in files)
+    change_folder = f"cd {shlex.quote(inside.as_posix())}\n" if inside.parts else ""
     text = _README.format(
         name=study.name,
         version=version,
@@ -64,7 +67,7 @@ def write_instructions(root: Path, store: Store) -> None:
         results=store.folder.relative_to(root).as_posix(),
         store=STORE,
         requirements=requirements,
-        change_folder=f"cd {shlex.quote(inside.as_posix())}\n" if inside.parts else "",
+        change_folder=change_folder,
         out=shlex.quote(f"results/{study.name}"),
         arguments=_arguments_of_run(study),
         r_packages=_sentence_on_r(needs),

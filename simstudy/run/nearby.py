@@ -20,7 +20,8 @@ ARCHIVE_COMMENT = b"simstudy archive"
 _DOCUMENTS = """
     .md .markdown .rst .tex .bib .bst .cls .sty .typ .doc .docx .odt .rtf .pptx .pdf .html .rmd .qmd .rnw
     .ipynb .png .jpg .jpeg .svg .eps .aux .bbl .bcf .blg .fdb_latexmk .fls .lof .lot .nav .run.xml .snm
-    .synctex.gz .toc readme readme.txt license license.txt citation.cff
+    .synctex.gz .toc .dvi .xdv .ps .lyx .org .adoc .epub .odp .ppt .gif
+    readme readme.txt license license.txt citation.cff
 """
 _LOGS_AND_DRAFTS = (
     ".log .out .err .rout .swp .swo .bak .tmp ~ # .pyc .ds_store .rhistory .gitignore .gitattributes"
@@ -30,6 +31,7 @@ _LOCKS_OF_EDITORS = (".#", "~$", ".~lock")
 _OF_RESULTS = {MANIFEST, STORE, LEDGER, OUT_OF_DATE, "summary.csv", "comparison.csv"}
 _FOLDERS_OF_TOOLS = """
     __pycache__ node_modules .git .hg .svn .jj .idea .vscode .Rproj.user .ipynb_checkpoints .quarto .snakemake
+    .dvc .virtual_documents
 """
 _SIGNS_OF_A_TOOLS_FOLDER = {"pyvenv.cfg", "conda-meta", "CACHEDIR.TAG"}
 
@@ -91,6 +93,8 @@ def _entries(folder: Path, is_root: bool) -> list[os.DirEntry[str]]:
     names = {entry.name for entry in entries}
     if names & _SIGNS_OF_A_TOOLS_FOLDER and not is_root:
         return []
+    if folder == Path.home():  # its hidden files are programs' own, and change all the time
+        entries = [entry for entry in entries if not entry.name.startswith(".")]
     if MANIFEST in names and names & {STORE, LEDGER}:
         return [entry for entry in entries if entry.name not in _OF_RESULTS]
     return entries

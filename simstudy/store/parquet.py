@@ -52,10 +52,12 @@ def file_names(names: Iterable[str], pattern: re.Pattern[str] = _FILE_NAME) -> d
 
 
 def checksum(content: bytes) -> str:
+    """As it stands in a file's name."""
     return f"{zlib.crc32(content):08x}"
 
 
 def to_parquet(batch: Batch, note: Note) -> bytes:
+    """The content of a file with these columns, and with the note in its metadata."""
     arrays = [_to_arrow(column) for column in batch.columns.values()]
     table = pa.Table.from_arrays(arrays, names=list(batch.columns), metadata={"simstudy": json.dumps(note)})
     sink = pa.BufferOutputStream()

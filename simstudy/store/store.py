@@ -370,4 +370,5 @@ def write_file(directory: Directory, subfolder: str, run: int, number: int, cont
 
 
 def warn_of_damage(path: Path) -> None:
+    """Name a file that failed its checksum."""
     log.warning(f"{path} is damaged; what it held counts as missing until a run computes it again.")

@@ -10,6 +10,7 @@ from typing import Any
 from simstudy.errors import InputError, suggestion
 from simstudy.plugins.dependencies import digest_now, relative
 from simstudy.plugins.describe import Plugins
+from simstudy.plugins.packages import imported_packages
 from simstudy.records.keys import content_key
 from simstudy.records.measure import OwnStatistic
 from simstudy.study.bundled import find_study
@@ -177,14 +178,17 @@ def _as_typed(value: Any) -> str:
 
 
 def _inputs(study: Study, document: Document, plugins: Plugins) -> dict[str, str]:
-    """The files that the numbers depend on, besides those on which the stored fits do."""
+    """What the numbers depend on, besides all that the stored fits do."""
     names = set()
     for typed in {options["file"] for section in study.sections for options in section.files.values()}:
         path = Path(study.folder, Path(typed).expanduser())
         names.add(f"file {relative(str(path), study.folder)}")
     for measure in study.measures:
         if isinstance(measure.statistic, OwnStatistic):
-            names |= {f"code {path}" for path in plugins[measure.statistic.use].snapshot}
+            plugin = plugins[measure.statistic.use]
+            names |= {f"code {path}" for path in plugin.snapshot}
+            if plugin.language == "python":
+                names |= imported_packages(plugin).keys()
     inputs = {name: digest_now(name, study.folder, {}) for name in sorted(names)}
     return inputs | {STUDY_FILE: digest_content(document.content)}
 

@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import zipfile
 from pathlib import Path
 
 import numpy as np
@@ -137,10 +138,13 @@ def test_an_edit_to_a_statistic_is_named_until_the_next_run(files, name, helper)
     assert after.tolist() == pytest.approx((3 * before).tolist())
 
 
-def test_an_archive_that_lacks_a_statistics_file_is_not_written(files):
-    files.write("summaries/spread.py", "def spread(x):\n    return float(open('k.txt').read())")
+def test_an_archive_has_all_that_a_statistic_needs(files):
+    files.write(
+        "summaries/spread.py", "import tabulate\ndef spread(x):\n    return float(open('k.txt').read())"
+    )
     files.write("k.txt", "1")
     files.study(**STUDIES["gives"])
     files.run()
     assert "k.txt" in files.cli("archive", "out", "s.zip").err
     succeeds(files, "archive", "out", "s.zip", "--include", "k.txt")
+    assert b"tabulate==" in zipfile.ZipFile("s.zip").read("requirements.txt")

@@ -14,6 +14,7 @@ import pytest
 
 from simstudy.plugins.observer import is_users_file
 from simstudy.run import checks
+from simstudy.run.nearby import nearby_files
 
 NEEDS_R = pytest.mark.skipif(not shutil.which("Rscript"), reason="needs R")
 NEEDS_LINKS = pytest.mark.skipif(os.name == "nt", reason="needs symbolic links")
@@ -364,6 +365,14 @@ def test_comments_papers_outputs_and_new_methods_are_no_change(study):
     assert "Checking" not in said
     assert "40 reused, 40 to compute" in said
     assert len(study.calls()) == 1
+
+
+def test_nor_are_the_hidden_files_of_the_home_folder(project, monkeypatch):
+    monkeypatch.setattr(Path, "home", lambda: project.folder)
+    project.write(".ipython/history.sqlite", "1")
+    project.write("data/.cache/k.csv", "1")
+    files = {name for name in nearby_files(str(project.folder)) if name.startswith("file ")}
+    assert files == {"file study.yaml", "file data/.cache/k.csv"}
 
 
 # Nothing has changed.

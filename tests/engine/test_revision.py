@@ -190,11 +190,19 @@ def test_nor_is_one_whose_code_reads_the_original(project):
     assert project.cli("archive", "out", "s.zip", "--no-checks").status == 0
 
 
-@pytest.mark.parametrize("installer", ["conda", "pip"])
-def test_an_archive_requires_a_package_however_it_was_installed(project, monkeypatch, installer):
+BUILT_IN_A_FOLDER = {"RECORD": "solver.py,,\n", "direct_url.json": '{"url": "file:///build", "dir_info": {}}'}
+INSTALLATIONS = {
+    "conda": BUILT_IN_A_FOLDER | {"INSTALLER": "conda"},
+    "pip": BUILT_IN_A_FOLDER | {"INSTALLER": "pip"},
+    "no list of files": {"top_level.txt": "solver\n"},
+}
+
+
+@pytest.mark.parametrize("installation", INSTALLATIONS)
+def test_an_archive_requires_a_package_however_it_was_installed(project, monkeypatch, installation):
     project.write("site-packages/solver.py", "K = 1")
-    about = {"METADATA": "Name: solver\nVersion: 1.5\n", "RECORD": "solver.py,,\n", "INSTALLER": installer}
-    for name, text in (about | {"direct_url.json": '{"url": "file:///build", "dir_info": {}}'}).items():
+    about = {"METADATA": "Name: solver\nVersion: 1.5\n"} | INSTALLATIONS[installation]
+    for name, text in about.items():
         project.write(f"site-packages/solver-1.5.dist-info/{name}", text)
     project.code("import solver\ndef fit(X, y):\n    return [solver.K] * 3")
     project.methods("fit")

@@ -149,7 +149,8 @@ def _aligned_names(header: list[str], below: list[list[str]], separator: str) ->
     width = mode(map(len, rows or [header]))
     if width == len(header) - 1 and header[0] == "#" and separator == " ":
         return header[1:]
-    if width == len(header) + 1:
+    may_be_decimal_commas = separator == "," and len(header) == 1
+    if width == len(header) + 1 and not may_be_decimal_commas:
         full_rows = [row for row in rows if len(row) == width]
         fills_last_column = any(row[-1] for row in full_rows)
         has_distinct_names = len({row[0] for row in full_rows}) == len(full_rows)

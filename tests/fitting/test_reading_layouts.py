@@ -303,6 +303,11 @@ def test_a_first_row_that_may_be_a_header_needs_a_decision(save, top):
     assert len(read_data(path, Request(response=None, header=False, exclude=["x1"])).predictors) == 5
 
 
+def test_the_decimal_commas_of_one_column_are_not_taken_for_row_names(save):
+    with pytest.raises(InputError, match="line 2 has 2 cells, but the header has 1"):
+        read_data(save("dose\n1,5\n2,25\n3,75\n"), Request(response=None))
+
+
 def test_the_reader_loads_no_estimator():
     code = "import sys, simstudy.datafile.reading; print(*sys.modules)"
     assert not {"sklearn", "numba"} & set(

@@ -139,6 +139,12 @@ def test_a_design_that_cannot_be_is_refused(draw, more, complaint):
         draw({"n": 9, "beta": [1, 2]} | more)
 
 
+@pytest.mark.parametrize("x", [{"normal": {"mean": [2, -1]}}, "expon"])
+def test_the_variance_explained_is_refused_where_the_intercept_would_count(contexts, x):
+    with pytest.raises(InputError, match="x must have mean 0"):
+        contexts({"n": 9, "beta": [1, 2], "x": x}, measures=["pve"])
+
+
 @pytest.mark.parametrize("fixed", [[], "x", ["beta"], ["x", "beta"]])
 def test_what_is_fixed_is_drawn_once_for_each_scenario(contexts, fixed):
     design = {"n": "$n", "d": 9, "beta": {"random": 3, "value": "normal"}, "fixed": fixed, "test": 20}

@@ -19,6 +19,7 @@ from simstudy.kinds.regression.origin import (
     DATA,
     NO_SIGNAL,
     SAME_DRAWS,
+    UNCENTRED,
     CheckedData,
     FamilyName,
     FurtherRows,
@@ -110,8 +111,12 @@ class LinearModel(Origin):
             spec["outliers"] = outliers
 
         deciding = without_marks({key: value for key, value in spec.items() if key not in request.shared})
-        features = (TRUTH,) if spec["beta"] else (TRUTH, NO_SIGNAL)
-        return CheckedData(spec | given.counts(d), deciding, n * d, features, names)
+        features = [TRUTH]
+        if not spec["beta"]:
+            features.append(NO_SIGNAL)
+        if not np.allclose(build_law(spec["x"], d, files).mean, 0):
+            features.append(UNCENTRED)
+        return CheckedData(spec | given.counts(d), deciding, n * d, tuple(features), names)
 
     def draw(self, rng: Generator, replication: int) -> Dataset:
         if "x" in self._fixed:

@@ -30,6 +30,9 @@ SAME_DRAWS = "same_draws"
 NO_SIGNAL = "no signal"
 """The feature of data whose slopes are all 0."""
 
+UNCENTRED = "uncentred"
+"""The feature of a design in which some covariate's mean is not 0."""
+
 FamilyName = Annotated[
     Literal["gaussian", "binomial", "poisson"],
     Field(description="gaussian is the linear model. The others follow their canonical link."),

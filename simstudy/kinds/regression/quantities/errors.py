@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from simstudy.kinds.regression.noise import stored_error_variance
-from simstudy.kinds.regression.origin import NO_SIGNAL
+from simstudy.kinds.regression.origin import NO_SIGNAL, UNCENTRED
 from simstudy.kinds.regression.quantities.slopes import FittedSlopes, not_linear, of_slopes, without_truth
 from simstudy.records import Floats
 from simstudy.records.batch import Batch
@@ -57,6 +57,8 @@ def _variance_explained(batch: Batch, data: DataSection) -> Floats:
 def _without_variance(data: DataSection) -> str:
     if "error" not in data.spec:
         return not_linear(data, "deviance on test rows") or "only a built-in design tells the variance of y"
+    if UNCENTRED in data.features:
+        return "the model error leaves out the intercept, so x must have mean 0. Use rmspe on test rows"
     if "snr" in data.spec:
         return ""
     if isinstance(data.spec.get("error_scale"), str):

@@ -14,7 +14,7 @@ from simstudy.workers.drawing import Drawn
 from simstudy.workers.fitting import Fitter
 from simstudy.workers.work import SEVERAL, Job, Step, Work
 
-_BLOCK_SECONDS = 0.1
+_BLOCK_SECONDS = 0.2
 _MOST_GROWTH = 8
 
 

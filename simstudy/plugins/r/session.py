@@ -108,6 +108,8 @@ def _environment(port: int, password: str) -> dict[str, str]:
         "SIMSTUDY_DRIVER": str(_DRIVER.parent),
         "LANGUAGE": "en",  # some of R's messages are recognised by their words
     }
+    # With this much room, R collects garbage so seldom that the benchmarked t tests take a fifth less time.
+    environment.setdefault("R_NSIZE", "1500k")
     if SCRATCH in os.environ:  # an R that is killed cannot delete its temporary files
         environment["TMPDIR"] = os.environ[SCRATCH]
     return environment

@@ -158,7 +158,8 @@ class Store:
 
     def dependencies(self, rows: Integers) -> list[Dependencies]:
         """The distinct sets of things that these rows depended on."""
-        return [self.dependency_sets[number] for number in distinct(self.index["dependencies"][rows])]
+        of_files = (self.dependency_sets[number] for number in distinct(self.index["dependencies"][rows]))
+        return list({frozenset(each.items()): each for each in of_files}.values())
 
     def surroundings(self, number: int) -> dict[str, str] | None:
         """The surroundings that have this number in the index, or None if they were not recorded."""

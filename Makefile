@@ -36,7 +36,8 @@ test-install: $(VENV)/.dev  ## Install a wheel and a git URL into clean environm
 	$(BIN)/python -m pytest -m install --verbose tests/project/test_install.py
 
 test-windows: $(VENV)/.dev  ## Run the engine's tests with a Python for Windows, under Wine on Debian
-	PYTHON=$(BIN)/python tools/windows-python install --constraint requirements.txt '.[dask]' pytest hypothesis polars
+	PYTHON=$(BIN)/python tools/windows-python install --constraint requirements.txt '.[dask]' \
+		pytest hypothesis jsonschema polars
 	PYTHONPATH='Z:$(CURDIR)' tools/windows-python -m pytest -rs -p no:cacheprovider $(WINDOWS_TESTS)
 
 pins: $(VENV)/.dev  ## Move requirements.txt to the newest versions

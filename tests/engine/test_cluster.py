@@ -12,11 +12,12 @@ def test_a_cluster_without_the_plugin_files_survives_the_loss_of_a_worker(projec
     project.write("code/remote.py", """
         import os, time
         import numpy as np
+        import psutil
         from helper import SCALE
 
         def fit(X, y):
             with open(os.environ["CALLS"], "a") as file:
-                print(os.getppid(), os.path.exists(__file__), file=file)
+                print(psutil.Process().ppid(), os.path.exists(__file__), file=file)
             while os.path.exists(os.path.join(os.environ["OUTSIDE"], "hold")):
                 time.sleep(0.02)
             return np.linalg.lstsq(X, y)[0] + SCALE * np.random.random()

@@ -15,12 +15,12 @@ from simstudy.records import Mask
 
 SMOOTHED_LAD = Loss(HUBER, 0.75)  # |z| with its corner rounded off: selection needs a curvature
 BOUNDED = Loss(TANGENT, 0.1, 2)  # about 90% efficient, and halves a row's weight at 2.3 scales
+ROWS_PER_VARIABLE = 5  # that a high-breakdown fit needs, by Rousseeuw's rule of thumb
 _PASSES = 20
 _LEAST_ENTRANTS = 8
 _SPARE_ROWS_PER_ENTRANT = 4
 # Outliers can hide variables, so trimming is given at least so many, as far as rows allow.
 _TRIMMED_VARIABLES = 9
-_ROWS_PER_TRIMMED_VARIABLE = 5
 
 
 @dataclass(slots=True)
@@ -67,7 +67,7 @@ class Model:
         """
         design = self.design
         n = len(design.y)
-        least = min(_TRIMMED_VARIABLES, n // _ROWS_PER_TRIMMED_VARIABLE)
+        least = min(_TRIMMED_VARIABLES, n // ROWS_PER_VARIABLE)
         variables = self.leading(max(design.forced + self.size, least))
         if not 0 < len(variables) <= n / 2:
             return None

@@ -11,7 +11,7 @@ from simstudy.estimators.compiling import Vector
 from simstudy.estimators.design import Design
 from simstudy.estimators.kernels.bisquare import m_scale
 from simstudy.estimators.kernels.losses import Loss, weigh
-from simstudy.estimators.model import BOUNDED, Model
+from simstudy.estimators.model import BOUNDED, ROWS_PER_VARIABLE, SMOOTHED_LAD, Model, improved
 from simstudy.estimators.selection import is_narrow
 
 # From out-of-fold residuals and their scale to the loss that weighs the rows.
@@ -73,7 +73,8 @@ def reference_fit(
     """
     ordinary = np.ones(len(design.y), bool) if model.left_out is None else ~model.left_out
     weights = np.zeros(len(design.y))
-    weights[ordinary] = _first_weights(model, math.ceil(_FIRST_SHARE * len(design.y)), loss_rule)
+    h = math.ceil(_FIRST_SHARE * len(design.y))
+    weights[ordinary] = _first_weights(_small_enough(model), h, loss_rule)
     first = Average(design, weights, counts, dense)
     weights, _ = _weigh_rows(design, first.errors, loss_rule)
     second = Average(design, weights, counts, dense)
@@ -94,6 +95,18 @@ def reference_fit(
 
     scale = max(math.sqrt(weights @ second.errors**2 / weights.sum()), design.least_scale)
     return Reference(second.fit(weights, model.coef), second, weights, loss, scale)
+
+
+def _small_enough(model: Model) -> Model:
+    """The model, or LAD on its leading variables if it has too many to tell outliers by.
+
+    With few rows to a variable, some subset of the rows fits almost exactly by chance.
+    """
+    most = max(len(model.design.y) // ROWS_PER_VARIABLE, model.design.forced + 1)
+    if len(model.kept) <= most:
+        return model
+    design = model.design.only(model.leading(most))
+    return improved(design.with_all_forced(), np.zeros(most), SMOOTHED_LAD)
 
 
 def _first_weights(model: Model, h: int, loss_rule: LossRule) -> Vector:

@@ -13,7 +13,15 @@ from simstudy.estimators.kernels.cholesky import leverages_of
 from simstudy.estimators.kernels.columns import levelling_weights
 from simstudy.estimators.kernels.inliers import grow_inliers
 from simstudy.estimators.kernels.losses import Loss
-from simstudy.estimators.model import SMOOTHED_LAD, Model, cost_of, improved, misfit, one_pass
+from simstudy.estimators.model import (
+    ROWS_PER_VARIABLE,
+    SMOOTHED_LAD,
+    Model,
+    cost_of,
+    improved,
+    misfit,
+    one_pass,
+)
 from simstudy.estimators.selection import clear_count, fit_if_clear_cut, whole_groups
 from simstudy.estimators.solvers.least_squares import gram_factor
 from simstudy.estimators.solvers.trimmed import PLANES_UP_TO
@@ -35,7 +43,6 @@ _ALL_IS_ENOUGH = 1 / 3  # of the rows; then no model needs to be made too large
 # One cycle of making a model too large and pruning it. The sizes are shares of the largest.
 _SIZES = np.array([1, 2, 3, 4, 5, 6, 8, 10, 12, 9, 6, 4, 3]) / 12
 _LARGEST_SIZE = 24  # or twice the model's
-_ROWS_PER_VARIABLE = 5
 _CYCLES = 8
 
 
@@ -136,7 +143,7 @@ def _pruned_models(first: Model, loss: Loss) -> Iterator[Vector]:
     size = first.size
     seen = set()
     for _ in range(_CYCLES):
-        largest = min(max(_LARGEST_SIZE, 2 * size), (len(design.y) - design.forced) / _ROWS_PER_VARIABLE)
+        largest = min(max(_LARGEST_SIZE, 2 * size), (len(design.y) - design.forced) / ROWS_PER_VARIABLE)
         entrants = math.ceil(1.5 * largest)
         for least_size in np.ceil(largest * _SIZES).astype(int).tolist():
             _, _, size = one_pass(design, coef, loss, entrants, least_size)

@@ -13,7 +13,6 @@ from simstudy.estimators.kernels.leverage import far_cluster, remoteness
 from simstudy.estimators.model import BOUNDED, SMOOTHED_LAD, Model, cost_of, improved, one_pass
 from simstudy.records import Mask
 
-_SMALL_CLUSTER = 0.1  # of the rows
 # If more rows than this lie just past the cutoff for each within it, those within are there by accident.
 _NEAR_MISSES_PER_HIT = 0.4
 _NEAR_MISS = 3 * CUTOFF
@@ -21,16 +20,21 @@ _SLACK = 4.0  # of the criterion
 
 
 def first_fit_without_far_rows(design: Design) -> Model:
-    """Stepwise LAD on the rows that are not far out in x."""
+    """Stepwise LAD on the rows that are not far out in x. Those that are left out are always a minority."""
+    tied = design.tied[design.columns]
+    tied[: design.intercept] = 1
+    cluster = far_cluster(design.Z, tied) > 0
     remote = remoteness(design.Z) > 1
-    cluster = _cluster_of(design)
-    first = _fit_without(design, cluster, remote)
-    if np.count_nonzero(cluster) < _SMALL_CLUSTER * len(cluster) and len(first.kept) < len(design.Z):
-        # A cluster that many useless variables hide can show in the selected ones.
-        hidden = _cluster_of(design.only(first.kept))
-        if np.count_nonzero(hidden & ~remote) > np.count_nonzero(cluster & ~remote):
-            return _fit_without(design, hidden, remote)
-    return first
+    far = cluster | remote
+    if 2 * np.count_nonzero(far) >= len(far):
+        far = cluster
+    others = (~far).nonzero()[0]
+    empty = np.zeros(len(design.Z))
+    if not 2 * design.forced < len(others) < len(far):
+        return improved(design, empty, SMOOTHED_LAD)
+    model = improved(design.only_rows(others), empty, SMOOTHED_LAD)
+    model.left_out = far
+    return model
 
 
 def with_far_rows(model: Model, design: Design, far: Mask | None) -> Model:
@@ -49,26 +53,6 @@ def with_far_rows(model: Model, design: Design, far: Mask | None) -> Model:
         if coef is model.coef or cost_of(model.design, coef) < cost_of(model.design, model.coef) + allowance:
             return improved(design, coef, BOUNDED)
     return replace(model, left_out=far)
-
-
-def _cluster_of(design: Design) -> Mask:
-    tied = design.tied[design.columns]
-    tied[: design.intercept] = 1
-    return far_cluster(design.Z, tied) > 0
-
-
-def _fit_without(design: Design, cluster: Mask, remote: Mask) -> Model:
-    """The rows that are left out are always a minority."""
-    far = cluster | remote
-    if 2 * np.count_nonzero(far) >= len(far):
-        far = cluster
-    others = (~far).nonzero()[0]
-    empty = np.zeros(len(design.Z))
-    if not 2 * design.forced < len(others) < len(far):
-        return improved(design, empty, SMOOTHED_LAD)
-    model = improved(design.only_rows(others), empty, SMOOTHED_LAD)
-    model.left_out = far
-    return model
 
 
 def _starts_on_all_rows(model: Model, design: Design) -> Iterator[Vector]:

@@ -74,7 +74,7 @@ def reference_fit(
     ordinary = np.ones(len(design.y), bool) if model.left_out is None else ~model.left_out
     weights = np.zeros(len(design.y))
     h = math.ceil(_FIRST_SHARE * len(design.y))
-    weights[ordinary] = _first_weights(_small_enough(model), h, loss_rule)
+    weights[ordinary] = _first_weights(_small_enough(model, h), h, loss_rule)
     first = Average(design, weights, counts, dense)
     weights, _ = _weigh_rows(design, first.errors, loss_rule)
     second = Average(design, weights, counts, dense)
@@ -97,12 +97,12 @@ def reference_fit(
     return Reference(second.fit(weights, model.coef), second, weights, loss, scale)
 
 
-def _small_enough(model: Model) -> Model:
-    """The model, or LAD on its leading variables if it has too many to tell outliers by.
+def _small_enough(model: Model, h: int) -> Model:
+    """The model, or LAD on its leading variables if it has too many for h rows.
 
     With few rows to a variable, some subset of the rows fits almost exactly by chance.
     """
-    most = max(len(model.design.y) // ROWS_PER_VARIABLE, model.design.forced + 1)
+    most = max(h // ROWS_PER_VARIABLE, model.design.forced + 1)
     if len(model.kept) <= most:
         return model
     design = model.design.only(model.leading(most))

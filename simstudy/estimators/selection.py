@@ -16,13 +16,9 @@ NARROW = 0.8  # coefficients to a row, up to which all the variables can be fitt
 
 _PRICE_PER_LOG = 2.3  # the best of m useless variables has about 2 ln m
 _LEAST_PRICE = 2.0  # AIC's
-_STRONG = 20.0  # 4.5 standard errors, which hardly any replication of the data would miss
 _STRONG_BESIDE_SUBSTITUTE = 12.0
-# Z-values this far apart differ at 5%: on two sides and, from four clear variables, on one.
-_TWO_SIDED_GAP = 2.77
-_ONE_SIDED_GAP = 2.33
-_LEVELS = (0.02, 0.012, 0.003, 0.001)  # beside one, two, three and more clear variables
-_LARGEST_LEVEL = 0.2
+_GAP = 2.33  # z-values this far apart differ at 5%, on one side
+_LEVEL_TIMES_ROWS = 2.0
 _STRICT_PRICES = 2.5  # that a group must be worth to join a clear-cut model
 
 
@@ -45,13 +41,10 @@ def is_narrow(design: Design) -> bool:
 def clear_count(evidence: list[float], size: int, n: int, d: int) -> int:
     """How many of the first `size` of d variables are strong, if a gap parts them from the rest. Else 0."""
     for count in range(size, 0, -1):
-        # A few variables can look strong by standing in for their neighbours, and so they need more. So do
-        # those among more variables than rows, where the rest cannot be tested together.
-        prices_needed = 3 + (d > n) + 5 / count
-        strong = max(_STRONG, prices_needed * _prices(n, d).item(0))
-        gap = _TWO_SIDED_GAP if count < 4 else _ONE_SIDED_GAP
+        # A few variables can look strong by standing in for their neighbours, and so they need more.
+        strong = (3 + 5 / count) * _prices(n, d).item(0)
         strongest_other = max(evidence[count:], default=0.0)
-        ahead = (math.sqrt(strongest_other) + gap) ** 2
+        ahead = (math.sqrt(strongest_other) + _GAP) ** 2
         if evidence[count - 1] >= max(strong, ahead):
             return count
     return 0
@@ -127,14 +120,9 @@ def _level(n: int, clear: int) -> float:
     """The level of each of the two tests of the variables left out, beside that many clear ones.
 
     Several strong effects with nothing between them and noise are themselves a sign of sparsity; one is not.
-    The level rises below 100 rows. Above 400 it falls to 0, which makes selection consistent.
+    The level falls to 0 as n grows, which makes selection consistent.
     """
-    level = _LEVELS[min(clear, len(_LEVELS)) - 1]
-    if n < 100:
-        level *= (100 / n) ** 2
-    elif n > 400:
-        level *= 400 / n
-    return min(level, _LARGEST_LEVEL)
+    return _LEVEL_TIMES_ROWS / (n * clear**2)
 
 
 def _explained_share(design: Design, scores: Vector) -> float:

@@ -4,6 +4,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.txt
 STUDIES ?= $(basename $(notdir $(wildcard configs/*.yaml)))
+# A study's own folder is not committed. These are copies of the outputs that the manual links to.
+KEPT := $(foreach name,$(STUDIES),$(wildcard results/studies/$(name)/*.* results/studies/$(name)/*/*.*))
 WINDOWS_TESTS ?= tests/engine
 
 .PHONY: help reproduce studies bench test lint test-install test-windows pins
@@ -20,6 +22,7 @@ studies: $(VENV)/.runtime  ## Rebuild the tables and figures of every bundled st
 	for name in $(STUDIES); do \
 		$(BIN)/simstudy run $$name --fresh && $(BIN)/simstudy report results/$$name || exit; \
 	done
+	for kept in $(KEPT); do cp results/$${kept#results/studies/} $$kept || exit; done
 
 bench: $(VENV)/.runtime  ## Time the estimators and the engine beside their peers
 	$(BIN)/python -m benchmarks

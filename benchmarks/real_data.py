@@ -41,8 +41,7 @@ METHOD = (
     f"Each figure is MTE's error over the least among {', '.join(RIVALS)}, picked afterwards for each set. "
     f"The error is the root mean square of the best {1 - TRIMMED:.0%} of the out-of-fold residuals, or of "
     f"all where untrimmed, averaged over {REPEATS} splits into {FOLDS} folds. Spoiling moves the response of "
-    "a tenth of the training rows by 10 standard deviations, and for leverage also each column by 5. Sets "
-    "marked * were set aside while the default was designed."
+    "a tenth of the training rows by 10 standard deviations, and for leverage also each column by 5."
 )
 
 
@@ -64,21 +63,19 @@ def _from_statsmodels(name: str) -> Data:
 
 _IN_R = {
     "MASS": {"Boston": "medv ~ .", "cpus": "perf ~ . - name - estperf", "hills": "time ~ ."}
-    | {"UScrime*": "y ~ .", "birthwt*": "bwt ~ . - low", "gilgais*": "e80 ~ .", "road*": "deaths ~ ."},
+    | {"UScrime": "y ~ .", "birthwt": "bwt ~ . - low", "gilgais": "e80 ~ .", "road": "deaths ~ ."},
     "robustbase": {"aircraft": "Y ~ .", "toxicity": "toxicity ~ .", "milk": "X8 ~ .", "salinity": "Y ~ ."}
-    | {"coleman*": "Y ~ .", "wood*": "y ~ .", "steamUse*": "Steam ~ .", "possumDiv*": "Diversity ~ ."},
-    "datasets": {"mtcars": "mpg ~ .", "airquality": "Ozone ~ .", "swiss*": "Fertility ~ ."}
-    | {"LifeCycleSavings*": "sr ~ .", "USJudgeRatings*": "RTEN ~ .", "quakes*": "stations ~ ."},
+    | {"coleman": "Y ~ .", "wood": "y ~ .", "steamUse": "Steam ~ .", "possumDiv": "Diversity ~ ."},
+    "datasets": {"mtcars": "mpg ~ .", "airquality": "Ozone ~ .", "swiss": "Fertility ~ ."}
+    | {"LifeCycleSavings": "sr ~ .", "USJudgeRatings": "RTEN ~ .", "quakes": "stations ~ ."},
     "quantreg": {"barro": "y.net ~ ."},
-    "pls": {"gasoline": "octane ~ NIR", "yarn": "density ~ NIR", "mayonnaise*": "oil.type ~ NIR"},
+    "pls": {"gasoline": "octane ~ NIR", "yarn": "density ~ NIR", "mayonnaise": "oil.type ~ NIR"},
 }
 SETS: dict[str, Callable[[], Data]] = {
     "diabetes": partial(load_diabetes, return_X_y=True, scaled=False),
+    **{name: partial(_from_statsmodels, name) for name in ("longley", "statecrime", "scotland")},
     **{
-        name: partial(_from_statsmodels, name.rstrip("*")) for name in ("longley", "statecrime*", "scotland*")
-    },
-    **{
-        name: partial(_from_r, package, name.rstrip("*"), formula)
+        name: partial(_from_r, package, name, formula)
         for package, formulas in _IN_R.items()
         for name, formula in formulas.items()
     },
@@ -117,24 +114,17 @@ def ratios(X: Floats, y: Floats) -> dict[str, float]:
 
 
 def main() -> None:
-    wanted = [name for name in SETS if not sys.argv[1:] or name.rstrip("*") in sys.argv[1:]]
+    wanted = [name for name in SETS if not sys.argv[1:] or name in sys.argv[1:]]
     if len(wanted) < len(sys.argv[1:]):
-        sys.exit(f"The sets are {', '.join(name.rstrip('*') for name in SETS)}.")
+        sys.exit(f"The sets are {', '.join(SETS)}.")
     data = {name: each for name in wanted if (each := SETS[name]())}
     with threadpool_limits(1), warnings.catch_warnings(action="ignore"):
         table = pd.DataFrame({name: ratios(*each) for name, each in data.items()}).T
-    unseen = table[[name.endswith("*") for name in table.index]]
     table.loc["geometric mean"] = gmean(table)
-    if len(unseen):
-        table.loc["the same, of those marked"] = gmean(unseen)
     table.insert(0, "n x d", pd.Series({name: "{} x {}".format(*X.shape) for name, (X, _) in data.items()}))
     page = ["# The default on real data", f"From `python -m benchmarks.real_data`. {METHOD}"]
-    page.append(
-        tabulate(
-            table.fillna("").rename(lambda name: name.replace("*", r"\*")), "keys", "github", floatfmt=".2f"
-        )
-    )
-    if skipped := [name.rstrip("*") for name in wanted if name not in data]:
+    page.append(tabulate(table.fillna(""), "keys", "github", floatfmt=".2f"))
+    if skipped := [name for name in wanted if name not in data]:
         page.append(f"**Skipped, for want of their R packages:** {', '.join(skipped)}.")
     publish("real_data", "\n\n".join(page) + "\n", whole=not sys.argv[1:])
 

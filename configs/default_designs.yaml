@@ -30,7 +30,6 @@ grid:
     thirty of 300: {n: 100, d: 300, snr: 10, sd: 9.7, beta: {first: 30}, x: *half}
     harmonic: {n: 200, d: 50, snr: 3, sd: 2.1, beta: {formula: 1 / j}, x: *half}
     spectrum: {n: 60, d: 400, snr: 50, sd: 53, beta: {formula: sin(j / 30)}, x: {normal: {cov: {ar1: 0.995}}}}
-    # The designs below were set aside while the default was designed.
     three of eight: {n: 20, d: 8, snr: 2.36, sd: 5.5, beta: [3, 1.5, 0, 0, 2], x: *half}
     spaced: {n: 100, d: 200, snr: 2, sd: 3.5, beta: {spaced: 8}, x: {normal: {cov: {ar1: 0.7}}}}
     geometric: {n: 150, d: 60, snr: 4, sd: 1.9, beta: {formula: 0.8 ** (j - 1)}, x: {normal: {}}}

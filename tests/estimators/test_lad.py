@@ -80,3 +80,12 @@ def test_says_when_the_penalty_has_not_settled(regression, monkeypatch):
     assert fit_lad_lasso(X, y, lam="log_n").converged
     monkeypatch.setattr(lad, "_LINEARISATIONS", 1)
     assert not fit_lad_lasso(X, y, lam="log_n").converged
+
+
+def test_the_manuals_parameters_give_the_lad_lasso_of_wang_li_and_jiang(rng):
+    X = rng.normal(size=(60, 6))
+    y = X @ [2, 1, 0.5, 0, 0, 0] + 2 * rng.standard_t(3, 60)
+    penalties = np.log(60) / np.abs(fit_lad_lasso(X, y, penalty="none", fit_intercept=False).coef)
+    coef = fit_lad_lasso(X, y, scale=1, lam=np.log(60) / 60, fit_intercept=False).coef
+    objective = np.abs(y - X @ coef).sum() + penalties @ np.abs(coef)
+    assert objective == pytest.approx(least_objective(X, y, penalties))

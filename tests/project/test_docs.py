@@ -11,6 +11,7 @@ A page's fenced blocks run in order, in one new folder with copies of configs/ a
 import re
 import shlex
 import shutil
+import subprocess
 import sys
 from pathlib import Path
 
@@ -152,3 +153,12 @@ def test_links_lead_somewhere(page):
 def test_the_readme_links_to_every_page():
     readme, *others = PAGES
     assert set(others) <= {path for path, _ in links(readme)}
+
+
+@pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a git checkout")
+def test_the_only_results_in_git_are_table_1_and_those_that_a_page_links_to():
+    listing = ["git", "ls-files", "--cached", "--others", "--exclude-standard", "results", ":!results/table1"]
+    files = subprocess.check_output(listing, cwd=ROOT, text=True).splitlines()
+    linked = {path for page in PAGES for path, _ in links(page)}
+    assert files
+    assert [file for file in files if (ROOT / file).resolve() not in linked] == []

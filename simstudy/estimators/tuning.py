@@ -8,7 +8,7 @@ import numpy as np
 
 from simstudy.estimators.compiling import Matrix, Vector
 from simstudy.estimators.design import Design
-from simstudy.estimators.kernels.efficiency import histogram, least_determinant
+from simstudy.estimators.kernels.efficiency import histogram, is_skewed, least_determinant
 from simstudy.estimators.kernels.inliers import inlier_scale
 from simstudy.estimators.kernels.losses import PEAK_DENSITY, TANGENT, Loss, weigh
 
@@ -16,6 +16,7 @@ OUTLYING = 3.0  # in scales
 
 _CANDIDATES = np.geomspace(0.01, 0.4, 12)  # for the order 2
 _USUAL = 3  # the place of t = 0.027
+_IF_SKEWED = 8  # the place of t = 0.15
 _NOISE_IN_PRECISION = 0.3  # over the root of n; only a larger gain unseats the usual t
 _BINS = 120
 _BIN_WIDTH = 0.1  # in scales
@@ -40,7 +41,8 @@ def most_efficient_t(residuals: Vector, scale: float, fitted: int, order: int) -
     """The t with the least asymptotic variance, E psi^2 / (E psi')^2.
 
     A small sample says little about its tails, and less with each coefficient fitted. So the residuals are
-    pooled with imagined ones from 0.9 N(0, 1) + 0.1 N(0, 25).
+    pooled with imagined ones from 0.9 N(0, 1) + 0.1 N(0, 25). Skewed residuals hint at outliers too near to
+    be seen, whose bias the variance does not count, so t is then at least 0.15.
     """
     n = len(residuals)
     tables = _efficiency_tables(order)
@@ -49,6 +51,8 @@ def most_efficient_t(residuals: Vector, scale: float, fitted: int, order: int) -
     counts += (_IMAGINED_ROWS + _IMAGINED_PER_COEFFICIENT * fitted) * tables.imagined
     precisions = tables.curvatures @ counts / np.sqrt(tables.squared_scores @ counts)
     precisions[_USUAL] *= 1 + _NOISE_IN_PRECISION / math.sqrt(n)
+    if is_skewed(residuals, OUTLYING * scale):
+        precisions[:_IF_SKEWED] = -np.inf
     return tables.candidates.item(precisions.argmax())
 
 

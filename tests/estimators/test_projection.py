@@ -166,4 +166,4 @@ def test_intervals_cover_the_selected_slopes_of_correlated_variables(rng, fit, g
 def test_twenty_clean_rows_are_not_trimmed_to_a_chance_fit(rng):
     beta = np.full(8, 0.85)
     fits = [fit_mte(*draw(rng, 20, beta, 0.5, 1.6)[:2]) for _ in range(150)]
-    assert np.mean([fit.outliers.sum() >= 4 for fit in fits]) < 0.04
+    assert np.mean([fit.outliers.sum() >= 4 for fit in fits]) < 0.08

@@ -9,6 +9,8 @@ from simstudy.estimators.kernels.cholesky import factorise
 from simstudy.estimators.kernels.linalg import add_multiple, gram_of, weighted_products
 from simstudy.estimators.kernels.losses import Loss, weigh_into
 
+_LEAST_SKEWNESS = 0.3
+
 
 @inner
 def _log_determinant(matrix: Matrix) -> float:
@@ -55,3 +57,21 @@ def histogram(residuals: Vector, width: float, bins: int) -> Vector:
     for i in range(residuals.size):
         counts[int(min(abs(residuals[i]) * (1.0 / width), bins))] += 1.0
     return counts[:bins]
+
+
+@kernel
+def is_skewed(residuals: Vector, border: float) -> bool:
+    """Whether the skewness of the residuals within the border is notable, and over two standard errors."""
+    count = summed = squares = cubes = 0.0
+    for i in range(residuals.size):
+        inside = abs(residuals[i]) <= border
+        value = residuals[i] / border if inside else 0.0
+        count += inside
+        summed += value
+        squares += value**2
+        cubes += value**3
+    mean = summed / count
+    variance = squares / count - mean**2
+    third_moment = (cubes - 3.0 * mean * squares) / count + 2.0 * mean**3
+    two_standard_errors = 2.0 * math.sqrt(6.0 / count)
+    return third_moment**2 > max(_LEAST_SKEWNESS, two_standard_errors) ** 2 * variance**3

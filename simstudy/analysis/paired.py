@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from simstudy.analysis.reductions import Reduced
-from simstudy.analysis.scores import Expansion, contrast, quotient, weighted_sum
+from simstudy.analysis.scores import Expansion, contrast, has_unclear_sign, quotient, weighted_sum
 from simstudy.analysis.statistics import Measurement, linearise
 from simstudy.records import Floats
 from simstudy.records.measure import INTERVAL_LEVEL, Better, Quantile
@@ -87,11 +87,12 @@ def _difference(pair: Pair) -> Measurement:
 
 
 def ratio(method: Reduced, baseline: Reduced) -> Measurement:
-    """One method's measure over the baseline's. Only a positive ratio has a Monte Carlo error."""
+    """One method's measure over the baseline's. Only a clearly positive ratio has a Monte Carlo error."""
     pair = Pair(method, baseline)
     found = quotient(pair.first, pair.second).symmetric_in_logarithm()
-    if not found.value > 0:
-        return found._replace(used=pair.first.used)
+    is_unclear = has_unclear_sign(pair.first, method.cells) or has_unclear_sign(pair.second, baseline.cells)
+    if is_unclear or not found.value > 0:
+        return Measurement(found.value, used=pair.first.used)
     return _with_interval(pair, found, np.divide, no_difference=1)
 
 
@@ -120,8 +121,15 @@ def change(old: Reduced, new: Reduced, fits_differ: bool) -> Expansion:
     if old.is_contested or new.is_contested:
         return Expansion(after.value - before.value)
     if fits_differ and not new.cells[0].is_rate:
-        return contrast(after, before, (1, -1))
-    return weighted_sum([after, before], (1, -1))
+        found = contrast(after, before, (1, -1))
+    else:
+        found = weighted_sum([after, before], (1, -1))
+    # A few added replications may all agree by luck. They vary no less than all of them do.
+    shorter, longer = sorted([before.terms, after.terms], key=len)
+    squares = np.square(longer)
+    added = squares[len(shorter) :]
+    shortfall = max(0.0, float(len(added) * squares.mean() - added.sum()))
+    return found._replace(unseen_variance=found.unseen_variance + shortfall)
 
 
 def loss(better: Better, value: float) -> float:

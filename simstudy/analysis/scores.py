@@ -13,7 +13,7 @@ import numpy as np
 
 from simstudy.analysis.statistics import Measurement, linearise, measure, student_quantile
 from simstudy.records import Floats, Mask
-from simstudy.records.measure import Better, Quantile
+from simstudy.records.measure import SPREADS, Better, Quantile
 
 
 class Bootstrap(NamedTuple):
@@ -64,6 +64,13 @@ class Scores:
     @property
     def is_rate(self) -> bool:
         return self.statistic == "rate" and self.divisor is None
+
+    @property
+    def may_be_negative(self) -> bool:
+        """Whether the measure could have either sign, as a bias can and an RMSE cannot."""
+        if self.offset or callable(self.statistic):
+            return True
+        return self.statistic not in (*SPREADS, "rms") and bool((self.values < 0).any())
 
     def only(self, kept: Mask | bool) -> "Scores":
         """The scores of these replications alone."""
@@ -147,6 +154,14 @@ def quotient(first: Expansion, second: Expansion) -> Expansion:
     return contrast(first, second, (1 / second.value, -value / second.value))._replace(value=value)
 
 
+def has_unclear_sign(expansion: Expansion, cells: Sequence[Scores]) -> bool:
+    """Whether the measure of these cells may well have the other sign.
+
+    A ratio with it may then be negative or boundless, which an interval for its logarithm would deny.
+    """
+    return abs(expansion.value) <= expansion.reach and any(cell.may_be_negative for cell in cells)
+
+
 def expand(scores: Scores) -> Expansion:
     """The measure of these scores, in the units that tables show."""
     unscaled = _unscaled(scores)
@@ -199,7 +214,7 @@ def _of_bootstrap(bootstrap: Bootstrap, pass_length: int, count: int, used: int)
 def summarise(scores: Scores) -> Measurement:
     """The measure of these scores with its error and interval, in the units that tables show."""
     if scores.divisor is not None:
-        found = _unscaled(scores).symmetric_in_logarithm()
+        found = _of_ratio(scores)
     elif callable(scores.statistic):
         found = _unscaled(scores).symmetric()
     elif scores.pass_length > 1:
@@ -208,6 +223,16 @@ def summarise(scores: Scores) -> Measurement:
         found = measure(scores.statistic, scores.values, scores.trials)
         found = found._replace(used=found.used * scores.fits_per_value)
     return rescaled(found, scores.times, scores.offset)
+
+
+def _of_ratio(scores: Scores) -> Measurement:
+    found = _unscaled(scores).symmetric_in_logarithm()
+    shared = scores.only(scores.is_given)
+    assert shared.divisor is not None
+    parts = [] if scores.is_own_reference else [replace(shared, offset=0), shared.divisor]
+    if any(has_unclear_sign(_of_statistic(part), [part]) for part in parts):
+        return Measurement(found.value, used=found.used)
+    return found
 
 
 def _over_passes(scores: Scores) -> Measurement:

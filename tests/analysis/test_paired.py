@@ -103,3 +103,23 @@ def test_a_method_that_is_worse_every_time_is_not_level_however_wild(name):
     assert best_methods(name, {"A": best, "wild": wild}) == {"A"}
     assert difference(name.removeprefix("me_"), wild, best).low > 0
     assert ratio(name.removeprefix("me_"), wild, best).low > 1
+
+
+def test_a_ratio_has_no_interval_where_a_bias_may_have_either_sign():
+    noise = stats.norm.ppf((np.arange(100) + 0.5) / 100)
+    clear, unclear = noise[::-1] + 1, noise + 0.05  # each has an error of 0.1
+    for first, second, value in [(clear, unclear, 20), (unclear, clear, 0.05)]:
+        relative = Reduced.of(Scores(first, divisor=Scores(second))).found
+        for found in (ratio("mean", first, second), relative):
+            assert found.value == pytest.approx(value)
+            assert np.isnan([found.mcse, found.low, found.high]).all()
+    assert 1 < ratio("mean", clear, noise + 0.5).low < 2
+    assert ratio("mean", np.ones(20), np.array([1.0] * 19 + [1000])).low > 0  # a loss is never negative
+
+
+def test_a_few_added_replications_that_agree_are_no_change_beyond_error():
+    covered = np.arange(220) >= 7
+    old, new = (cell("rate", covered[:count].astype(float)) for count in (200, 220))
+    rate = covered.mean()
+    expected = math.sqrt(rate * (1 - rate) * (1 / 200 - 1 / 220))
+    assert paired.change(old, new, fits_differ=False).mcse == pytest.approx(expected, rel=0.02)

@@ -4,6 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -132,7 +133,6 @@ class Selection:
         best: set[str] = set()
         if measure.name in self.layout.bold:
             best = best_methods(self._rivals(group, measure, self.methods))
-        planned = min(self.summary.planned[scenario.number] for scenario in group.scenarios)
         entries = []
         for method in self.methods:
             found = self._number(group, method, measure)
@@ -140,8 +140,20 @@ class Selection:
                 entries.append(Entry(group, method, Measurement(), unsolved=found))
             else:
                 sd = self._sd(group, method, measure) if self.brackets == "sd" else math.nan
-                entries.append(Entry(group, method, found, method in best, 0 < found.used < planned, sd))
+                has_fewer = found.used > 0 and self._has_fewer(group, method, measure)
+                entries.append(Entry(group, method, found, method in best, has_fewer, sd))
         return entries
+
+    def _has_fewer(self, group: Group, method: str, measure: Measure) -> bool:
+        """Whether the method or its baseline lacks replications in any scenario. Each has its own plan."""
+        for scenario, each in product(group.scenarios, {method, self.layout.baseline or method}):
+            if self.spec.common:
+                found = self._of_scenario(scenario, each, measure).found
+            else:
+                found = self.summary.measurement(scenario, each, measure)
+            if found.used < self.summary.planned[scenario.number]:
+                return True
+        return False
 
     def _number(self, group: Group, method: str, measure: Measure) -> Measurement | Unsolved:
         if self.is_plain:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
+from simstudy import run_study
 from simstudy.errors import InputError
 from simstudy.reporting.diff import compare_studies
 
@@ -191,3 +192,21 @@ def test_a_tail_of_the_errors_is_not_better_for_being_near_zero(dictated):
 def test_an_sd_beside_a_mean_over_levels_says_what_it_is_of(unbalanced):
     table = unbalanced.table("markdown", measures="me", over={"a": "mean"}, brackets="sd")
     assert "include the spread between them" in table
+
+
+def test_a_mean_is_marked_if_any_level_has_fewer_replications_than_its_own_plan(tmp_path):
+    rows = ["n,trial,effect", "1,1,NA", *(f"1,{trial},{trial}" for trial in range(2, 11))]
+    rows += [f"2,{trial},{trial}" for trial in range(1, 6)]
+    (tmp_path / "fits.csv").write_text("\n".join(rows), encoding="utf-8")
+    estimates = {"file": str(tmp_path / "fits.csv"), "estimate": "effect", "replication": "trial"}
+    results = run_study({"estimates": estimates | {"by": ["n"], "truth": 0}}, tmp_path / "out")
+    assert "From fewer replications" in results.table(measures="bias", over={"n": "mean"})
+    assert "From fewer replications" not in results.table(measures="bias", where={"n": 2})
+
+
+def test_the_rate_of_convergence_counts_the_fits_that_are_discarded(dictated):
+    fits = [{"coef": [1, 0], "converged": place > 0} for place in range(4)]
+    results = dictated({"A": [*fits, "error"]}, measures=["converged"], discard="not converged")
+    summary = results.summary().set_index("measure")
+    assert summary.loc["converged", ["value", "used"]].tolist() == [0.75, 4]
+    assert summary.loc["csr", "used"] == 3

@@ -96,7 +96,7 @@ class Summary:
 
     def expand(self, measures: Sequence[Measure]) -> list[Measure]:
         """Replace each measure by its components, if any, and drop the default ones that no fit has."""
-        return [shown.measure for shown in self._shown(measures)]
+        return told_apart([shown.measure for shown in self._shown(measures)])
 
     def values(self, scenario: Scenario, method: str, measure: Measure | str) -> Floats:
         """One number for each planned replication: NaN where the fit failed, is discarded or has none."""
@@ -224,6 +224,14 @@ class Summary:
                     scores = self._scoring.scores(of_component, scenario, method, count)
                     worst = max(worst, cautious_error(summarise(scores), scores.is_rate) / target)
         return worst
+
+
+def told_apart(measures: list[Measure]) -> list[Measure]:
+    """Measures such as `bias[a]` and `coverage[b]` must each show their component: no caption can."""
+    lone = {each.component for each in measures if each.component and not each.is_among_several}
+    if len(lone) < 2:
+        return measures
+    return [replace(each, is_among_several=bool(each.component)) for each in measures]
 
 
 def _padded_numbers(name: str) -> str:

@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 from simstudy.analysis.quantities import caution_of
 from simstudy.analysis.selection import Entry, Selection
@@ -203,10 +204,11 @@ def _precision(selection: Selection, glossary: Glossary) -> Iterator[Words]:
     short = [scenario for scenario in selection.scenarios if summary.missed_target(scenario)]
     if not short and not selection.spec.notes:
         return
-    targets = (
-        f"{target:g} for " + glossary.measure(summary.measure(name))
-        for name, target in replications.mcse.items()
-    )
+    targets = []
+    for name, target in replications.mcse.items():
+        measure = summary.measure(name)
+        with_component = replace(measure, is_among_several=bool(measure.component))
+        targets.append(f"{target:g} for " + glossary.measure(with_component))
     words = "Target Monte Carlo standard error: " + joined("; ", targets) + "."
     if short:
         words += f" It was not reached within {replications.max:,} replications"
@@ -235,7 +237,7 @@ def _errors(selection: Selection, entries: list[Entry]) -> Iterator[Words]:
         yield plain(f"{note} A comparison then has no error." if selection.comparison else note)
     has_ratios = selection.comparison == "ratio" or any(each.is_ratio for each in selection.measures)
     if lacks_interval and has_ratios:
-        yield plain("A ratio to 0 has no value, and only a positive ratio has a Monte Carlo error.")
+        yield plain("A ratio to 0 has no value, and only a clearly positive ratio has a Monte Carlo error.")
     if selection.layout.solve:
         note = "The intervals allow for the interpolation between the grid's levels."
         yield plain(f"{note} One that reaches beyond the grid is not shown." if lacks_interval else note)

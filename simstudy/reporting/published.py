@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 
 from simstudy.analysis.published import BORDERLINE, DIFFERS, Comparison, compare_published
-from simstudy.analysis.summary import Summary
+from simstudy.analysis.summary import Summary, told_apart
 from simstudy.errors import counted
 from simstudy.reporting.captions import data_notes
 from simstudy.reporting.digits import RATE_DECIMALS, format_number, to_figures
@@ -29,7 +29,7 @@ def comparison_table(summary: Summary) -> Table:
     study = summary.study
     cells = compare_published(summary)
     words = Glossary(study)
-    measures = {cell.measure.name: cell.measure for cell in cells}
+    measures = {measure.name: measure for measure in told_apart([cell.measure for cell in cells])}
     by_row: dict[tuple[str, ...], dict[str, Comparison]] = {}
     for cell in cells:
         key = (*cell.scenario.levels.values(), cell.method)
@@ -43,7 +43,7 @@ def comparison_table(summary: Summary) -> Table:
     stub = [Column(axis, (words.axis(axis),)) for axis in (*study.factors, METHOD)]
     stub.append(Column("source", (plain("Source"),)))
     columns = [Column(name, words.measure_parts(measure)) for name, measure in measures.items()]
-    notes = [plain(_LEGEND), plain(agreement(cells)), *_exceptions(cells, words), *_omissions(summary)]
+    notes = [plain(_LEGEND), plain(agreement(cells)), *_exceptions(cells, words), *_omissions(summary, cells)]
     return Table(
         name=f"{study.name}:{PUBLISHED}",
         title=plain(f"Study {study.name}, beside {study.published['source'].rstrip('.')}."),
@@ -63,10 +63,11 @@ def _conventions(summary: Summary) -> str:
     return text
 
 
-def _omissions(summary: Summary) -> Iterator[Words]:
-    """What our figures leave out."""
-    failed = sum(tally.failed for tally in summary.tallies)
-    discarded = sum(tally.discarded for tally in summary.tallies)
+def _omissions(summary: Summary, cells: list[Comparison]) -> Iterator[Words]:
+    """What those of our figures that are compared leave out."""
+    tallies = [summary.tally(*row) for row in {(cell.scenario, cell.method) for cell in cells}]
+    failed = sum(tally.failed for tally in tallies)
+    discarded = sum(tally.discarded for tally in tallies)
     if failed or discarded:
         yield plain(f"Our figures leave out {counted(failed, 'failed fit')} and {discarded:,} discarded.")
     yield from map(plain, data_notes(summary.study.scenarios))

@@ -65,3 +65,30 @@ def test_a_figure_that_is_far_larger_differs(study, tmp_path):
 def test_the_comparison_keeps_every_digit_of_a_published_figure(study, tmp_path):
     run_study(study("me_median: 1234.567"), tmp_path / "out", jobs=1)
     assert ",1234.567," in (tmp_path / "out" / "comparison.csv").read_text()
+
+
+def test_the_note_counts_only_the_failures_behind_the_compared_figures(dictated):
+    figure = {"scenario": 0, "method": "A", "measure": "csr", "text": "1.0", "value": 1.0, "rounding": 0.05}
+    published = {"source": "a paper", "replications": 3, "cells": [figure | {"mcse": None}]}
+    results = dictated({"A": [1, 1, "error"], "B": [1, "error", "error"]}, published=published)
+    assert "leave out 1 failed fit and 0 discarded" in results.table("markdown", name="published")
+
+
+def test_measures_of_different_estimands_are_told_apart(tmp_path):
+    study = {
+        "replications": {"min": 10, "max": 10, "mcse": {"bias[2]": 5}},
+        "data": {"n": 20, "beta": [1, 2]},
+        "estimands": [1, 2],
+        "methods": {"A": "sklearn.linear_model:Ridge"},
+        "published": {
+            "source": "a paper",
+            "replications": 10,
+            "values": [{"bias[1]": "0.0", "rmse[2]": "0.2"}],
+        },
+    }
+    results = run_study(study, tmp_path / "out", jobs=1)
+    for keys in ({"measures": ["bias[1]", "rmse[2]"]}, {"name": "published"}):
+        text = results.table("markdown", **keys)
+        assert "Bias: 1" in text
+        assert "RMSE: 2" in text
+    assert "5 for Bias, 2." in results.table("markdown")

@@ -361,3 +361,18 @@ def test_distributions_of_measures_that_differ_only_in_a_parameter_are_told_apar
     assert [axes.get_ylabel() for axes in draw_figure(source).axes] == ["Length (short)", "Length (long)"]
     assert "short: the mean length of the nonzero slopes' 50% intervals" in caption(source)
     assert "long: the mean length of the nonzero slopes' 99% intervals" in caption(source)
+
+
+def test_an_axis_names_a_picked_estimand_and_shows_no_rounding_error(run):
+    summary = run(
+        """
+        replications: 5
+        grid: {n: [20, 40]}
+        data: {n: $n, beta: [3, 2]}
+        estimands: [1, 2]
+        methods: {A: own.py:shrunk, B: {use: own.py:shrunk, by: 1e-14}}
+        """
+    ).analysis
+    (axes,) = draw_figure(source_of(summary, measures=["rmse[2]"], baseline="A")).axes
+    assert axes.get_ylabel() == "RMSE, 2,\nratio to A"
+    assert axes.get_ylim() == pytest.approx((0.95, 1.05), abs=0.01)

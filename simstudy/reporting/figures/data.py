@@ -193,6 +193,9 @@ class FigureData:
     def y_label(self, measure: Measure) -> str:
         if self.spec.y_label:
             return self.spec.y_label
+        if measure.component and not measure.is_among_several:  # it may have been picked from several
+            family = self.summary.expand([self.summary.measure(measure.family)])
+            measure = replace(measure, is_among_several=len(family) > 1)
         label = self.words.measure(measure).text
         if self.layout.baseline is not None:
             label += f",\nratio to {self.name(self.layout.baseline)}"

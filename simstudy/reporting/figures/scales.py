@@ -13,6 +13,7 @@ from simstudy.reporting.figures.data import FigureData
 
 _LOGARITHMIC_BEYOND = 20  # the ratio of the largest value to the smallest
 _MOST_DECADES = 8
+_ROUNDING = 1e-9
 _INCHES_PER_DIGIT = 0.07
 _CHARACTERS_PER_SLANTED_LABEL = 2.5
 _Y_LABEL_INCHES = 2.1
@@ -87,6 +88,9 @@ def share_y(source: FigureData, panels: Sequence[Panel], values: Floats, label: 
     stays_linear = is_rate and not all(measure.is_rate for measure in source.layout.measures)
     if not stays_linear and is_logarithmic(source, "y", is_spread_out(values) and not is_rate):
         make_logarithmic(first, "y", values)
+    finite = values[np.isfinite(values)]
+    if finite.size and np.allclose(finite, finite[0], rtol=_ROUNDING, atol=0):  # magnify no rounding error
+        first.update_datalim([(0, 0.95 * finite[0]), (0, 1.05 * finite[0])], updatex=False)
     first.autoscale(axis="y")
     for panel in panels:
         panel.axes.grid(axis="y")

@@ -14,6 +14,7 @@ SETTINGS: dict[str, Any] = {
     "axes.spines.right": False,
     "axes.linewidth": 0.6,
     "axes.axisbelow": True,
+    "axes.formatter.useoffset": False,  # or ticks near 1 would read as 0
     "grid.color": "0.9",
     "grid.linewidth": 0.5,
     "hatch.linewidth": 0.5,

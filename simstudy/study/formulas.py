@@ -217,7 +217,10 @@ def _parse(text: str) -> ast.expr:
     try:
         tree = ast.parse(source, mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        raise ValueError(f"'{text}' is not a formula. Write every product with *. {_SYNTAX}") from None
+        hint = "Write every product with *."
+        if word := re.search(r"\b(and|or|not)\b", text):
+            hint += f" '{word[0]}' is an operator, so a factor needs another name."
+        raise ValueError(f"'{text}' is not a formula. {hint} {_SYNTAX}") from None
     for node in ast.walk(tree):
         if not _is_allowed(node):
             raise ValueError(f"'{_unparse(node) or text}' is not arithmetic.{_function_hint(node)} {_SYNTAX}")

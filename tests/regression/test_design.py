@@ -124,6 +124,7 @@ def test_further_rows_leave_the_training_rows_alone_and_only_validation_is_spoil
         ({"error_scale": {"formula": "x3"}}, "Here d is 2"),
         ({"n": {"formula": "4 * m"}}, "no number called 'm'"),
         ({"n": {"formula": "4 d"}, "d": 2}, r"Write every product with \*"),
+        ({"n": {"formula": "log(or)"}}, "'or' is an operator"),
         ({"n": {"formula": "9 ** 9 ** 9 ** 9"}}, "comes to inf"),
         ({"n": {"formula": "__import__('os').getpid()"}}, "formula"),
         ({"n": {"formula": "[0] * 10**9"}}, "is not arithmetic"),

@@ -56,13 +56,13 @@ def mean_over(levels: Sequence[Reduced]) -> Reduced:
     )
     value = sum(level.found.value for level in levels) / len(levels)  # fmean refuses inf - inf
     found = mean.expansion().symmetric()._replace(value=value)
-    if mean.is_contested:
-        return mean._replace(found=Measurement(value, used=found.used))
-    if found.mcse == 0:  # no level showed any spread, and each allows for that in its own interval
+    has_no_spread = found.mcse == 0
+    if has_no_spread:
+        found = found._replace(mcse=fmean(level.found.mcse for level in levels))
+    if has_no_spread or mean.is_contested:  # only the levels' own intervals allow for these
         found = found._replace(
-            mcse=fmean(level.found.mcse for level in levels),
-            low=fmean(level.found.low for level in levels),
-            high=fmean(level.found.high for level in levels),
+            low=sum(level.found.low for level in levels) / len(levels),
+            high=sum(level.found.high for level in levels) / len(levels),
         )
     if mean.cells[0].is_rate:
         found = within(found, 0, max(cell.times for cell in mean.cells))

@@ -15,6 +15,8 @@ from simstudy.analysis.statistics import Measurement, linearise, measure, studen
 from simstudy.records import Floats, Mask
 from simstudy.records.measure import SPREADS, Better, Quantile
 
+_CANCELLED = 1e-12  # a sum that is this small a share of its parts is the rounding error of 0
+
 
 class Bootstrap(NamedTuple):
     """A user's statistic of some values, and of each bootstrap sample of them."""
@@ -124,15 +126,24 @@ class Expansion(NamedTuple):
 def weighted_sum(parts: Sequence[Expansion], weights: Sequence[float]) -> Expansion:
     """The sum of the `parts` times their `weights`. Terms of the same replication are added together."""
     terms = np.zeros(max(len(part.terms) for part in parts))
-    value = step = unseen_variance = 0.0
+    step = unseen_variance = largest_term = 0.0
     with np.errstate(all="ignore"):
         for part, weight in zip(parts, weights, strict=True):
-            value += weight * part.value
+            largest_term = max(largest_term, abs(weight) * np.abs(part.terms).max())
             terms[: len(part.terms)] += weight * part.terms
             step = max(step, abs(weight) * part.step)
             unseen_variance += weight * weight * part.unseen_variance
+        value = _sum([weight * part.value for part, weight in zip(parts, weights, strict=True)])
+    if np.abs(terms).max() < _CANCELLED * largest_term:
+        terms[:] = 0
     units = min(part.units for part in parts)
     return Expansion(value, terms, step, unseen_variance, units, min(part.used for part in parts))
+
+
+def _sum(numbers: Sequence[float]) -> float:
+    """Their sum, which is exactly 0 where two methods agree but for rounding."""
+    total = sum(numbers)
+    return 0.0 if abs(total) < _CANCELLED * max(map(abs, numbers)) else total
 
 
 def contrast(first: Expansion, second: Expansion, weights: tuple[float, float]) -> Expansion:
@@ -165,7 +176,7 @@ def has_unclear_sign(expansion: Expansion, cells: Sequence[Scores]) -> bool:
 def expand(scores: Scores) -> Expansion:
     """The measure of these scores, in the units that tables show."""
     unscaled = _unscaled(scores)
-    return weighted_sum([unscaled._replace(value=unscaled.value + scores.offset)], [scores.times])
+    return weighted_sum([unscaled._replace(value=_sum([unscaled.value, scores.offset]))], [scores.times])
 
 
 def _unscaled(scores: Scores) -> Expansion:
@@ -248,7 +259,7 @@ def rescaled(found: Measurement, times: float, offset: float = 0.0) -> Measureme
     """The measurement of `times` * (value + `offset`)."""
     if times == 1 and offset == 0:
         return found
-    value, low, high = (times * (number + offset) for number in (found.value, found.low, found.high))
+    value, low, high = (times * _sum([number, offset]) for number in (found.value, found.low, found.high))
     return Measurement(value, times * found.mcse, low, high, found.used)
 
 

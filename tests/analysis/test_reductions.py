@@ -210,3 +210,23 @@ def test_the_rate_of_convergence_counts_the_fits_that_are_discarded(dictated):
     summary = results.summary().set_index("measure")
     assert summary.loc["converged", ["value", "used"]].tolist() == [0.75, 4]
     assert summary.loc["csr", "used"] == 3
+
+
+def test_a_mean_of_contested_extremes_keeps_an_interval_that_bold_can_use(dictated):
+    rng = np.random.default_rng(0)
+    methods = {"A": lambda _: rng.chisquare(4, 50), "B": lambda _: 10 * rng.chisquare(4, 50)}
+    results = dictated(methods, factors={"k": range(3), "n": range(2)})
+    keys = {"measures": ["me"], "brackets": "interval"}
+    table = results.build_table(over={"k": "worst", "n": "mean"}, bold=True, **keys)
+    assert [row.cells[0].bold for row in table.rows] == [True, False]
+    by_level = numbers(results, over={"k": "worst"}, where={"method": "A"}, **keys)
+    assert table.rows[0].cells[0].numbers["low"] == pytest.approx(np.mean([each["low"] for each in by_level]))
+
+
+def test_methods_that_differ_by_rounding_differ_by_exactly_zero(dictated):
+    errors = np.random.default_rng(0).chisquare(4, 200)
+    gain = {"name": "gain", "of": "relative_precision", "relative_to": "B"}
+    results = dictated({"A": errors, "B": errors * (1 + 4e-15)}, measures=[gain], estimands=("1",))
+    [found] = numbers(results, measures=["me"], baseline="B")
+    assert (found["value"], found["low"], found["high"]) == (0, 0, 0)
+    assert "e-" not in results.table(measures=["gain"], brackets="mcse")

@@ -142,9 +142,7 @@ _WITHOUT_TRUTH = {
     ),
     "lower": _LOWER,
     "upper": _UPPER,
-    "p": Quantity(
-        sort=Sort.NUMBER, compute=Estimates.p_value, heading="p", each="the p-value for the value 0"
-    ),
+    "p": Quantity(sort=Sort.NUMBER, compute=Estimates.p_value, heading="p", each="the p-value"),
     "df": Quantity(
         sort=Sort.NUMBER,
         compute=lambda estimates: estimates.df,

@@ -88,7 +88,7 @@ class Estimates:
         return upper - lower
 
     def rejects(self, alpha: float, null: float) -> Floats:
-        """By the method's own p-value, which tests 0, and otherwise by whether the interval misses `null`."""
+        """By the method's own p-value if `null` is 0, and otherwise by whether the interval misses `null`."""
         by_interval = 1 - holds(self.interval(1 - alpha), null)
         if null == 0:
             by_p = np.where(np.isnan(self.p), np.nan, self.p <= alpha)

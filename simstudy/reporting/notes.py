@@ -36,6 +36,8 @@ def footnotes(selection: Selection, glossary: Glossary) -> Iterator[Words]:
     yield from _state(selection)
     if any(entry.has_fewer for entry in entries):
         yield plain(f"{FEWER} From fewer replications than planned.")
+        if any(measure.relative_to for measure in selection.measures):
+            yield plain("A measure relative to another method uses the replications that both have.")
     yield from _data(selection, glossary)
     for method in selection.involved:
         yield from _troubles(selection, glossary, method)

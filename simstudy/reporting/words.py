@@ -14,6 +14,8 @@ _NOUNS = {
     "sd": "standard deviation",
     "max": "largest value",
 }
+# A p-value need not test 0: that of R's binom.test tests 0.5, and that of fisher.test an odds ratio of 1.
+_OWN_TEST = "share of fits that reject at the {alpha} level, by their own test or else by one of the value 0"
 _IN_PERCENT = ("level", "alpha", "keep")
 # Labels that say nothing without their factor's name.
 _VAGUE_LABELS = {
@@ -152,7 +154,9 @@ class Glossary:
     def definition(self, measure: Measure) -> str:
         """What a measure is, as words that can follow its name and a colon."""
         quantity = measure.quantity
-        if measure.statistic == quantity.statistic and quantity.meaning:
+        if measure.of == "reject" and _setting(measure, "null") == "0":
+            text = _with_parameters(_OWN_TEST, measure)
+        elif measure.statistic == quantity.statistic and quantity.meaning:
             text = _with_parameters(quantity.meaning, measure)
         else:
             text = f"{_statistic_noun(measure.statistic)} of {_with_parameters(quantity.each, measure)}"

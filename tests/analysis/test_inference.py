@@ -285,3 +285,16 @@ def test_the_oracle_tunes_only_a_method_that_has_an_error(run):
     fits = run(methods, replications=3).replications().set_index("method")
     assert [extras["by"] for extras in fits.loc["shrunk", "extras"]] == [0.5] * 3
     assert all("cannot be tuned" in message for message in fits.loc["test", "message"])
+
+
+def test_a_table_says_that_a_relative_measure_uses_shared_replications(dictated):
+    fits = [{"coef": [1, 0], "converged": place > 0} for place in range(4)]
+    gain = {"name": "gain", "of": "csr", "relative_to": "A"}
+    results = dictated({"A": fits}, measures=[gain], discard="not converged")
+    assert "the replications that both have" in results.table("markdown", measures=["gain"])
+
+
+def test_a_rejection_rate_is_not_said_to_be_of_zero_where_a_p_value_may_test_something_else(run):
+    table = run("average", measures=["reject", {"name": "one", "of": "reject", "null": 1}]).table("markdown")
+    assert "by their own test or else by one of the value 0" in table
+    assert "reject the value 1 at" in table

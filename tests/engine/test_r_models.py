@@ -98,6 +98,12 @@ def test_a_test_keeps_its_own_interval_and_p_value(method, test, value):
     assert estimate.level == own.get("level", 0.95)
 
 
+@pytest.mark.parametrize("groups", ["sex", "ph.ecog", "ph.ecog + strata(sex)"])
+def test_a_log_rank_test_gives_its_p_value(method, groups):
+    test = f"survdiff(Surv(time, status) ~ {groups}, lung)"
+    assert returned(method, test).p == pytest.approx(returned(method, f"{test}$pvalue"))
+
+
 @pytest.mark.parametrize(
     "fit",
     [

@@ -29,6 +29,12 @@ read_test <- function(test) {
   ))
 }
 
+# The p-value that survdiff prints. Older versions of survival do not keep it.
+read_log_rank <- function(test) {
+  df <- max(sum(rowSums(as.matrix(test$exp)) > 0) - 1, 1)
+  read_test(list(p.value = stats::pchisq(test$chisq, df, lower.tail = FALSE)))
+}
+
 is_model <- function(x) {
   has_method <- function(class) !is.null(utils::getS3method("vcov", class, TRUE, asNamespace("stats")))
   for (class in .class2(x)) if (has_method(class)) return(TRUE)

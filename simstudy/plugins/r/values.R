@@ -6,6 +6,7 @@ as_result <- function(x, reads_models = FALSE, warnings = NULL) {
   if (is.null(x)) return(NULL)
   if (is.object(x)) {
     if (reads_models && inherits(x, "htest")) return(read_test(x))
+    if (reads_models && inherits(x, "survdiff")) return(read_log_rank(x))
     if (reads_models && is_model(x)) return(read_model(x, warnings))
     if (reads_models && is.list(x) && is.call(.subset2(x, "call"))) {
       stop("returned a model of class ", class(x)[1], ", which has no vcov. Return its estimates")

@@ -26,6 +26,7 @@ _LEAST_SPREAD = 0.5
 # The most variables that are refitted, and that are offered to stepwise selection, as shares of the rows.
 _REFITTED_SHARE = 1 / 2
 _OFFERED_SHARE = 1 / 4
+_MOST_REFITTED = 150  # variables in either; larger models would take a third of the time at 2,000 x 500
 
 
 class Choice(NamedTuple):
@@ -59,13 +60,15 @@ class Average:
         self._l1s, self._l2s = self._lams(weights)
 
         residuals = self._cross_validate(weights, np.abs(clipped).sum(axis=0))
-        deviances = {
-            method: weights.sum() * np.log(path**2 @ (weights * counts) + 1e-300)
-            for method, path in residuals.items()
-        }
+        deviances = {}
+        for method, path in residuals.items():
+            sums_of_squares = path**2 @ (weights * counts)
+            deviances[method] = weights.sum() * np.log(sums_of_squares + 1e-300)
         self.choices = _choices(deviances, dense)
         self.errors = self._mixed(residuals)
-        self.gain = float(deviances["lasso"][0] - min(path.min() for path in deviances.values()))
+        empty_deviance = deviances["lasso"][0]
+        least_deviance = min(path.min() for path in deviances.values())
+        self.gain = float(empty_deviance - least_deviance)
 
     @property
     def l1(self) -> float:
@@ -121,9 +124,9 @@ class Average:
         rows = np.count_nonzero(weights)
         problem = self._problem(weights)
         lasso = problem.solve(self._l1s, tolerance=_TOLERANCE)
-        last_refitted = _last_fit_within(lasso, _REFITTED_SHARE * rows)
+        last_refitted = _last_fit_within(lasso, min(_REFITTED_SHARE * rows, _MOST_REFITTED))
         refitted = problem.refitted(lasso[: last_refitted + 1])
-        pilot = lasso[_last_fit_within(lasso, _OFFERED_SHARE * rows)]
+        pilot = lasso[_last_fit_within(lasso, min(_OFFERED_SHARE * rows, _MOST_REFITTED))]
         return {
             "lasso": lasso,
             "relaxed lasso": refitted[np.arange(len(lasso)).clip(max=last_refitted)],

@@ -183,7 +183,7 @@ class _Problem:
         weights = reference.weights[sources]
         tuning = {"lam": average.l1 / reference.scale, "t": reference.loss.tuning}
         fit = shrunken_fit(self.design, coef, average.errors[sources], weights, reference.scale, **tuning)
-        fit.outliers = np.logical_or(fit.outliers, weights == 0)  # type: ignore[arg-type]
+        fit.outliers = np.asarray(fit.outliers) | (weights == 0)
         fit.selection = "projection"
         fit.blend = {method: choice.share for method, choice in average.choices.items()}
         fit.uncertainty = None

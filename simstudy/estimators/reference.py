@@ -22,6 +22,7 @@ _SMALL_SAMPLE = 50
 _MOST_ROWS = 0.9
 _LEAST_ROWS = 10
 _FIRST_SHARE = 0.75  # of the rows, which the first round fits
+_MANY_ROWS = 1000  # beyond, the search's own residuals replace the first round, saving a third of the time
 _CUTOFF = 2.5  # M-scales, within which a residual counts towards the scale
 _TRUNCATED_SD = 0.9546  # of a standard normal variable within that cutoff
 _NEGLIGIBLE = 1e-3  # a row of less weight is left out, since it may lie arbitrarily far off
@@ -72,21 +73,22 @@ def reference_fit(
         dense: Whether every variable must have a coefficient.
     """
     ordinary = np.ones(len(design.y), bool) if model.left_out is None else ~model.left_out
-    weights = np.zeros(len(design.y))
-    h = math.ceil(_FIRST_SHARE * len(design.y))
-    weights[ordinary] = _first_weights(_small_enough(model, h), h, loss_rule)
-    first = Average(design, weights, counts, dense)
-    weights, _ = _weigh_rows(design, first.errors, loss_rule)
+    if len(design.y) > _MANY_ROWS:
+        first_errors = design.residuals(model.coef)
+    else:
+        h = math.ceil(_FIRST_SHARE * len(design.y))
+        weights = np.zeros(len(design.y))
+        weights[ordinary] = _first_weights(_small_enough(model, h), h, loss_rule)
+        first_errors = Average(design, weights, counts, dense).errors
+    weights, _ = _weigh_rows(design, first_errors, loss_rule)
     second = Average(design, weights, counts, dense)
 
     # Among many rows that are far out in x, some have small residuals by accident, and they spoil the fit.
     others = weights * ordinary
-    do_far_rows_harm = (
-        model.left_out is not None
-        and is_narrow(design)
-        and others.sum() >= _ENOUGH_ROWS
-        and others @ second.errors**2 > _HARM * (others @ first.errors**2)
-    )
+    can_tell = model.left_out is not None and is_narrow(design) and others.sum() >= _ENOUGH_ROWS
+    error_without = others @ first_errors**2
+    error_with = others @ second.errors**2
+    do_far_rows_harm = can_tell and error_with > _HARM * error_without
     if do_far_rows_harm:
         second = Average(design, others, counts, dense)
     weights, loss = _weigh_rows(design, second.errors, loss_rule)

@@ -143,7 +143,9 @@ class _SparseRegressor(RegressorMixin, BaseEstimator):
         """The name of each entry of `coef_`. A dummy is named `column[level]`."""
         check_is_fitted(self, "coef_")
         gaps = self._encoding.gaps() if self._encoding else {}
-        return np.insert(np.array(self._names(), object), list(gaps.values()), list(gaps)).tolist()
+        names = np.array(self._names(), object)
+        places = list(gaps.values())
+        return np.insert(names, places, list(gaps)).tolist()
 
     def summary(self, alpha: float = 0.05) -> FitSummary:
         """Estimates, standard errors and 1 - alpha intervals, with tests that allow for the search."""

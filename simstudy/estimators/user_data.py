@@ -73,7 +73,7 @@ def _suspect_columns(X: Floats, outliers: Mask, is_upper: bool) -> list[int]:
 
 def _longest_rejected_end(X: Floats, outliers: Mask, column: int, is_upper: bool) -> RejectedEnd | None:
     values = X[:, column]
-    order = np.argsort(-values if is_upper else values, kind="stable")
+    order = np.argsort(-values if is_upper else values)
     flagged = np.cumsum(outliers[order])
     rows = np.arange(1, len(X) + 1)
     is_last_of_ties = np.append(np.diff(values[order]) != 0, False)

@@ -167,3 +167,15 @@ def test_twenty_clean_rows_are_not_trimmed_to_a_chance_fit(rng):
     beta = np.full(8, 0.85)
     fits = [fit_mte(*draw(rng, 20, beta, 0.5, 1.6)[:2]) for _ in range(150)]
     assert np.mean([fit.outliers.sum() >= 4 for fit in fits]) < 0.08
+
+
+@pytest.mark.parametrize("x_shift", [0, 4])
+def test_many_rows_with_weak_effects_and_outliers(rng, x_shift):
+    beta = 0.3 / np.arange(1, 21)
+    X, y, _ = draw(rng, 1500, beta, 0.5, 0.4)
+    X[:300] += x_shift
+    y[:300] -= 6
+    fit = fit_mte(X, y)
+    assert fit.blend
+    assert fit.outliers[:300].mean() > 0.97
+    assert np.sum((fit.coef - beta) ** 2) + fit.intercept**2 < 0.04

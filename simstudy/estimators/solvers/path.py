@@ -104,7 +104,9 @@ class LeastSquaresPath:
 
         The path ends early at the first fit with over `most` penalised variables.
         """
-        l1s, l2s = (np.array(each, float, ndmin=1) for each in np.broadcast_arrays(l1, l2))
+        zeros = np.zeros(max(np.size(l1), np.size(l2)))
+        l1s = zeros + np.asarray(l1)
+        l2s = zeros + np.asarray(l2)
         if not l1s.any():
             return self.completed(self._ridge_path(l2s))
         p = len(self.A)

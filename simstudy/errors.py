@@ -6,6 +6,10 @@ import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+from simstudy.vocabulary import ADVICE, SYNONYMS
+
+_LEAST_LIKENESS = 0.75
+
 
 class InputError(ValueError):
     """Something the user gave cannot be used. The message names the cause; the command line exits with 2."""
@@ -13,14 +17,36 @@ class InputError(ValueError):
 
 def suggestion(name: str, known: Iterable[str]) -> str:
     """The likely fix for a name that is not known, as a sentence with a space before it, or nothing."""
-    lowered = {candidate.lower(): candidate for candidate in known}
-    if close := get_close_matches(name.lower(), lowered, n=1):
-        return f" Did you mean '{lowered[close[0]]}'?"
+    known = [candidate for candidate in known if candidate != name]
+    word = _letters(name)
+    spellings = {_letters(candidate): candidate for candidate in known}
+    if word in spellings:
+        return f" Did you mean '{spellings[word]}'?"
+    for ours, words in SYNONYMS.items():
+        if ours in known and word in words.split():
+            return f" Here it is called '{ours}'."
+    for needed, words, advice in ADVICE:
+        if word in words.split() and set(needed.split()) <= set(known):
+            return f" {advice}"
+    if slip := _slip_of(word, spellings):
+        return f" Did you mean '{spellings[slip]}'?"
     if ":" in name:
         return " Put a space after the colon."
     if name.isdigit():
         return " Write decimals with a point, and thousands with no comma."
     return ""
+
+
+def _letters(name: str) -> str:
+    return re.sub(r"[\s_.-]", "", name.lower())
+
+
+def _slip_of(word: str, spellings: Iterable[str]) -> str | None:
+    """The spelling of which this is a typo. Another initial makes another word: power is not lower."""
+    rivals = [each for each in spellings if each[:1] == word[:1]]
+    same_letters = [each for each in rivals if set(each) == set(word) and abs(len(each) - len(word)) <= 1]
+    close = same_letters or get_close_matches(word, rivals, n=1, cutoff=_LEAST_LIKENESS)
+    return close[0] if close else None
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> str:

@@ -102,6 +102,8 @@ def no_such_column(name: str, names: Sequence[str]) -> InputError:
     known = {name_key(own): own for own in names if own.strip()}
     closest = get_close_matches(name_key(name), known, n=1)
     hint = f" Did you mean {known[closest[0]]!r}?" if closest else ""
+    if "~" in name or "+" in name:
+        hint += " Formulas are not read: name the response alone, and list the predictors with commas."
     listed = listing(known.values(), len(known))
     return InputError(f"there is no column {name!r}.{hint} The columns are: {listed}")
 

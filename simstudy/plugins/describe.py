@@ -85,9 +85,9 @@ class Plugins:
         if place.endswith((".R", ".r")) and name:
             file = relative(str(_existing(use, self.folder)), self.folder)
             return self.apart(use, describe_r, Plugin(use, "r", self.folder, file, name))
-        if not place or not all(part.isidentifier() for part in name.split(".")):
+        if not place or place.endswith(":") or not all(part.isidentifier() for part in name.split(".")):
             form = "Your own is written file.py:name, file.R:name or package.module:name."
-            hint = "" if ":" in use else suggestion(use, METHODS)
+            hint = _likely_method(use)
             raise InputError(f"there is no method '{use}'.{hint} Built in: {', '.join(METHODS)}. {form}")
         return self.apart(use, _locate_and_describe, use, self.folder)
 
@@ -210,3 +210,14 @@ def _signature(parameters: Iterable[inspect.Parameter]) -> Signature:
         open_ended=inspect.Parameter.VAR_KEYWORD in kinds,
         variadic=inspect.Parameter.VAR_POSITIONAL in kinds,
     )
+
+
+def _likely_method(use: str) -> str:
+    if "::" in use:
+        return " Write one colon. A function of an R package must be called from an R file of yours."
+    if ":" in use:
+        return ""
+    if use.endswith((".py", ".R", ".r")):
+        return f" Name the function too, as in {use}:fit."
+    module, _, name = use.rpartition(".")
+    return f" Did you mean '{module}:{name}'?" if module else suggestion(use, METHODS)

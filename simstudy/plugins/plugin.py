@@ -1,16 +1,21 @@
 """What is known about a method, generator or measure, and all that a worker needs to load it."""
 
 import pickle
+import re
 import traceback
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from functools import cached_property, reduce
 from importlib import import_module
 from typing import Any, Literal
 
-from simstudy.errors import InputError
+from simstudy.errors import InputError, unknown
 from simstudy.estimators.catalog import methods_behind
 from simstudy.plugins.dependencies import relative
 from simstudy.plugins.modules import Namespace, Source
+from simstudy.records import Dataset, Estimate, Fit, Sample
+
+_RECORDS = {record.__name__: record for record in (Estimate, Fit, Sample, Dataset)}
+_WRONG_FIELD = re.compile(rf"({'|'.join(_RECORDS)})\.__init__\(\) got an unexpected keyword \w+ '(\w+)'")
 
 
 @dataclass(frozen=True)
@@ -123,11 +128,16 @@ class Plugin:
 
     def lacks_name(self, defined: list[str]) -> InputError:
         """The error for a file that has only these `defined` names."""
-        hint = f" It defines: {', '.join(defined)}." if defined else ""
+        public = [name for name in defined if not name.startswith("_")]
+        hint = f" It defines: {', '.join(public)}." if public else ""
         return InputError(f"cannot load {self.use}: there is no '{self.name}' in it.{hint}")
 
 
 def describe_error(error: BaseException) -> str:
     """Its type and its message, as the last line of a traceback has them."""
     text = str(error).strip()
+    if wrong := _WRONG_FIELD.match(text):
+        record, name = wrong.groups()
+        known = [each.name for each in fields(_RECORDS[record])]
+        text = unknown(f"field of {record} called", name, known)
     return f"{type(error).__name__}: {text}" if text else type(error).__name__

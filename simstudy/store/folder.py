@@ -28,7 +28,7 @@ class Folder:
 
     def __init__(self, path: Path) -> None:
         if path.exists() and not path.is_dir():
-            raise InputError(f"{path} is a file, so it cannot hold results.")
+            raise InputError(f"{path} is a file, so it cannot hold results.{_likely_folder(path)}")
         self.path = path
         self._conversion = convert(path)
         self.directory = self._conversion.directory
@@ -51,9 +51,8 @@ class Folder:
                 f"{self.path / MANIFEST} is damaged. `simstudy run` writes it again, and loses no fit."
             )
         if self.manifest is None:
-            raise InputError(
-                f"{self.path} is not a results folder: it has no {MANIFEST}. `simstudy run` makes one."
-            )
+            advice = _likely_folder(self.path) or " `simstudy run` makes one."
+            raise InputError(f"{self.path} is not a results folder: it has no {MANIFEST}.{advice}")
         study = self.manifest.study
         if home:
             study = replace(study, folder=str(home.resolve()))
@@ -187,3 +186,10 @@ def has_study_file_changed(study: Study) -> bool:
         return digest_content(read_document(path).content) != study.inputs.get(STUDY_FILE)
     except InputError:
         return True
+
+
+def _likely_folder(typed: Path) -> str:
+    """For a study's file or name, or the parent of its folder: a sentence that names the folder."""
+    manifests = [Path("results", typed.stem, MANIFEST), *sorted(typed.glob(f"*/{MANIFEST}"))]
+    folders = [manifest.parent for manifest in manifests if manifest.is_file()]
+    return f" Did you mean '{folders[0]}'?" if folders else ""

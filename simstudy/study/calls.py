@@ -25,7 +25,7 @@ from simstudy.study.model import TEST, TRUTH, VALIDATION, Call, DataSection, Met
 from simstudy.study.problems import Place, Problem, UnknownKey, check_label
 from simstudy.study.scalars import SWITCHES
 from simstudy.study.schema import CrossValidation, Tune, Use, as_use
-from simstudy.study.validation import Names, validate
+from simstudy.study.validation import SEVERAL_VALUES, Names, validate
 
 RNG = "rng"
 GIVES = "gives"
@@ -102,6 +102,8 @@ class Calls:
                 place, f"{plugin.use} fits a regression, and this study's generator gives other data."
             )
         signature = self._signature(plugin, () if plugin.estimator else kind.arguments, "method", place)
+        if len(kind.arguments) == 2 and [name.lower() for name in plugin.signature.names[:2]] == ["y", "x"]:
+            raise Problem(place, f"{plugin.use} takes y first, but it is called as f(X, y). Swap the two.")
         if GIVES not in typed or GIVES in signature.names:
             method = self._method(label, plugin, signature, typed, place)
             if plugin.is_statsmodels:
@@ -249,10 +251,11 @@ class Calls:
                     (*place, name), f"{name} cannot be set: each replication is given its own. Remove it."
                 )
             if name not in settable and (not signature.open_ended or _is_fragment(name, value)):
-                raise UnknownKey((*place, name), unknown(f"parameter of {plugin.use} called", name, settable))
+                raise UnknownKey((*place, name), _cannot_set(plugin, name, settable))
         for name in signature.required:
             if name not in [*typed, *asks]:
-                raise Problem(place, f"{plugin.use} needs the parameter '{name}'. Add it.")
+                advice = _for_simdesign(plugin) or "Add it."
+                raise Problem(place, f"{plugin.use} needs the parameter '{name}'. {advice}")
         return {
             name: self._value(plugin, signature, name, value, (*place, name))
             for name, value in typed.items()
@@ -267,7 +270,8 @@ class Calls:
             if plugin.use in METHODS and name in signature.names:
                 check_method(plugin.use, {name: value})
         except ValueError as error:
-            raise Problem(place, str(error)) from None
+            advice = f". {SEVERAL_VALUES}" if plugin.use in METHODS and isinstance(value, list) else ""
+            raise Problem(place, f"{error}{advice}") from None
         return value
 
     def _check_plain(self, value: Any) -> None:
@@ -311,6 +315,27 @@ class Calls:
                 for index, value in enumerate(values)
             ]
         return _tuning(candidates, list(tunes.values()), place) if tunes else None
+
+
+def _cannot_set(plugin: Plugin, name: str, settable: list[str]) -> str:
+    if name in plugin.signature.names and not plugin.is_builtin:
+        return (
+            f"{plugin.use} has '{name}' in a place that simstudy fills. A generator takes rng first, "
+            f"and a method takes the data first. Put '{name}' after those."
+        )
+    if advice := _for_simdesign(plugin):
+        return f"{plugin.use} has no parameter '{name}'. {advice}"
+    return unknown(f"parameter of {plugin.use} called", name, settable)
+
+
+def _for_simdesign(plugin: Plugin) -> str:
+    """Advice for a function that was written for SimDesign, or nothing."""
+    if plugin.language != "r" or "condition" not in plugin.signature.names[:1]:
+        return ""
+    return (
+        "There is no `condition` here, as there is in SimDesign. Write a generator as function(n, ...), with "
+        "an argument for each of its keys in the study file, and a method as function(data)."
+    )
 
 
 def _asked_of_replication(plugin: Plugin, signature: Signature, typed: dict[str, Any]) -> list[str]:

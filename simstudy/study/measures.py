@@ -12,17 +12,6 @@ WITH_COMPONENT = re.compile(r"(?P<family>[^\[]+)\[(?P<component>.+)\]")
 
 _SUFFIXES = ("mean", "median", "mad", "sd", "max")
 _MOST_COMPONENTS_LISTED = 30
-# The words that people try, where ours cannot be guessed from their spelling.
-_OTHER_NAMES = {
-    "reject": ("power", "size", "type1", "type_1_error", "type_i_error", "rejection", "rejection_rate"),
-    "emp_se": ("sd", "ese", "empse", "empirical_se"),
-    "model_se": ("se", "modse", "ase"),
-    "ci_length": ("width", "ci_width", "length"),
-    "coverage": ("cover", "cp"),
-    "me": ("model_error",),
-    "tpr": ("sensitivity", "recall"),
-    "seconds": ("time", "runtime"),
-}
 
 
 class UnknownMeasure(InputError):
@@ -139,13 +128,12 @@ def check_applies(study: Study, measure: Measure) -> None:
 def _no_such_measure(study: Study, name: str) -> str:
     quantities = named_quantities(study)
     builtin = [each for each, quantity in quantities.items() if not refusal(study, quantity)]
-    hint = suggestion(name, [*(measure.name for measure in study.measures), *builtin])
-    for ours, others in _OTHER_NAMES.items():
-        if name.lower().replace(" ", "_") in others and ours in quantities:
-            hint = f" Here it is called '{ours}'. Rename it by {{name: {name}, of: {ours}}}."
+    with_statistics = [each for each in builtin if not quantities[each].has_one_statistic]
+    suffixed = [f"{each}_{suffix}" for each in with_statistics for suffix in _SUFFIXES]
+    hint = suggestion(name, [*(measure.name for measure in study.measures), *quantities, *suffixed])
     builtin += [f"{stem}_J for J from 1" for stem in offer_for(study).numbered]
     return (
-        f"there is no measure '{name}'.{hint} These data have: {', '.join(builtin)}, and extras.KEY. "
+        f"there is no measure '{name}'.{hint} This study can measure: {', '.join(builtin)}, and extras.KEY. "
         "Most take _mean, _median, _mad, _sd or _max after them. Your own is written file.py:name."
     )
 

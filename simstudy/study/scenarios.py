@@ -107,7 +107,10 @@ class ScenarioReader(Combinations):
         used |= grid.factors_in([entry.settings for entry in file.measures], ("measures",))
         for name in grid.levels:
             if name not in used:
-                advice = f"Write ${name} under data, methods or measures, or remove it."
+                advice = (
+                    f"Write ${name} under data, methods or measures, or remove it. "
+                    "Arithmetic with it goes in {formula: ...}."
+                )
                 raise Problem(("grid", name), f"nothing uses this factor. {advice}")
         for name in file.same_draws:
             if name not in grid.levels:

@@ -1,5 +1,6 @@
 """Check plain data against a pydantic model, and say what is wrong in the file's own terms."""
 
+import re
 from collections.abc import Iterator
 from typing import Annotated, Any, TypeVar
 
@@ -46,6 +47,8 @@ Names = Annotated[tuple[Name, ...], BeforeValidator(as_list, json_schema_input_t
 
 Model = TypeVar("Model", bound=BaseModel)
 
+SEVERAL_VALUES = "To compare several values, list them under grid with a NAME, and write $NAME here."
+
 _EXPECTED = {
     "model_type": "a mapping, written {key: value}",
     "dict_type": "a mapping, written {key: value}",
@@ -79,7 +82,10 @@ def validate(model: type[Model], content: Any, place: Place = ()) -> Model:
         place = (*place, *_within(content, error["loc"]))
         if error["type"] == "extra_forbidden":
             raise UnknownKey(place, _unknown_key(model, error["loc"])) from None
-        raise Problem(place, _message(error)) from None
+        message = _message(error)
+        if error["type"] == "model_type" and (keys := _keys_at(model, error["loc"])):
+            message += f" Its keys are: {', '.join(keys)}."
+        raise Problem(place, message) from None
 
 
 def _relevance(content: Any, error: ErrorDetails) -> tuple[bool, int, bool]:
@@ -102,9 +108,12 @@ def _within(content: Any, location: Place) -> Place:
 
 
 def _unknown_key(model: type[BaseModel], location: Place) -> str:
+    return unknown("key", str(location[-1]), _keys_at(model, location[:-1]))
+
+
+def _keys_at(model: type[BaseModel], location: Place) -> list[str]:
     schema = model.model_json_schema()
-    known = dict.fromkeys(_keys(schema, location[:-1], schema))
-    return unknown("key", str(location[-1]), known)
+    return list(dict.fromkeys(_keys(schema, location, schema)))
 
 
 def _message(error: ErrorDetails) -> str:
@@ -115,7 +124,16 @@ def _message(error: ErrorDetails) -> str:
         return str(error["ctx"]["error"])
     expected = _EXPECTED.get(kind) or error["msg"].removeprefix("Input should be ")
     found = "nothing" if error["input"] is None else f"'{spelling(error['input'])[:60]}'"
-    return f"expected {expected}, but found {found}."
+    return f"expected {expected}, but found {found}.{_way_to_list(kind, error['input'])}"
+
+
+def _way_to_list(kind: str, given: Any) -> str:
+    """Advice for someone who seems to have meant several values."""
+    if isinstance(given, list) and kind in ("int_type", "float_type"):
+        return f" {SEVERAL_VALUES}"
+    if isinstance(given, str) and re.fullmatch(r"(c|seq)\(.*\)|[-\d.]+([ ,]+[-\d.]+)+", given):
+        return " A list has brackets and commas, as in [20, 30]."
+    return ""
 
 
 def _keys(schema: dict[str, Any], location: Place, root: dict[str, Any]) -> Iterator[str]:

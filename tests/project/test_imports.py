@@ -12,8 +12,8 @@ import pytest
 ROOT = Path(__file__).parents[2]
 # A part may import only those before it.
 LAYERS = """
-    errors records estimators datafile plugins study store workers analysis reporting results run cli kinds
-    __main__
+    vocabulary errors records estimators datafile plugins study store workers analysis reporting results run
+    cli kinds __main__
 """.split()  # noqa: SIM905
 # These lie earlier, and are out of bounds all the same.
 FORBIDDEN = dict.fromkeys(("analysis", "reporting", "results"), frozenset({"workers"}))

@@ -118,7 +118,7 @@ def test_a_bad_value(refusal, old, new, line, fix):
         ("measures: [own.py:absent]", "absent"),
         ("measures: [own.py:fit]", "(fit, truth)"),
         ("measures: [rmspe]", "there are no test rows"),
-        ("measures: [bias]", "estimands: [1, 5]"),
+        ("measures: [bias]", "estimands: [1, 2]"),
         ("measures: [{of: me, statistic: sd}]", "give it a name"),
         ("measures: [{name: r, of: me, relative_to: a}]", "Did you mean 'A'?"),
         ("measures: [{name: c, of: coverage, level: 90}]", "between 0 and 1"),

@@ -44,7 +44,10 @@ def result_values(result: Any, estimands: Sequence[str]) -> Values:
         elif name in _OF_THE_FIT:
             _add_of_the_fit(values, **{name: given})
         else:
-            raise BadReturn(f"returned an estimate of '{name}', but {unknown('estimand', name, estimands)}")
+            raise BadReturn(
+                f"returned an estimate of '{name}', but {unknown('estimand', name, estimands)} "
+                f"The parts of one estimate are called {', '.join(_NUMBERS)}"
+            )
     if not any(_is_usable(name, value) for name, value in values.items()):
         numbers = [value for name, value in values.items() if name.startswith("value[")]
         raise BadReturn(f"returned {numbers[0]} as its estimate" if numbers else "returned no estimate")
@@ -78,11 +81,25 @@ def _as_estimate(given: Any, name: str) -> Estimate:
         return given
     entries = dict(given.items()) if hasattr(given, "items") else {}
     if len(entries) <= 1 and not entries.keys() & _FIELDS:
-        return Estimate(number(given, f"the estimate of {name}"))
+        return Estimate(_bare_estimate(given, name))
     for key in entries:
         if key not in _FIELDS:
             raise BadReturn(f"returned '{key}' for {name}, which is none of {', '.join(_FIELDS)}")
     return Estimate(**{key: value for key, value in entries.items() if value is not None})
+
+
+def _bare_estimate(given: Any, name: str) -> float:
+    try:
+        value = number(given, f"the estimate of {name}")
+    except BadReturn as error:
+        forms = "one number, Estimate(value, stderr), or in R list(value = , stderr = )"
+        raise BadReturn(f"{error}. Return {forms}") from None
+    if not isinstance(given, float) and np.asarray(given).dtype == bool and not math.isnan(value):
+        raise BadReturn(
+            f"returned true or false as the estimate of {name}. For a test, return Estimate(p=...), or in R "
+            "list(p = ), and measure reject. To estimate a probability, return 0 or 1"
+        )
+    return value
 
 
 def _add_estimate(values: Values, name: str, given: Any) -> None:
@@ -118,7 +135,8 @@ def _add_interval(values: Values, name: str, estimate: Estimate) -> None:
     upper = math.inf if estimate.upper is None else number(estimate.upper, "an upper end")
     level = number(estimate.level, "a level")
     if lower > upper or not 0 < level < 1:
-        raise BadReturn(f"returned the interval [{lower:g}, {upper:g}] of level {level:g} for {name}")
+        fix = "The lower end comes first" if lower > upper else "A level lies between 0 and 1, such as 0.95"
+        raise BadReturn(f"returned the interval [{lower:g}, {upper:g}] of level {level:g} for {name}. {fix}")
     values[f"lower[{name}]"] = lower
     values[f"upper[{name}]"] = upper
     values[f"level[{name}]"] = level

@@ -100,7 +100,8 @@ def _record_values(fit: Fit, X: Floats, names: Sequence[str]) -> Values:
 
 
 def _coefficients(given: Any, d: int, names: Sequence[str]) -> Floats:
-    coef = vector(given, d, "coefficients", "; an intercept goes in Fit(coef, intercept)")
+    hint = "; an intercept goes in Fit(coef, intercept), or in R list(coef = , intercept = )"
+    coef = vector(given, d, "coefficients", hint)
     finite(coef, "coefficients")
     if type(given) is np.ndarray and given.dtype == np.float64:
         return coef
@@ -155,7 +156,7 @@ def _model_values(
     elif not values:
         raise BadReturn(
             f"{name} has no coef_ after fit, so only test rows can judge it. Add some under data, as in "
-            "test: 1000"
+            "test: 1000. If it has not been fitted, return model.fit(X, y)"
         )
     return values
 

@@ -8,7 +8,10 @@ from simstudy.kinds.regression.quantities import detection, errors, intervals, p
 from simstudy.kinds.regression.quantities.slopes import without_truth
 from simstudy.records.measure import Quantity
 
-_NO_ESTIMANDS = "it is of single slopes. Name them at the top of the file, as in estimands: [1, 5]"
+_NO_ESTIMANDS = (
+    "it describes one slope at a time. Choose the slopes at the top of the file, as in estimands: [1, 2]. "
+    "The error of all the slopes together is l2, and that of predictions is rmspe"
+)
 
 
 @cache

@@ -123,6 +123,9 @@ class Plugin:
         try:
             return reduce(getattr, self.name.split("."), module)
         except AttributeError:
+            if hasattr(module, "__path__"):  # a package, whose own few names would be no help
+                advice = "Check the spelling, and give its whole module, as in sklearn.linear_model:Lasso."
+                raise InputError(f"{self.lacks_name([])} {advice}") from None
             homes = {name: getattr(value, "__module__", None) for name, value in vars(module).items()}
             raise self.lacks_name([name for name, home in homes.items() if home == self.module]) from None
 

@@ -221,9 +221,9 @@ class Calls:
         """The plug-in's signature after the `leading` arguments, which it must take in this role."""
         signature = plugin.signature.after(len(leading))
         if signature is None or ((plugin.estimator or plugin.is_statsmodels) and role != "method"):
-            raise Problem(
-                (*place, "use"), f"{plugin.use} cannot be called as a {role}: f({', '.join(leading)}, ...)"
-            )
+            form = f"f({', '.join(leading)}, ...)"
+            message = f"{plugin.use} cannot be called as a {role}. In this study, one is written {form}."
+            raise Problem((*place, "use"), message)
         return signature
 
     def _keyed(self, plugin: Plugin, signature: Signature, parameters: dict[str, Any]) -> Call:

@@ -73,7 +73,7 @@ def read_parameters(name: str, given: Any, place: Place) -> dict[str, float]:
     distributions = _distributions()
     if name not in distributions:
         hint = suggestion(name, [*LAWS, *distributions])
-        fix = f"Use {', '.join(LAWS)} or a law of scipy.stats."
+        fix = f"Use {', '.join(LAWS)} or a law of scipy.stats, written as in {{t: {{df: 3}}}}."
         raise Problem(place, f"there is no law '{name}'.{hint} {fix}")
     distribution = distributions[name]
     required = _shape_names(distribution)

@@ -11,6 +11,7 @@ import numpy as np
 import pandas as pd
 
 from simstudy.datafile.reading import Request, read_columns
+from simstudy.datafile.sheet import name_key
 from simstudy.errors import InputError
 from simstudy.plugins.dependencies import digest_now
 from simstudy.records import Floats, Mask
@@ -67,6 +68,8 @@ def read_estimates_file(spec: EstimatesSpec, folder: str) -> EstimatesFile:
 def _read(path: Path, _digest: str, spec: EstimatesSpec) -> EstimatesFile:
     """A run needs the file twice: to lay out the study, and to store the estimates."""
     frame = _read_frame(path, spec)
+    if not spec.replication:
+        _refuse_unnamed_groups(path, spec, named=list(frame.columns))
     try:
         for name in spec.naming_columns:
             _refuse(frame, frame[name].isna(), f"{name} is missing, so the row belongs nowhere")
@@ -94,6 +97,26 @@ def _read_frame(path: Path, spec: EstimatesSpec) -> pd.DataFrame:
     for note in columns.notes:
         log.warning(f"{path.name}: {note}")
     return columns.frame
+
+
+def _refuse_unnamed_groups(path: Path, spec: EstimatesSpec, named: list[str]) -> None:
+    """With no replications to repeat, several methods or scenarios would be pooled unnoticed."""
+    options = spec.model_dump(include=_READING_OPTIONS)
+    whole = read_columns(path, Request(response=spec.estimate, option_spelling="{}:", **options)).frame
+    named_keys = {name_key(name) for name in named}
+    by_keys = {name_key(name) for name in spec.by}
+    scenario = [name for name in whole.columns if name_key(name) in by_keys]
+    for name in whole.columns:
+        if name_key(name) in named_keys:
+            continue
+        sizes = whole.groupby([*scenario, name], observed=True, dropna=False).size()
+        splits_a_scenario = len(sizes) > (whole.groupby(scenario, observed=True).ngroups if scenario else 1)
+        is_balanced = sizes.min() == sizes.max() > 1
+        if splits_a_scenario and (is_balanced or name_key(name) == "method"):
+            raise InputError(
+                f"{path}: the column '{name}' divides the rows into groups, which would be pooled. Name the "
+                "columns under `method`, `by` and `replication`, so that each row has its own place."
+            )
 
 
 def _refuse(frame: pd.DataFrame, is_wrong: Mask, fault: str) -> None:

@@ -217,7 +217,8 @@ def _parse(text: str) -> ast.expr:
     try:
         tree = ast.parse(source, mode="eval").body
     except (SyntaxError, ValueError, RecursionError, MemoryError):
-        hint = "Write every product with *."
+        is_logic_of_r = re.search(r"[&|]|!(?!=)", text)
+        hint = "Write and, or and not for &, | and !." if is_logic_of_r else "Write every product with *."
         if word := re.search(r"\b(and|or|not)\b", text):
             hint += f" '{word[0]}' is an operator, so a factor needs another name."
         raise ValueError(f"'{text}' is not a formula. {hint} {_SYNTAX}") from None

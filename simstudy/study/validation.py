@@ -79,13 +79,11 @@ def validate(model: type[Model], content: Any, place: Place = ()) -> Model:
         return model.model_validate(content)
     except ValidationError as failure:
         error = max(failure.errors(), key=lambda error: _relevance(content, error))
-        place = (*place, *_within(content, error["loc"]))
+        inner = _within(content, error["loc"])
+        place = (*place, *inner)
         if error["type"] == "extra_forbidden":
             raise UnknownKey(place, _unknown_key(model, error["loc"])) from None
-        message = _message(error)
-        if error["type"] == "model_type" and (keys := _keys_at(model, error["loc"])):
-            message += f" Its keys are: {', '.join(keys)}."
-        raise Problem(place, message) from None
+        raise Problem(place, _message(error) + _mapping_advice(model, inner, error["type"])) from None
 
 
 def _relevance(content: Any, error: ErrorDetails) -> tuple[bool, int, bool]:
@@ -109,6 +107,16 @@ def _within(content: Any, location: Place) -> Place:
 
 def _unknown_key(model: type[BaseModel], location: Place) -> str:
     return unknown("key", str(location[-1]), _keys_at(model, location[:-1]))
+
+
+def _mapping_advice(model: type[BaseModel], location: Place, kind: str) -> str:
+    """The keys of the mapping that could stand where a plain value does."""
+    keys = _keys_at(model, location) if kind in ("model_type", "literal_error") else []
+    if not keys:
+        return ""
+    if location and location[-1] in keys:
+        return f" Put {location[-1]} under a name of your choice, as in main: {{{location[-1]}: ...}}."
+    return f" A mapping here has the keys: {', '.join(keys)}."
 
 
 def _keys_at(model: type[BaseModel], location: Place) -> list[str]:

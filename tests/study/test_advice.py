@@ -3,6 +3,7 @@
 import re
 
 import numpy as np
+import pandas as pd
 import pytest
 
 from simstudy import Estimate, load_results, run_study
@@ -62,10 +63,12 @@ def test_measures_of_simdesign_and_rsimsum(estimation, typed, advice):
     ("old", "new", "advice"),
     [
         ("seed: 1", "nsim: 1", "called 'replications'"),
+        ("seed: 1", "tables: {rows: [n]}", "main: {rows: ...}"),
+        ("seed: 1", "discard: seconds > 1 | !converged", "Write and, or and not"),
         ("seed: 1", "n_jobs: 1", "--jobs"),
         ("  beta:", "  sd: 2\n  beta:", "called 'error_scale'"),
         ("  beta:", "  seed: 2\n  beta:", "top of the file"),
-        ("  beta:", "  outliers: 0.1\n  beta:", "Its keys are: fraction"),
+        ("  beta:", "  outliers: 0.1\n  beta:", "the keys: fraction"),
         ("  beta:", "  d: [5, 9]\n  beta:", "under grid"),
         ("[1, 2, 0]", "c(1, 2, 0)", "brackets and commas"),
         (LAW, "chisq: {df: 3}", "called 'chi2'"),
@@ -87,7 +90,7 @@ def test_habits_from_other_software(refusal, old, new, advice):
 
 @pytest.mark.parametrize("typed", ["lm", "ridge", "elastic_net", "scad"])
 def test_the_method_that_is_advised_exists(load, refusal, typed):
-    advised = re.search(r"\{use: .*?\}|sklearn\S+\w", refusal({METHOD: typed}))[0]
+    advised = re.search(r"\{use: .*?\}", refusal({METHOD: typed}))[0]
     assert load({METHOD: advised}).method_labels[0] == "A"
 
 
@@ -133,3 +136,21 @@ def test_a_study_and_its_folder_are_mistaken_for_each_other(estimation, tmp_path
 
 def test_a_formula_for_a_column():
     assert "Formulas are not read" in str(no_such_column("y~a+b", ["y", "a", "b"]))
+
+
+def test_a_split_as_one_number(estimation):
+    with pytest.raises(InputError, match="the keys: train"):
+        load_study(estimation | {"data": {"file": "d.csv", "response": "y", "split": 0.7}})
+
+
+@pytest.mark.parametrize(
+    ("name", "values"), [("Method", list("aaaabb")), ("model", list("aaabbb")), ("n", [5, 9] * 3)]
+)
+def test_imported_groups_are_never_pooled_unasked(tmp_path, name, values):
+    path = tmp_path / "fits.csv"
+    others = {"ok": [1, 1, 1, 0, 1, 1], "seed": range(6), "version": 2, "label": [f"_{v}" for v in values]}
+    pd.DataFrame({"b": np.arange(6) / 7, name: values} | others).to_csv(path, index=False)
+    estimates = {"file": str(path), "estimate": "b"}
+    with pytest.raises(InputError, match=f"'{name}' divides the rows"):
+        load_study({"estimates": estimates})
+    assert len(load_study({"estimates": estimates | {"by": [name]}}).scenarios) == 2

@@ -90,6 +90,8 @@ class _SparseRegressor(RegressorMixin, BaseEstimator):
         validate_data(self, X, y, skip_check_array=True)
         frame = as_frame(X)
         if frame is not None:
+            if name is not None and name in frame.columns and np.array_equal(frame[name], y):
+                raise ValueError(f"X holds the response {name!r} too. Drop that column from X.")
             self._encoding = Encoding.learn(frame, fit_intercept=self.fit_intercept)
             self._index = frame.index
             X = self._encoding.matrix(frame)

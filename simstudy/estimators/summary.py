@@ -61,9 +61,12 @@ def outlier_warnings(estimate: LinearFit, names: Sequence[str]) -> list[str]:
     count = np.count_nonzero(estimate.outliers)
     rows = len(estimate.outliers)
     if count > _MANY_OUTLIERS * rows:
+        advice = "Look for groups, curvature or unequal variances."
+        if estimate.extras["scale"] == 0:
+            advice = "Those lie exactly on the fit. If y is binary, use a logistic model instead."
         warnings.append(
             f"The fit flags {count:,} of {rows:,} rows ({count / rows:.0%}) as outliers, and describes only "
-            "the others. Look for groups, curvature or unequal variances."
+            f"the others. {advice}"
         )
     if estimate.rejected_ends:
         ends = [_describe_end(end, names[end.column]) for end in estimate.rejected_ends]

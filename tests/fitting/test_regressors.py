@@ -358,3 +358,15 @@ def test_a_sparse_matrix_gives_the_fit_of_the_dense_one(regressor, kind):
 def test_a_sparse_matrix_too_large_to_be_made_dense_is_refused():
     with pytest.raises(ValueError, match="the limit is 1,000,000,000 cells"):
         MTELasso().fit(sparse.csr_array((10**6, 10**4)), np.zeros(10**6))
+
+
+def test_the_response_is_refused_as_a_predictor():
+    frame = pd.DataFrame(np.random.default_rng(0).normal(size=(30, 2)), columns=["dose", "growth"])
+    with pytest.raises(ValueError, match="holds the response 'growth'"):
+        MTELasso().fit(frame, frame["growth"])
+
+
+def test_a_binary_response_is_sent_to_a_logistic_model():
+    X = np.random.default_rng(0).normal(size=(50, 2))
+    with pytest.warns(UserWarning, match="logistic model"):
+        MTELasso().fit(X, np.arange(50) % 5 < 2)

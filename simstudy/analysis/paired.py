@@ -165,10 +165,13 @@ def best_methods(methods: Mapping[str, Reduced]) -> set[str]:
 
 
 def _is_clearly_worse(method: Reduced, leader: Reduced) -> bool:
+    # Asked first, since the replications that set the two numbers apart may be ones that the pair lacks.
+    if min(_losses_within_interval(method)) > max(_losses_within_interval(leader)):
+        return True
     pair = Pair(method, leader)
     ideal = method.better
     if not pair.has_interval or not pair.first.used or ideal != leader.better:
-        return min(_losses_within_interval(method)) > max(_losses_within_interval(leader))
+        return False
     gap = loss(ideal, pair.first.value) - loss(ideal, pair.second.value)
     if gap == math.inf:
         return True

@@ -112,6 +112,10 @@ def extreme_over(levels: Sequence[Reduced], how: str) -> Reduced:
     inner_end = max(rival.value - bonferroni * (rival.value - rival.low) for rival in rivals)
     outer_end = max(rival.high for rival in rivals)
     low, high = sorted(top.origin + top.sign * end for end in (inner_end, outer_end))
+    has_ideal = how == "worst" and isinstance(extreme.better, float)
+    if has_ideal and inner_end <= 0:  # no level is clearly off the ideal, so the worst may lie on either side
+        low = min(low, *(level.found.low for level in levels))
+        high = max(high, *(level.found.high for level in levels))
     found = extreme.found._replace(low=low, high=high)
     if extreme.cells[0].is_rate:
         found = within(found, 0, extreme.cells[0].times)

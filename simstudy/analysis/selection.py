@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import product
 from typing import NamedTuple
@@ -111,9 +111,24 @@ class Selection:
         """The methods with the very best value."""
         return leaders(self._rivals(group, measure, self.involved))
 
-    def reduced(self, scenarios: Sequence[Scenario], method: str, measure: Measure) -> Reduced:
-        """A method's measure in these scenarios, reduced as `over` says."""
-        return self._reduce(scenarios, list(self.layout.over), method, measure)
+    def reduced(
+        self, scenarios: Sequence[Scenario], method: str, measure: Measure, partner: str | None = None
+    ) -> Reduced:
+        """A method's measure in these scenarios, reduced as `over` says.
+
+        The replications that a `partner` lacks are left out first, since they may decide which level is
+        the extreme.
+        """
+
+        def of_scenario(scenario: Scenario) -> Reduced:
+            own = self._of_scenario(scenario, method, measure)
+            if partner is None:
+                return own
+            [scores] = own.cells
+            [partners] = self._of_scenario(scenario, partner, measure).cells
+            return Reduced.of(scores.only(partners.is_given))
+
+        return self._reduce(scenarios, list(self.layout.over), of_scenario)
 
     def level_counts(self, factor: str) -> list[int]:
         """How many levels each reduction over this factor takes in. Where the grid has gaps, they differ."""
@@ -160,11 +175,12 @@ class Selection:
             return self.summary.measurement(group.scenarios[0], method, measure)
         if self.layout.solve:
             return self._solution(self.layout.solve, group, method, measure)
-        reduced = self.reduced(group.scenarios, method, measure)
-        if self.comparison and self.layout.baseline:
-            baseline = self.reduced(group.scenarios, self.layout.baseline, measure)
-            return COMPARISONS[self.comparison](reduced, baseline)
-        return reduced.found
+        baseline = self.layout.baseline
+        if self.comparison and baseline:
+            of_method = self.reduced(group.scenarios, method, measure, partner=baseline)
+            of_baseline = self.reduced(group.scenarios, baseline, measure, partner=method)
+            return COMPARISONS[self.comparison](of_method, of_baseline)
+        return self.reduced(group.scenarios, method, measure).found
 
     def _solution(self, wanted: Solve, group: Group, method: str, measure: Measure) -> Measurement | Unsolved:
         by_level = _by_level(group.scenarios, wanted.factor)
@@ -175,13 +191,13 @@ class Selection:
         return solve([wanted.positions[label] for label in labels], levels, wanted.target)
 
     def _reduce(
-        self, scenarios: Sequence[Scenario], factors: list[str], method: str, measure: Measure
+        self, scenarios: Sequence[Scenario], factors: list[str], of_scenario: Callable[[Scenario], Reduced]
     ) -> Reduced:
         """The first factor is reduced first, and so innermost."""
         if not factors:
-            return self._of_scenario(scenarios[0], method, measure)
+            return of_scenario(scenarios[0])
         *inner, outer = factors
-        levels = [self._reduce(own, inner, method, measure) for own in _by_level(scenarios, outer).values()]
+        levels = [self._reduce(own, inner, of_scenario) for own in _by_level(scenarios, outer).values()]
         how = self.layout.over[outer]
         return mean_over(levels) if how == "mean" else extreme_over(levels, how)
 

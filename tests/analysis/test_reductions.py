@@ -178,6 +178,30 @@ def test_extremes_at_different_levels_each_keep_their_own_replications(dictated)
     assert found["value"] == pytest.approx(10.5 - 5)
 
 
+@pytest.mark.parametrize("how", ["max", "worst"])
+def test_the_extremes_of_a_comparison_are_found_among_the_shared_replications(dictated, how):
+    methods = {
+        "A": lambda at: spread(1) + spread(100) if at["k"] == "1" else spread(6, 40),
+        "B": lambda at: spread(1) + ["error"] * 20 if at["k"] == "1" else spread(2, 40),
+    }
+    results = dictated(methods, factors={"k": [1, 2]})
+    [found] = numbers(results, measures=["me"], over={"k": how}, baseline="B", compare="ratio")
+    assert found["value"] == pytest.approx(6 / 2)
+
+
+def test_a_far_worse_number_is_not_bold_for_a_tie_on_the_shared_replications(dictated):
+    results = dictated({"A": spread(1) + ["error"] * 20, "B": spread(1) + spread(100)})
+    assert [row.cells[0].bold for row in results.build_table(measures="me", bold=True).rows] == [True, False]
+
+
+def test_a_worst_bias_of_unclear_sign_has_an_interval_on_both_sides(dictated):
+    fits = {"1": [{"coef": [1.03 + noise, 0]} for noise in NOISE], "2": biased(0.01)}
+    results = dictated({"A": lambda at: fits[at["k"]]}, factors={"k": [1, 2]}, estimands=("1",))
+    [worst] = numbers(results, measures=["bias"], over={"k": "worst"}, brackets="interval")
+    expected = stats.ttest_1samp(0.03 + NOISE, 0).confidence_interval()
+    assert (worst["low"], worst["high"]) == pytest.approx(expected)
+
+
 def test_methods_that_share_no_replication_are_ranked_by_their_own_intervals(dictated):
     results = dictated({"A": spread(1) + ["error"] * 20, "B": ["error"] * 20 + spread(5)})
     assert [row.cells[0].bold for row in results.build_table(measures="me", bold=True).rows] == [True, False]

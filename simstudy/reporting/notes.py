@@ -236,7 +236,11 @@ def _errors(selection: Selection, entries: list[Entry]) -> Iterator[Words]:
         note = (
             "An extreme has the error of the level that attains it, and overshoots where several come close."
         )
-        yield plain(f"{note} A comparison then has no error." if selection.comparison else note)
+        if selection.comparison:
+            note += " A comparison then has no error."
+        elif selection.brackets == "interval":
+            note = "An extreme overshoots where several levels come close, and its interval allows for that."
+        yield plain(note)
     has_ratios = selection.comparison == "ratio" or any(each.is_ratio for each in selection.measures)
     if lacks_interval and has_ratios:
         yield plain("A ratio to 0 has no value, and only a clearly positive ratio has a Monte Carlo error.")

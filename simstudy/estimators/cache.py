@@ -1,6 +1,7 @@
 """Where the compiled kernels are kept, and what the user is told while they are compiled."""
 
 import functools
+import gc
 import hashlib
 import os
 import sys
@@ -31,6 +32,9 @@ def caching(name: str) -> Iterator[None]:
         stack.enter_context(event.install_listener("numba:compile", cast(Any, _PROGRESS)))
         stack.callback(setattr, config, "CACHE_DIR", config.CACHE_DIR)
         config.CACHE_DIR = str(cache_folder())
+        if gc.isenabled():  # numba makes so many objects that collecting them would take a tenth of its time
+            gc.disable()
+            stack.callback(gc.enable)
         yield
 
 
@@ -53,7 +57,7 @@ def cache_folder() -> Path:
 
 
 def kernel_sources() -> list[Path]:
-    return [_PACKAGE / "compiling.py", *sorted((_PACKAGE / "kernels").glob("*.py"))]
+    return [_PACKAGE / "compiling.py", _PACKAGE / "linking.py", *sorted((_PACKAGE / "kernels").glob("*.py"))]
 
 
 class _Progress:

@@ -36,7 +36,7 @@ def kernel(function: Function) -> Function:
     """Mark a function that Python calls. Its machine code is kept on disk."""
     if _IS_INTERPRETED:
         return _interpreted(function)
-    compiled = _Compiled(function, cache=True, nogil=True)
+    compiled = _Compiled(function, nogil=True)
     _kernels.append(compiled)
     return cast(Function, compiled)
 
@@ -49,7 +49,7 @@ def inner(function: Function) -> Function:
 
 
 def leaf(function: Function) -> Function:
-    """Like `inner`, for a short function. Inlining it spares counting the references to its arrays."""
+    """Like `inner`, for a short function in a hot loop. It is compiled again into each of its callers."""
     if _IS_INTERPRETED:
         return function
     return cast(Function, _Compiled(function, no_cpython_wrapper=True, forceinline=True))
@@ -72,7 +72,9 @@ class _Compiled:
     def __init__(self, function: Callable[..., Any], **options: bool) -> None:
         self._function = function
         self._options = options
+        self._is_leaf = "forceinline" in options
         self._dispatcher: Any = None
+        self._type: Any = None
 
     def __call__(self, *arguments: Any) -> Any:
         return (self._dispatcher or self.ready())(*arguments)
@@ -80,7 +82,8 @@ class _Compiled:
     @property
     def _numba_type_(self) -> Any:
         """This is how numba asks what kind of object a global name holds."""
-        return self.ready()._numba_type_
+        self.ready()
+        return self._type
 
     def ready(self) -> Any:
         """numba's dispatcher, with its machine code loaded from the cache or compiled."""
@@ -89,20 +92,36 @@ class _Compiled:
             if self._dispatcher is None:
                 # Callees are compiled within this call, and must not be counted twice.
                 offset = _seconds_compiling - time.perf_counter()
-                self._dispatcher = self._compile()
+                self._ready_callees()
+                self._compile()
                 _seconds_compiling = offset + time.perf_counter()
         return self._dispatcher
 
-    def _compile(self) -> Any:
+    def _ready_callees(self) -> None:
+        """Code from the cache needs those that it calls. A leaf is part of it, but may call others."""
+        for name in self._function.__code__.co_names:
+            callee = self._function.__globals__.get(name)
+            if not isinstance(callee, _Compiled):
+                continue
+            if callee._is_leaf:
+                callee._ready_callees()
+            else:
+                callee.ready()
+
+    def _compile(self) -> None:
         import numba
 
         from simstudy.estimators.cache import caching
+        from simstudy.estimators.linking import export
 
+        name = f"{self._function.__module__}.{self._function.__name__}"
         hints = get_type_hints(self._function, include_extras=True)
-        signature = tuple(_numba_type(hint) for name, hint in hints.items() if name != "return")
+        signature = tuple(_numba_type(hint) for argument, hint in hints.items() if argument != "return")
         njit: Any = numba.njit
-        with caching(f"{self._function.__module__}.{self._function.__name__}"):
-            return njit(signature, **_OPTIONS, **self._options)(self._function)
+        with caching(name):
+            dispatcher = njit(signature, cache=not self._is_leaf, **_OPTIONS, **self._options)(self._function)
+        self._type = numba.typeof(dispatcher) if self._is_leaf else export(dispatcher, name)
+        self._dispatcher = dispatcher
 
 
 def _numba_type(annotation: Any) -> Any:

@@ -26,7 +26,7 @@ def soft_threshold(value: float, threshold: float) -> float:
     return 0.0
 
 
-@leaf
+@inner
 def extend_damped(factor: Matrix, row: int) -> None:
     """Turn this row of the matrix into that of the factor. No variable is ever redundant."""
     unexplained = max(extend_factor(factor, row), 0.0)
@@ -53,7 +53,7 @@ def _remove(factor: Matrix, members: Indices, size: int, place: int) -> None:
         sines[a] = diagonal * factor[a, a]
 
 
-@leaf
+@inner
 def _update_factor(
     gram: Matrix, factors: Vector, l2: float, coef: Vector, factor: Matrix, members: Indices, size: int
 ) -> int:
@@ -75,7 +75,7 @@ def _update_factor(
     return size
 
 
-@leaf
+@inner
 def _newton(
     gram: Matrix,
     gradient: Vector,
@@ -119,7 +119,7 @@ def _newton(
     return size
 
 
-@leaf
+@inner
 def _sweep(gram: Matrix, gradient: Vector, factors: Vector, l1: float, l2: float, coef: Vector) -> float:
     """Update each coordinate, and return the largest squared change in the fitted values."""
     largest = 0.0

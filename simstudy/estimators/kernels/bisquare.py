@@ -5,7 +5,7 @@ A loss's `reach` is its corner times the scale: the residual from which it is co
 
 import numpy as np
 
-from simstudy.estimators.compiling import Matrix, Vector, inner, kernel, leaf
+from simstudy.estimators.compiling import Matrix, Vector, inner, kernel
 from simstudy.estimators.kernels.cholesky import factorise, least_squares_step, solve_factored
 from simstudy.estimators.kernels.linalg import (
     add_fitted,
@@ -29,7 +29,7 @@ _WEIGHING_TOLERANCE = 0.4
 _RANKING_TOLERANCE = 0.1
 
 
-@leaf
+@inner
 def _total_loss(residuals: Vector, reach: float) -> tuple[float, float]:
     """The summed loss, which is 1 for a residual beyond `reach`, and minus its derivative in ln(reach)."""
     precision = 1.0 / reach
@@ -42,7 +42,7 @@ def _total_loss(residuals: Vector, reach: float) -> tuple[float, float]:
     return loss, 6.0 * slope
 
 
-@leaf
+@inner
 def _fill_weights(residuals: Vector, reach: float, weights: Vector) -> None:
     precision = 1.0 / reach
     for i in range(residuals.size):

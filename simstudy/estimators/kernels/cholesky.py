@@ -49,7 +49,7 @@ def solved(factor: Matrix, values: Vector) -> Vector:
     return solution
 
 
-@leaf
+@inner
 def extend_factor(factor: Matrix, row: int) -> float:
     """Turn this row of the matrix into that of the factor, all but its diagonal.
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simstudy.estimators.compiling import Indices, Matrix, Vector, kernel, leaf
+from simstudy.estimators.compiling import Indices, Matrix, Vector, inner, kernel
 from simstudy.estimators.kernels.linalg import dot, row_products, total
 from simstudy.estimators.kernels.order import MAD_TO_SD, median
 
@@ -11,7 +11,7 @@ _ROUNDING = 1e-15
 _ORDINARY_SQUARE = 4.0  # the largest mean square of the cells of an ordinary observation
 
 
-@leaf
+@inner
 def _spread(values: Vector, middle: float) -> tuple[float, bool]:
     """The MAD or, where most values are equal, the median deviation of the others. A constant has 0.
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from simstudy.estimators.compiling import Indices, Matrix, Vector, kernel, leaf
+from simstudy.estimators.compiling import Indices, Matrix, Vector, inner, kernel
 from simstudy.estimators.kernels.cholesky import factorise, inverse_of, leverages_of
 from simstudy.estimators.kernels.linalg import add_multiple, dot, fill, gram_of, row_products, total
 from simstudy.estimators.kernels.order import select_size
@@ -77,7 +77,7 @@ def spread_trend(Z: Matrix, residuals: Vector, scale: float, border: float) -> f
     return math.sqrt(largest)
 
 
-@leaf
+@inner
 def _sparsity(residuals: Vector, fitted: int) -> float:
     """1 / (2 f(0)) for the density f of a LAD fit's errors, from its smallest nonzero residuals."""
     n = residuals.size

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simstudy.estimators.compiling import Matrix, Vector, kernel, leaf
+from simstudy.estimators.compiling import Matrix, Vector, inner, kernel
 from simstudy.estimators.kernels.linalg import add_fitted, add_multiple, copied, copy_into, dot
 
 _LEAST_NEW = 1e-11  # the share of a variable's square that the model must leave, for it to enter
@@ -10,7 +10,7 @@ _LEAST_GAIN = 1e-22  # of y's square
 _TIE = 1e-12  # of a gain; the first of tied variables enters
 
 
-@leaf
+@inner
 def _best_entrant(gradient: Vector, unexplained: Vector, squares: Vector, least_gain: float) -> int:
     """The variable that lowers the sum of squares most, or -1."""
     best = -1

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from simstudy.estimators.compiling import Matrix, Vector, kernel, leaf
+from simstudy.estimators.compiling import Matrix, Vector, inner, kernel, leaf
 from simstudy.estimators.kernels.cholesky import least_squares_step, leverages_of
 from simstudy.estimators.kernels.linalg import residuals_of, total
 from simstudy.estimators.kernels.order import half_rank, select_size
@@ -21,7 +21,7 @@ _SETTLED_COUNT = 1e-4
 _SETTLED_ROWS = 0.002
 
 
-@leaf
+@inner
 def _border(scale: float, df: float) -> float:
     """CUTOFF scales, widened to a quantile of Student's t by Wallace's approximation."""
     df = max(_DF_DISCOUNT * df, _LEAST_DF)
@@ -33,7 +33,7 @@ def _truncated_scale(squares: float, df: float) -> float:
     return math.sqrt(squares / (max(df, 1.0) * _KEPT_VARIANCE))
 
 
-@leaf
+@inner
 def is_exact(residuals: Vector, fitted: int, rounding: float) -> bool:
     """Whether most rows lie on the plane, and far more of them than any plane can be put through."""
     count = 0

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from simstudy.estimators.compiling import Matrix, Vector, inner, kernel, leaf
+from simstudy.estimators.compiling import Matrix, Vector, inner, kernel
 from simstudy.estimators.kernels.linalg import add_multiple, copied, dot, total
 from simstudy.estimators.kernels.order import select
 
@@ -34,7 +34,7 @@ def remoteness(Z: Matrix) -> Vector:
     return excesses
 
 
-@leaf
+@inner
 def _mean_and_sd(values: Vector, group: Vector, label: float) -> tuple[float, float]:
     """Of the values that have this label in `group`."""
     count = summed = squares = 0.0

@@ -10,7 +10,7 @@ LONG_BLOCK = 2048
 _BLAS_FROM = 24  # variables
 
 
-@leaf
+@inner
 def copy_into(target: Vector, source: Vector) -> None:
     for i in range(source.size):
         target[i] = source[i]
@@ -23,13 +23,13 @@ def copied(source: Vector) -> Vector:
     return target
 
 
-@leaf
+@inner
 def fill(target: Vector, value: float) -> None:
     for i in range(target.size):
         target[i] = value
 
 
-@leaf
+@inner
 def total(values: Vector) -> float:
     result = 0.0
     for i in range(values.size):
@@ -37,7 +37,7 @@ def total(values: Vector) -> float:
     return result
 
 
-@leaf
+@inner
 def count_nonzero(values: Vector) -> int:
     count = 0
     for i in range(values.size):
@@ -61,7 +61,7 @@ def add_multiple(target: Vector, factor: float, source: Vector) -> None:
         target[i] += factor * source[i]
 
 
-@leaf
+@inner
 def add_fitted(target: Vector, factor: float, Z: Matrix, coef: Vector) -> None:
     """Add `factor` times the fitted values of `coef` to `target`."""
     for first in range(0, Z.shape[1], LONG_BLOCK):
@@ -108,7 +108,7 @@ def weighted_products(Z: Matrix, weights: Vector, values: Vector) -> Vector:
     return products
 
 
-@leaf
+@inner
 def _add_small_gram(gram: Matrix, Z: Matrix, weights: Vector, first: int) -> None:
     """Add one block's share of the lower triangle.
 
@@ -143,7 +143,7 @@ def _add_small_gram(gram: Matrix, Z: Matrix, weights: Vector, first: int) -> Non
                     gram[b, c + k] += sums_of_b[k]
 
 
-@leaf
+@inner
 def _add_large_gram(gram: Matrix, Z: Matrix, weights: Vector, first: int) -> None:
     """Add one block's share of the lower triangle, in strips. A full product would do twice the work."""
     plain = np.empty((len(Z), weights.size))

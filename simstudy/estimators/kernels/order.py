@@ -127,7 +127,7 @@ def scramble(index: int) -> float:
     return np.int64(bits >> np.uint64(11)) * 2.0**-53
 
 
-@leaf
+@inner
 def shuffle_front(order: Indices, size: int, seed: int) -> None:
     """Bring `size` scattered entries to the front. Seeds that are `size` apart give unrelated choices."""
     for i in range(size):

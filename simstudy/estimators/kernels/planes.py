@@ -2,14 +2,14 @@
 
 import numpy as np
 
-from simstudy.estimators.compiling import Indices, Matrix, Vector, kernel, leaf
+from simstudy.estimators.compiling import Indices, Matrix, Vector, inner, kernel
 from simstudy.estimators.kernels.order import scramble
 
 _DRAWS_PER_VARIABLE = 4  # after these, the observations are tried in turn
 _NO_NEW_DIRECTION = 1e-11
 
 
-@leaf
+@inner
 def _interpolate(rows: Matrix, y: Vector, draw: int, tableau: Matrix, order: Indices, coef: Vector) -> None:
     """Make `coef` the plane through p scattered observations, by elimination.
 

@@ -35,14 +35,14 @@ def _weight(row: int, n: int, penalties: Vector) -> float:
     return penalties[row - n]
 
 
-@leaf
+@inner
 def _total_gradient(Z: Matrix, sides: Vector, gradient: Vector) -> None:
     p, n = Z.shape
     for j in range(p):
         gradient[j] = dot(Z[j], sides) + sides[n + j]
 
 
-@leaf
+@inner
 def _steepest_edge(
     edges: Matrix, gradient: Vector, basis: Indices, penalties: Vector, n: int
 ) -> tuple[int, float]:
@@ -65,7 +65,7 @@ def _steepest_edge(
     return best, best_rate
 
 
-@leaf
+@inner
 def _crossings(
     residuals: Vector, speeds: Vector, sides: Vector, rate: float, reach: float, rows: Indices, times: Vector
 ) -> int:
@@ -92,7 +92,7 @@ def _crossings(
     return np.int64(count)  # type: ignore[return-value]
 
 
-@leaf
+@inner
 def _turning_point(rows: Indices, times: Vector, speeds: Vector, sides: Vector, rate: float) -> int:
     """A weighted median: reorder the crossings, and return the place of the one where descent ends."""
     low = 0
@@ -125,7 +125,7 @@ def _turning_point(rows: Indices, times: Vector, speeds: Vector, sides: Vector, 
     return low
 
 
-@leaf
+@inner
 def _exchange(edges: Matrix, k: int, entering: Vector) -> None:
     """Update the edges when an observation with this x takes the k-th place in the basis."""
     pivot = 1.0 / dot(edges[k], entering)
@@ -139,7 +139,7 @@ def _exchange(edges: Matrix, k: int, entering: Vector) -> None:
             add_multiple(edges[other], -share, edges[k])
 
 
-@leaf
+@inner
 def _pivot_to_optimum(
     Z: Matrix,
     residuals: Vector,
@@ -218,7 +218,7 @@ def _snap_to_vertex(Z: Matrix, y: Vector, coef: Vector, basis: Indices, edges: M
             coef[basis[k] - n] = 0.0
 
 
-@leaf
+@inner
 def _is_proven(
     y: Vector, residuals: Vector, penalties: Vector, coef: Vector, sides: Vector, size: float
 ) -> bool:

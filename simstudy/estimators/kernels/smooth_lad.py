@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from simstudy.estimators.compiling import Matrix, Vector, inner, kernel, leaf
+from simstudy.estimators.compiling import Matrix, Vector, inner, kernel
 from simstudy.estimators.kernels.active_set import minimise_on_gram
 from simstudy.estimators.kernels.columns import levelling_weights
 from simstudy.estimators.kernels.linalg import (
@@ -34,7 +34,7 @@ def _corner(residuals: Vector, share: float) -> float:
     return max(select_size(sample, int(share * sample.size)), _LEAST_CORNER)
 
 
-@leaf
+@inner
 def _line_search(residuals: Vector, speeds: Vector, corner: float, penalty_slope: float) -> float:
     """Safeguarded Newton for the length of a step that lowers the residuals at these speeds."""
     low = 0.0

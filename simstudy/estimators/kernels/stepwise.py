@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from simstudy.estimators.compiling import Indices, Matrix, Vector, inner, kernel, leaf
+from simstudy.estimators.compiling import Indices, Matrix, Vector, inner, kernel
 from simstudy.estimators.kernels.cholesky import DEPENDENT, inverse_of, least_squares_step
 from simstudy.estimators.kernels.inliers import inlier_scale
 from simstudy.estimators.kernels.linalg import (
@@ -37,7 +37,7 @@ def _weigh(residuals: Vector, fitted: int, loss: Loss, least_scale: float, weigh
     return total_weight / max(total(curvatures), _LEAST_CURVATURE * total_weight)
 
 
-@leaf
+@inner
 def _promise(Z: Matrix, weights: Vector, residuals: Vector, forced: int) -> Vector:
     """For each variable, the fall in the weighted sum of squares from fitting it to the residuals.
 
@@ -66,7 +66,7 @@ def _promise(Z: Matrix, weights: Vector, residuals: Vector, forced: int) -> Vect
     return falls
 
 
-@leaf
+@inner
 def _pool(promise: Vector, coef: Vector, forced: int, entrants: int) -> Indices:
     """The variables in the model, and that many others with the most promise."""
     size = entrants
@@ -114,7 +114,7 @@ def eliminate(inverse: Matrix, coef: Vector, forced: int) -> tuple[Indices, Vect
     return order, rises
 
 
-@leaf
+@inner
 def _as_evidence(rises: Vector, squares: float, df: float) -> None:
     """Turn each rise into the squared z-value that is as rare as its F statistic.
 
@@ -127,7 +127,7 @@ def _as_evidence(rises: Vector, squares: float, df: float) -> None:
         df += 1.0
 
 
-@leaf
+@inner
 def _best_size(evidence: Vector, prices: Vector, least_size: int) -> int:
     """The number of leading variables whose evidence most exceeds their prices."""
     size = min(least_size, evidence.size)

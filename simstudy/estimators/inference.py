@@ -38,7 +38,7 @@ def resistant_covariance(
     """
     p, n = design.Z.shape
     covariance = sandwich(design.Z, residuals, weights, curvatures)
-    if _do_variances_differ(design, residuals, scale) and weights.min() < 0.5:
+    if weights.min() < 0.5 and _do_variances_differ(design, residuals, scale):
         is_ordinary = (remoteness(design.Z) == 1) & (np.abs(residuals) <= _GROSS * scale)
         part = design.only_rows(is_ordinary.nonzero()[0])
         huber, _ = minimise_smooth(part, coef, scale, _HUBER, Penalty(), np.zeros(p), ROUGH)

@@ -1,7 +1,7 @@
 """A fit to a user's own data: rows may count several times, and the outliers are checked for a pattern."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -15,9 +15,9 @@ from simstudy.records import Floats, Mask
 _LEAST_COLUMNS = 10  # that a row counts for in the limit on cells, for the vectors that a fit keeps
 _NEARLY_ALL = 0.75
 _LEAST_AT_AN_END = 5  # flagged rows
-# A first look at each end takes so many rows, of a sample that has about so many outliers.
-_PROBED_ROWS = 8
-_PROBED_OUTLIERS = 1000
+# A first look at each end goes as far as so many outliers, in a sample that has about so many in all.
+_PROBED_OUTLIERS = 4
+_SAMPLED_OUTLIERS = 1000
 _LEVEL = 0.01  # the chance of reporting an end where the outliers fall at random
 
 
@@ -54,21 +54,29 @@ def rejected_ends(X: Floats, outliers: Mask) -> list[RejectedEnd]:
         return []
     tests = 2 * X.shape[1] * math.log2(count)  # two ends, and stretches that double in length
     ends = []
-    for is_upper in (False, True):
-        for column in _suspect_columns(X, outliers, is_upper):
-            end = _longest_rejected_end(X, outliers, column, is_upper)
-            if end and bdtrc(end.flagged - 1, end.rows, count / len(X)) < _LEVEL / tests:
-                ends.append(end)
+    for column, is_upper in _suspect_ends(X, outliers):
+        end = _longest_rejected_end(X, outliers, column, is_upper)
+        if end and bdtrc(end.flagged - 1, end.rows, count / len(X)) < _LEVEL / tests:
+            ends.append(end)
     return sorted(ends, key=lambda end: -end.flagged)
 
 
-def _suspect_columns(X: Floats, outliers: Mask, is_upper: bool) -> list[int]:
-    """Those in which half the most extreme rows are flagged. Only these need to be sorted."""
-    stride = max(np.count_nonzero(outliers) // _PROBED_OUTLIERS, 1)
-    values = -X[::stride] if is_upper else X[::stride]
-    probed = min(_PROBED_ROWS, len(values))
-    extreme = np.argpartition(values, probed - 1, axis=0)[:probed]
-    return np.flatnonzero(outliers[::stride][extreme].mean(axis=0) >= 0.5).tolist()
+def _suspect_ends(X: Floats, outliers: Mask) -> Iterator[tuple[int, bool]]:
+    """Each column, and whether it is the upper end, at which half the most extreme rows are flagged.
+
+    Sorting every column would take longer than the fit.
+    """
+    stride = max(np.count_nonzero(outliers) // _SAMPLED_OUTLIERS, 1)
+    flagged = X[outliers.nonzero()[0][::stride]]
+    flagged.sort(axis=0)
+    others = ~outliers[::stride]
+    for is_upper in (False, True):
+        is_beyond = np.greater_equal if is_upper else np.less_equal
+        borders = flagged[-_PROBED_OUTLIERS] if is_upper else flagged[_PROBED_OUTLIERS - 1]
+        flagged_counts = is_beyond(flagged, borders).sum(axis=0)
+        other_counts = is_beyond(X[::stride], borders)[others].sum(axis=0)
+        for column in np.flatnonzero(flagged_counts >= other_counts).tolist():
+            yield column, is_upper
 
 
 def _longest_rejected_end(X: Floats, outliers: Mask, column: int, is_upper: bool) -> RejectedEnd | None:

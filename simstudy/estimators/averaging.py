@@ -8,10 +8,10 @@ import numpy as np
 from simstudy.estimators.compiling import Matrix, Vector
 from simstudy.estimators.criteria import folds_of
 from simstudy.estimators.design import Design
-from simstudy.estimators.kernels.losses import Loss
-from simstudy.estimators.kernels.stepwise import stepwise_pass
+from simstudy.estimators.kernels.stepwise import select_backward
 from simstudy.estimators.selection import prices
 from simstudy.estimators.solvers.path import LeastSquaresPath, standard_deviations
+from simstudy.records import Mask
 
 _FOLDS = 5
 _FOLDS_OF_FEW_ROWS = 10  # a small sample cannot spare a fifth of its rows
@@ -127,27 +127,28 @@ class Average:
         last_refitted = _last_fit_within(lasso, min(_REFITTED_SHARE * rows, _MOST_REFITTED))
         refitted = problem.refitted(lasso[: last_refitted + 1])
         pilot = lasso[_last_fit_within(lasso, min(_OFFERED_SHARE * rows, _MOST_REFITTED))]
+        offered = pilot != 0 if sparse is None else (pilot != 0) | (sparse != 0)
         return {
             "lasso": lasso,
             "relaxed lasso": refitted[np.arange(len(lasso)).clip(max=last_refitted)],
             "ridge": problem.solve(0, self._l2s),
-            "stepwise": self._stepwise(weights * self._counts, pilot, sparse)[None],
+            "stepwise": self._stepwise(problem, weights * self._counts, offered),
         }
 
-    def _stepwise(self, weights: Vector, pilot: Vector, sparse: Vector | None) -> Vector:
-        """Backward elimination among the variables of `pilot` and `sparse`, at the search's prices."""
+    def _stepwise(self, problem: LeastSquaresPath, weights: Vector, offered: Mask) -> Matrix:
+        """A path of one fit: backward elimination among the offered variables, at the search's prices."""
         design = self._design
-        pool = design.support(pilot if sparse is None else np.abs(pilot) + np.abs(sparse))
-        coef = np.zeros(len(pilot))
-        if len(pool):
-            rows = weights.nonzero()[0]
-            roots = np.sqrt(weights[rows] / weights.max())
-            Z = self._Z[pool].take(rows, axis=1) * roots
-            y = design.y[rows] * roots
-            part = pilot[pool]
-            stepwise_pass(Z, y, part, Loss(), design.least_scale, design.forced, prices(design), len(pool), 0)
-            coef[pool] = part
-        return coef
+        can_enter = offered & (problem.norms > 0)
+        can_enter[: design.forced] = False
+        pool = can_enter.nonzero()[0]
+        coef, inverse, mean_square = problem.least_squares(pool)
+        df = max(int(np.count_nonzero(weights)) - design.forced - len(pool), 1)
+        mean_square = max(mean_square, df * design.least_scale**2 * weights.max() / weights.sum())
+        order, _, size = select_backward(inverse, coef.copy(), 0, mean_square, float(df), prices(design), 0)
+        kept = order[:size]
+        path = np.zeros((1, len(offered)))
+        path[0, pool[kept]] = coef[kept]
+        return problem.refitted(path)
 
 
 def _spreads(design: Design, clipped: Matrix, weights: Vector) -> Vector:

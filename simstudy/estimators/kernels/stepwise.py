@@ -141,6 +141,19 @@ def _best_size(evidence: Vector, prices: Vector, least_size: int) -> int:
 
 
 @kernel
+def select_backward(
+    inverse: Matrix, coef: Vector, forced: int, squares: float, df: float, prices: Vector, least_size: int
+) -> tuple[Indices, Vector, int]:
+    """Rank the variables of a least squares fit as `eliminate` does, and count those worth their price.
+
+    The fit has that sum of `squares` on `df` degrees of freedom. The results are those of `stepwise_pass`.
+    """
+    order, evidence = eliminate(inverse, coef, forced)
+    _as_evidence(evidence, squares, df)
+    return order, evidence, _best_size(evidence, prices, least_size)
+
+
+@kernel
 def stepwise_pass(
     Z: Matrix,
     y: Vector,
@@ -174,10 +187,9 @@ def stepwise_pass(
     for i in range(y.size):
         squares += (weights[i] * response[i]) ** 2
     df = max(total(weights) - pool.size, 1.0)
+    squares = max(squares, df * least_scale**2)
 
-    order, evidence = eliminate(inverse, newton, forced)
-    _as_evidence(evidence, max(squares, df * least_scale**2), df)
-    size = _best_size(evidence, prices, least_size)
+    order, evidence, size = select_backward(inverse, newton, forced, squares, df, prices, least_size)
     for a in range(order.size):
         order[a] = pool[order[a]]
 

@@ -5,8 +5,10 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from simstudy.estimators.compiling import Matrix, Vector
+from simstudy.estimators.compiling import Indices, Matrix, Vector
+from simstudy.estimators.kernels.cholesky import factorise, inverse_of, solved
 from simstudy.estimators.kernels.elastic_net import dual_path, primal_path, project, refit_path
+from simstudy.estimators.kernels.linalg import residuals_of
 
 # The squared change in the fitted values that ends the sweeps, over the square of y.
 EXACT = 1e-20
@@ -78,6 +80,16 @@ class LeastSquaresPath:
     def _gram(self) -> Matrix:
         return self.A @ self.A.T
 
+    @cached_property
+    def _products(self) -> Vector:
+        return self.A @ self._y
+
+    def _gram_of(self, variables: Indices) -> Matrix:
+        if self._is_gram_cheap:
+            return self._gram[variables].take(variables, axis=1)
+        A = self.A[variables]
+        return A @ A.T
+
     @property
     def _is_gram_cheap(self) -> bool:
         return len(self.A) <= min(len(self._y), _WHOLE_GRAM)
@@ -90,7 +102,7 @@ class LeastSquaresPath:
     @property
     def largest_l1(self) -> float:
         """The least l1 at which every penalised coefficient is 0."""
-        return float(np.max(np.abs(self.A @ self._y) / self._factors, initial=0.0))
+        return float(np.max(np.abs(self._products) / self._factors, initial=0.0))
 
     def solve(
         self,
@@ -117,12 +129,19 @@ class LeastSquaresPath:
         """For each fit of a path, least squares on its variables."""
         path = self._penalised_part(path)
         used = np.flatnonzero(path.any(axis=0))
-        A = self.A[used]
-        gram = self._gram[used].take(used, axis=1) if self._is_gram_cheap else A @ A.T
         part = path.take(used, axis=1)
-        refit_path(gram, A @ self._y, part)
+        refit_path(self._gram_of(used), self._products[used], part)
         path[:, used] = part
         return self.completed(path)
+
+    def least_squares(self, variables: Indices) -> tuple[Vector, Matrix, float]:
+        """The coefficients of these variables of A, their inverse Gram matrix, and the mean squared error."""
+        factor = self._gram_of(variables)
+        factorise(factor)
+        coef = np.zeros(len(self.A))
+        coef[variables] = solved(factor, self._products[variables])
+        residuals = residuals_of(self.A, self._y, coef)
+        return coef[variables], inverse_of(factor), float(residuals @ residuals)
 
     def completed(self, path: Matrix) -> Matrix:
         """From coefficients of A to those of Z, with the free variables fitted by least squares."""
@@ -157,7 +176,7 @@ class LeastSquaresPath:
         roots = 1 / np.sqrt(self._factors)
         if len(self.A) <= len(self._y):
             gram = self._gram * np.outer(roots, roots)
-            return _ridge_solutions(gram, self.A @ self._y * roots, l2s) * roots
+            return _ridge_solutions(gram, self._products * roots, l2s) * roots
         A = self.A * roots[:, None]
         return _ridge_solutions(A.T @ A, self._y, l2s) @ A.T * roots
 

@@ -58,6 +58,7 @@ class LinearFit(Fit):
         blend: Each method's share of the reference fit, where the selection was by projection.
         uncertainty: For prediction intervals. It is None where the scale is that of out-of-fold errors.
         rejected_ends: Filled in for a user's own data.
+        frequencies: How often each row was seen, if a user gave that.
     """
 
     weights: Floats
@@ -68,6 +69,7 @@ class LinearFit(Fit):
     blend: dict[str, float] = field(default_factory=dict)
     uncertainty: Uncertainty | None = None
     rejected_ends: Sequence[RejectedEnd] = ()
+    frequencies: np.ndarray | None = None
 
 
 def linear_fit(

@@ -54,12 +54,18 @@ def set_aside_reasons(estimate: LinearFit, names: Sequence[str]) -> dict[str, st
     }
 
 
+def _outliers_and_rows(estimate: LinearFit) -> tuple[int, int]:
+    """How many there are of each. A row counts as often as it was seen."""
+    flags = np.asarray(estimate.outliers)
+    if estimate.frequencies is not None:
+        flags = flags.repeat(estimate.frequencies)
+    return int(flags.sum()), len(flags)
+
+
 def outlier_warnings(estimate: LinearFit, names: Sequence[str]) -> list[str]:
     """Where the rows that are flagged are so many, or so placed, that they may not be outliers at all."""
-    assert estimate.outliers is not None
     warnings = []
-    count = np.count_nonzero(estimate.outliers)
-    rows = len(estimate.outliers)
+    count, rows = _outliers_and_rows(estimate)
     if count > _MANY_OUTLIERS * rows:
         advice = "Look for groups, curvature or unequal variances."
         if estimate.extras["scale"] == 0:
@@ -195,9 +201,10 @@ class FitSummary:
         fit = self.estimate
         tuning = [f"{name} = {fit.extras[name]:.4g}" for name in ("t", "lam") if name in fit.extras]
         selected = f"{np.count_nonzero(fit.coef):,} of {fit.coef.size:,}"
+        outliers, rows = _outliers_and_rows(fit)
         facts = [
             ["Response:", printable(self.response), "Selected:", selected],
-            ["Rows:", f"{len(self.rows):,}", "Outliers:", f"{len(self.outliers()):,}"],
+            ["Rows:", f"{rows:,}", "Outliers:", f"{outliers:,}"],
             ["Scale:", f"{fit.extras['scale']:.5g}", "Converged:", "yes" if fit.converged else "NO"],
             ["Tuning:", ", ".join(tuning), "Fit:", self.kind()],
         ]
@@ -240,6 +247,8 @@ class FitSummary:
         """What was done, and what the errors and tests allow for."""
         fit = self.estimate
         sentences = []
+        if fit.frequencies is not None:
+            sentences.append("Each row counts as often as its frequency says.")
         if self._is_table_cut:
             sentences.append(f"The table has the {MOST_LISTED} terms with the largest z.")
         if fit.selection and len(fit.searched):
@@ -255,6 +264,9 @@ class FitSummary:
             sentences.append(
                 f"P-values allow for the search among {len(fit.searched):,} columns, by Bonferroni's rule."
             )
+            forced = [self.names[j] for j in np.setdiff1d(np.flatnonzero(fit.coef), fit.searched)]
+            if forced:
+                sentences.append(f"Forced in, with ordinary p-values: {listing(forced, len(forced))}")
         return sentences
 
 

@@ -43,8 +43,9 @@ def fit_user_data(
     weights[rows] = fit.weights
     outliers = np.zeros(len(y), bool)
     outliers[rows] = fit.outliers
+    # One row is no pattern, however often it was seen.
     ends = rejected_ends(X[counts > 0], outliers[counts > 0])
-    return replace(fit, weights=weights, outliers=outliers, rejected_ends=ends)
+    return replace(fit, weights=weights, outliers=outliers, rejected_ends=ends, frequencies=counts)
 
 
 def rejected_ends(X: Floats, outliers: Mask) -> list[RejectedEnd]:

@@ -211,6 +211,18 @@ def test_a_weight_counts_its_row(regressor, X, y):
         regressor().fit(X, y, sample_weight=counts / 2)
 
 
+def test_the_summary_counts_a_row_as_often_as_it_was_seen():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(60, 2))
+    y = 5 * X[:, 0] + rng.normal(size=60) + 50 * (np.arange(60) < 18)
+    counts = np.repeat([1, 2, 0, 4], [10, 8, 2, 40])
+    summary = MTELasso(force=[1]).fit(X, y, sample_weight=counts).summary()
+    assert summary.outliers() == list(range(18))
+    assert "Rows: 186 Outliers: 26" in " ".join(str(summary).split())
+    assert summary.warnings() == []
+    assert "Forced in, with ordinary p-values: x1" in str(summary)
+
+
 def test_weighted_least_squares_and_its_prediction_intervals():
     rng = np.random.default_rng(0)
     X, counts = rng.normal(5, 2, (300, 2)), rng.integers(1, 4, 300)

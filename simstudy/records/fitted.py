@@ -13,6 +13,12 @@ def column_names(d: int) -> list[str]:
     return [f"x{number}" for number in range(1, d + 1)]
 
 
+def column_aliases(d: int, names: Sequence[str]) -> Sequence[str]:
+    """x1, x2 and so on, unless the variables' own `names` use any of those, which would be ambiguous."""
+    positions = column_names(d)
+    return positions if set(positions).isdisjoint(names) else names
+
+
 @dataclass(slots=True)
 class FittedModel:
     """A test has no terms, so it is read as a plain `Estimate` and not as one of these.

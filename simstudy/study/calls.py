@@ -153,6 +153,8 @@ class Calls:
                     place, f"{use} needs validation rows. Add some under data, as in validation: 100."
                 )
             asks = tuple(name for name in asks if name != VALIDATION)
+        if data.names and self.plugins[use].is_statsmodels:
+            asks = (*asks, "names")
         if TRUTH in asks and TRUTH not in data.features:
             raise Problem(place, f"{use} must be told the truth, which real data do not have.")
         try:

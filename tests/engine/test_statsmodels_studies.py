@@ -3,9 +3,11 @@
 import zipfile
 
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 
+from simstudy import run_study
 from simstudy.errors import InputError
 from tests.r_support import needs_r
 
@@ -105,3 +107,25 @@ def test_statsmodels_and_r_agree_on_a_binomial_design_and_refuse_other_links(pro
         np.testing.assert_allclose(np.stack(fits[field]["logit"]), np.stack(fits[field]["Logit"]), rtol=1e-3)
     assert fits["message"]["probit"].str.contains("the probit link").all()
     assert fits["message"]["OLS"].str.contains("the identity link").all()
+
+
+@pytest.mark.parametrize(
+    ("names", "formula"),
+    [
+        (["dose", "age", "wind speed"], 'y ~ Q("wind speed") + dose'),
+        (["dose", "y", "wind"], "y ~ x3 + dose"),
+        (["x1", "x3", "x4"], "y ~ x1 + x4"),
+        (["x3", "x1", "x2"], "y ~ x3 + x2"),
+    ],
+)
+def test_a_formula_names_the_columns_of_a_file(tmp_path, names, formula):
+    X = np.random.default_rng(0).normal(size=(30, 3))
+    pd.DataFrame(X, columns=names).assign(growth=X @ [2, 0, 5]).to_csv(tmp_path / "data.csv", index=False)
+    study = {
+        "replications": 2,
+        "data": {"file": str(tmp_path / "data.csv"), "response": "growth"},
+        "methods": {"OLS": {"use": "statsmodels.formula.api:ols", "formula": formula}},
+    }
+    fits = run_study(study, tmp_path / "out", jobs=1).replications()
+    assert fits["rmspe"].tolist() == pytest.approx([0, 0], abs=1e-9)
+    assert fits["model_size"].tolist() == [2, 2]

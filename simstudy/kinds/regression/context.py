@@ -128,6 +128,8 @@ class RegressionContext(Context):
     def supply(self, name: str, stored: Values | None = None) -> Any:
         if name == "data":
             return Rows(*self.arguments())
+        if name == "names":
+            return self._section.names
         if name != "truth":
             return self._rows(name)
         if stored:

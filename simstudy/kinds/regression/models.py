@@ -8,7 +8,7 @@ from simstudy.kinds.regression.labels import order_of_labels
 from simstudy.kinds.terms import its_terms, term_estimate
 from simstudy.plugins.returns import BadReturn
 from simstudy.records import Estimate, Fit
-from simstudy.records.fitted import INTERCEPT, FittedModel, column_names
+from simstudy.records.fitted import INTERCEPT, FittedModel, column_aliases
 
 _LEFT_OUT = Estimate(0.0)
 _LINKS = {"gaussian": "identity", "binomial": "logit", "poisson": "log"}
@@ -78,10 +78,10 @@ def _terms_of_columns(
 
 def _chosen_terms(model: FittedModel, d: int, names: Sequence[str]) -> list[str | None]:
     """A column that `terms` does not mention goes by its own name."""
-    columns = column_names(d)
+    columns = column_aliases(d, names)
     for key in model.chosen:
         if key != INTERCEPT and key not in columns and key not in names:
-            raise BadReturn(f"has '{key}' in its terms, and the columns are x1 to x{d}")
+            raise BadReturn(f"has '{key}' in its terms, and the columns are {columns[0]} to {columns[-1]}")
     terms = []
     for column, name in zip(columns, names or columns, strict=True):
         unmentioned = name if name in model.terms else column

@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from simstudy.kinds.regression.generated import clean_rows
-from simstudy.kinds.regression.models import column_names
 from simstudy.records import Dataset, Rows
+from simstudy.records.fitted import column_names
 
 
 def save_csv(path: Path, data: Dataset, names: Sequence[str]) -> None:

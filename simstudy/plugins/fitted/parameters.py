@@ -44,7 +44,7 @@ def _check_formula(parameters: dict[str, Any], is_regression: bool) -> None:
     if "fit_intercept" in parameters:
         raise ValueError("a formula has an intercept unless it ends in - 1. Remove fit_intercept.")
     if is_regression and formula.partition("~")[0].strip() != RESPONSE:
-        raise ValueError("on a regression design the response is y, and the columns are x1, x2 and so on.")
+        raise ValueError("in a regression the response is y, even in a file. Write y ~ and then the terms.")
 
     # Python would take these habits of R for operations on the bits of whole numbers.
     if _RANDOM_EFFECT.search(formula):

@@ -1,7 +1,7 @@
 """A statsmodels class or formula function as a method, with no code of the user's."""
 
 import inspect
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache
 from typing import Any
 from warnings import warn
@@ -15,7 +15,7 @@ from simstudy.plugins.fitted.from_statsmodels import read_fit
 from simstudy.plugins.fitted.named_objects import with_objects
 from simstudy.plugins.returns import sort_of
 from simstudy.records import Floats
-from simstudy.records.fitted import INTERCEPT, FittedModel, column_names
+from simstudy.records.fitted import INTERCEPT, FittedModel, column_aliases, column_names
 
 RESPONSE = "y"
 _COLUMNS = (
@@ -40,8 +40,10 @@ class StatsmodelsMethod:
         self._class = model_class
         self._warnings = warnings
 
-    def __call__(self, *data: Any, fit: dict[str, Any] | None = None, **parameters: Any) -> Any:
-        """`data` is a table, or the X and y of a regression."""
+    def __call__(
+        self, *data: Any, fit: dict[str, Any] | None = None, names: Sequence[str] = (), **parameters: Any
+    ) -> Any:
+        """`data` is a table, or the X and y of a regression. `names` are those of X's columns in a file."""
         parameters = with_objects(parameters)
         options = _quiet(self._class) | (fit or {})
         _warn_of_uncorrected_sandwich(self._class, options.get("cov_type"))
@@ -49,8 +51,8 @@ class StatsmodelsMethod:
             return self._fit_formula(_as_frame(data[0]), parameters, options)
         X, y = data
         if "formula" in parameters:
-            return self._regress_by_formula(X, y, parameters, options)
-        return self._regress(X, y, parameters, options)
+            return self._regress_by_formula(X, y, names, parameters, options)
+        return self._regress(X, y, names, parameters, options)
 
     def _fit_formula(self, frame: pd.DataFrame, parameters: dict[str, Any], options: dict[str, Any]) -> Any:
         subset = parameters.pop("subset", None)
@@ -63,27 +65,31 @@ class StatsmodelsMethod:
         return model.fit(**options)
 
     def _regress_by_formula(
-        self, X: Floats, y: Floats, parameters: dict[str, Any], options: dict[str, Any]
+        self, X: Floats, y: Floats, names: Sequence[str], parameters: dict[str, Any], options: dict[str, Any]
     ) -> FittedModel:
         """A column that the formula leaves out has the slope 0."""
-        fitted = self._read(self._fit_formula(_frame_of_regression(X, y), parameters, options))
-        fitted.chosen = {name: name if name in fitted.terms else None for name in column_names(X.shape[1])}
+        fitted = self._read(self._fit_formula(_frame_of_regression(X, y, names), parameters, options))
+        aliases = column_aliases(X.shape[1], names)
+        fitted.chosen = {
+            alias: _term_of_column(fitted, alias, name)
+            for alias, name in zip(aliases, names or aliases, strict=True)
+        }
         return fitted
 
     def _regress(
-        self, X: Floats, y: Floats, parameters: dict[str, Any], options: dict[str, Any]
+        self, X: Floats, y: Floats, names: Sequence[str], parameters: dict[str, Any], options: dict[str, Any]
     ) -> FittedModel:
         if _names_columns(parameters) or _names_columns(options):
-            frame = _frame_of_regression(X, y)
+            frame = _frame_of_regression(X, y, names)
             parameters = _with_columns(parameters, frame)
             options = _fit_options(options, frame)
         has_intercept = parameters.pop("fit_intercept", True)
-        names = column_names(X.shape[1])
+        terms = column_names(X.shape[1])
         if has_intercept:
             X = np.column_stack([np.ones(len(X)), X])
-            names.insert(0, INTERCEPT)
+            terms.insert(0, INTERCEPT)
         model = self._class(y, X, **parameters)
-        model.data.xnames = names + model.exog_names[len(names) :]  # its own would call a constant x const
+        model.data.xnames = terms + model.exog_names[len(terms) :]  # its own would call a constant x const
         fitted = self._read(model.fit(**options))
         fitted.intercept = INTERCEPT if has_intercept else None
         return fitted
@@ -117,8 +123,18 @@ def _as_frame(data: Any) -> pd.DataFrame:
     return data.reset_index(drop=True)
 
 
-def _frame_of_regression(X: Floats, y: Floats) -> pd.DataFrame:
-    return pd.DataFrame(np.column_stack([y, X]), columns=[RESPONSE, *column_names(X.shape[1])])
+def _frame_of_regression(X: Floats, y: Floats, names: Sequence[str]) -> pd.DataFrame:
+    """A file's columns go by their own names and by their aliases. y is always the response."""
+    columns = dict(zip(column_aliases(X.shape[1], names), X.T, strict=True))
+    columns.update(zip(names, X.T, strict=False))
+    return pd.DataFrame(columns | {RESPONSE: y})
+
+
+def _term_of_column(fitted: FittedModel, alias: str, name: str) -> str | None:
+    """None if the formula leaves the column out. Q quotes a name that Python could not read."""
+    words = [word for word in (alias, name) if word not in (RESPONSE, fitted.intercept)]
+    spellings = (form.format(word) for word in words for form in ("{}", 'Q("{}")', "Q('{}')"))
+    return next((term for term in spellings if term in fitted.terms), None)
 
 
 def _column(frame: pd.DataFrame, text: str) -> Any:

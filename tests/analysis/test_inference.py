@@ -272,6 +272,13 @@ def test_a_discard_on_what_no_fit_reports_is_pointed_out(run):
     assert "uses extras.frist, for which no fit" in misspelt.table(notes=False)
 
 
+def test_a_discarded_fit_keeps_its_value_of_a_scaled_measure(run):
+    percent = {"name": "percent", "of": "bias", "times": 100}
+    fits = run("average", measures=[percent], discard="extras.first > 0").replications()
+    assert fits["discarded"].any()
+    assert list(fits["percent[mean]"]) == pytest.approx(list(100 * fits["bias[mean]"]))
+
+
 def test_a_measure_that_is_named_after_an_estimates_field_has_a_column_of_its_own(run):
     fits = run("average", measures=[{"name": "p", "of": "stderr"}]).replications()
     assert list(fits["p_measure[mean]"]) == list(fits["stderr[mean]"]) != list(fits["p[mean]"])

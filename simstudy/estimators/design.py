@@ -15,6 +15,8 @@ from simstudy.estimators.solvers.least_squares import gram_factor
 MOST_CELLS = 10**9  # the copy of X takes 8 GB
 _MOST_OF_BOTH = 10**4  # rows and columns; a Gram matrix takes 0.8 GB
 _EXACT_SCALE = 1e-9  # of the scale of y
+_SORTED_UP_TO = 2000  # rows; numpy sorts faster than we select a median, which saves a quarter of a wide fit
+_SORTED_AT_ONCE = 128  # columns, which stay in the processor's cache
 
 
 @dataclass(slots=True)
@@ -168,14 +170,7 @@ def design_of(
     for first in range(0, n, SHORT_BLOCK):  # transposing in blocks keeps both sides in the cache
         table[intercept:-1, first : first + SHORT_BLOCK] = X[first : first + SHORT_BLOCK].T
 
-    centres = np.empty(d + 1)
-    scales = np.empty(d + 1)
-    tied = np.empty(d + 1)
-    faulty = standardise(table[intercept:], bool(intercept), centres, scales, tied)
-    if faulty >= 0:
-        row = np.flatnonzero(~np.isfinite(table[intercept + faulty]))[0]
-        place = f"y[{row}]" if faulty == d else f"X[{row}, {faulty}]"
-        raise ValueError(f"{place} is missing (NaN) or infinite; drop that row or fill it in")
+    centres, scales, tied = _standardise(table[intercept:], bool(intercept))
 
     # A response far from 0 has lost digits to its own rounding.
     exact = _EXACT_SCALE + 1e-15 * abs(centres.item(-1)) / scales.item(-1)
@@ -207,6 +202,24 @@ def _check_arrays(X: np.ndarray, y: np.ndarray) -> None:
     check_size(*X.shape)
     if X.dtype.kind == "c" or y.dtype.kind == "c":
         raise ValueError("X and y must be real, not complex")
+
+
+def _standardise(variables: Matrix, centred: bool) -> tuple[Vector, Vector, Vector]:
+    """Standardise the columns of X and then y, in place. Returns their centres, scales and ties."""
+    count, n = variables.shape
+    centres = np.empty(count)
+    scales = np.empty(count)
+    tied = np.empty(count)
+    for first in range(0, count, _SORTED_AT_ONCE):
+        block = slice(first, first + _SORTED_AT_ONCE)
+        ordered = np.sort(variables[block]) if n <= _SORTED_UP_TO else np.empty((0, n))
+        faulty = standardise(variables[block], ordered, centred, centres[block], scales[block], tied[block])
+        if faulty >= 0:
+            column = first + faulty
+            row = np.flatnonzero(~np.isfinite(variables[column]))[0]
+            place = f"y[{row}]" if column == count - 1 else f"X[{row}, {column}]"
+            raise ValueError(f"{place} is missing (NaN) or infinite; drop that row or fill it in")
+    return centres, scales, tied
 
 
 def _put_first(design: Design, force: Sequence[int]) -> None:

@@ -12,13 +12,27 @@ _ORDINARY_SQUARE = 4.0  # the largest mean square of the cells of an ordinary ob
 
 
 @inner
-def _spread(values: Vector, middle: float) -> tuple[float, bool]:
+def _median_and_deviation(ordered: Vector) -> tuple[float, float]:
+    """Of sorted values. The k that are nearest the median are neighbours, so each run of k is tried."""
+    n = ordered.size
+    middle = ordered[n // 2] if n % 2 else 0.5 * ordered[n // 2 - 1] + 0.5 * ordered[n // 2]
+    deviation = 0.0
+    for rank in ((n - 1) // 2, n // 2):
+        ends = ordered[rank:]
+        least = np.inf
+        for i in range(ends.size):
+            least = min(least, max(middle - ordered[i], ends[i] - middle))
+        deviation += 0.5 * least
+    return middle, deviation
+
+
+@inner
+def _spread(values: Vector, middle: float, deviation: float) -> tuple[float, bool]:
     """The MAD or, where most values are equal, the median deviation of the others. A constant has 0.
 
     Also says whether the column is tied: half of its values or more are equal, as in a dummy.
     """
     negligible = _ROUNDING * abs(middle)
-    deviation = median(values, middle, True)
     if deviation > negligible:
         ties = 0
         for i in range(values.size):
@@ -35,9 +49,12 @@ def _spread(values: Vector, middle: float) -> tuple[float, bool]:
 
 
 @kernel
-def standardise(variables: Matrix, centred: bool, centres: Vector, scales: Vector, tied: Vector) -> int:
+def standardise(
+    variables: Matrix, ordered: Matrix, centred: bool, centres: Vector, scales: Vector, tied: Vector
+) -> int:
     """Standardise each variable in place, and fill in its centre, its scale and whether it is tied.
 
+    `ordered` has each variable's values sorted, or is empty.
     Returns the first variable that is not finite, or -1. A constant becomes 0 when centred, and has scale 1.
     """
     for j in range(len(variables)):
@@ -47,8 +64,12 @@ def standardise(variables: Matrix, centred: bool, centres: Vector, scales: Vecto
             faults += not abs(values[i]) < np.inf
         if faults:
             return j
-        middle = median(values, 0.0, False)
-        spread, tied[j] = _spread(values, middle)
+        if len(ordered):
+            middle, deviation = _median_and_deviation(ordered[j])
+        else:
+            middle = median(values, 0.0, False)
+            deviation = median(values, middle, True)
+        spread, tied[j] = _spread(values, middle, deviation)
         centre = middle
         if not centred:
             centre = 0.0

@@ -68,6 +68,8 @@ print("numba" in sys.modules)
     together = [start(FIT, package, NUMBA_CPU_NAME="generic") for _ in range(3)]
     outs, errs = zip(*(process.communicate() for process in together), strict=True)
     assert (outs, "".join(errs).count("compiling")) == (("2.0\n",) * 3, 1)
+    (package / "simstudy/estimators/kernels/added.py").touch()  # the cached caller gets a new callee
+    assert start(FIT, package).communicate()[0] == "2.0\n"
     (package / "simstudy/estimators/kernels/added.py").write_text(HELPER.replace("2 *", "30 *"))
     assert start(FIT, package).communicate()[0] == "30.0\n"
 

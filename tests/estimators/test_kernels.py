@@ -4,9 +4,12 @@ import subprocess
 import sys
 
 import numpy as np
+import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy.stats import median_abs_deviation
 
+from simstudy.estimators.design import design_of
 from simstudy.estimators.kernels.cholesky import factorise, inverse_of, leverages_of
 from simstudy.estimators.kernels.linalg import gram_of
 from simstudy.estimators.kernels.order import median, select, select_size
@@ -33,7 +36,7 @@ def test_order_statistics_of_many_values(n, share, kind):
 
 
 @quick
-@given(st.integers(1, 100), st.integers(150, 2500))
+@given(st.integers(1, 160), st.integers(200, 2500))
 def test_gram_inverse_and_leverages(p, n):
     rng = np.random.default_rng([p, n])
     Z, weights = rng.normal(size=(p, n)), rng.random(n)
@@ -72,3 +75,14 @@ X = np.random.default_rng(0).normal(size=(50, 3))
 print(*ThreadPoolExecutor(8).map(lambda _: round(fit_mte(X, 2 * X[:, 0]).coef[0]), range(8)))
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["2"] * 8
+
+
+@pytest.mark.parametrize("n", [2, 3, 40, 41, 2500, 2501])
+def test_short_and_long_columns_are_standardised_by_median_and_mad(rng, n):
+    X = rng.exponential(size=(n, 200))
+    design = design_of(X, X[:, 0], fit_intercept=True, drop_redundant=False)
+    np.testing.assert_allclose(design.centres[:-1], np.median(X, axis=0))
+    np.testing.assert_allclose(design.scales[:-1], median_abs_deviation(X, scale="normal"))
+    X[1, 150] = np.nan
+    with pytest.raises(ValueError, match=r"X\[1, 150\] is missing"):
+        design_of(X, X[:, 0], fit_intercept=True)

@@ -7,7 +7,8 @@ from simstudy.estimators.compiling import Indices, Matrix, Vector, inner, kernel
 # Observations are worked on in blocks that stay in the processor's cache.
 SHORT_BLOCK = 512
 LONG_BLOCK = 2048
-_BLAS_FROM = 24  # variables
+BLAS_FROM = 128  # variables; with fewer, copying them for BLAS costs more than it saves
+_LEAST_STRIP = 24  # variables
 
 
 @inner
@@ -153,7 +154,7 @@ def _add_large_gram(gram: Matrix, Z: Matrix, weights: Vector, first: int) -> Non
         for i in range(weights.size):
             plain[j, i] = variable[i]
             weighted[j, i] = weights[i] * variable[i]
-    height = max(_BLAS_FROM, len(Z) // 8)
+    height = max(_LEAST_STRIP, len(Z) // 8)
     for top in range(0, len(Z), height):
         strip = row_products(weighted[top : top + height], plain[: top + height])
         for j in range(len(strip)):
@@ -166,7 +167,7 @@ def gram_of(Z: Matrix, weights: Vector) -> Matrix:
     p = len(Z)
     gram = np.zeros((p, p))
     for first in range(0, weights.size, SHORT_BLOCK):
-        if p < _BLAS_FROM:
+        if p < BLAS_FROM:
             _add_small_gram(gram, Z, weights[first : first + SHORT_BLOCK], first)
         else:
             _add_large_gram(gram, Z, weights[first : first + SHORT_BLOCK], first)

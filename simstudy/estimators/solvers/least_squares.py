@@ -4,11 +4,9 @@ import numpy as np
 
 from simstudy.estimators.compiling import Matrix, Vector
 from simstudy.estimators.kernels.cholesky import DEPENDENT, factorise, least_squares_step
-from simstudy.estimators.kernels.linalg import LONG_BLOCK, gram_of
+from simstudy.estimators.kernels.linalg import BLAS_FROM, LONG_BLOCK, gram_of
 
-# From so many variables, numpy's symmetric product and LAPACK take under half the time of the kernels.
-_NUMPY_PRODUCT_FROM = 48
-_LAPACK_FROM = 80
+_LAPACK_FROM = 80  # variables, from which it takes under half the time of the kernel
 
 
 def least_squares(Z: Matrix, y: Vector, weights: Vector) -> Vector:
@@ -21,9 +19,9 @@ def least_squares(Z: Matrix, y: Vector, weights: Vector) -> Vector:
 def gram_factor(Z: Matrix, weights: Vector) -> Matrix:
     """The Cholesky factor of Z W Z', in the form of kernels/cholesky.py. No weight may be negative."""
     p, n = Z.shape
-    if p < _NUMPY_PRODUCT_FROM:
+    if p < BLAS_FROM:
         gram = gram_of(Z, weights)
-    else:
+    else:  # only numpy has the symmetric product
         gram = np.zeros((p, p))
         roots = np.sqrt(weights)
         for first in range(0, n, LONG_BLOCK):

@@ -1,4 +1,4 @@
-"""Studies that are no regression."""
+"""Studies of any estimator or test."""
 
 from pathlib import Path
 

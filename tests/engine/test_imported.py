@@ -13,18 +13,9 @@ from scipy import stats
 
 from simstudy import load_results, run_study
 from simstudy.errors import InputError
+from tests.engine.test_estimation import RSIMSUM, THEIR_NAMES
 
 ROOT = Path(__file__).parents[2]
-RSIMSUM = Path(__file__).parent / "rsimsum"
-THEIR_NAMES = {
-    "bias": "bias",
-    "rbias": "relative_bias",
-    "empse": "emp_se",
-    "mse": "mse",
-    "modelse": "model_se",
-    "cover": "coverage",
-    "power": "reject",
-}
 KEYS = {
     "file": "fits.csv",
     "estimate": "theta",

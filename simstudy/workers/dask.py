@@ -40,12 +40,12 @@ def _close_idle() -> None:
 @contextmanager
 def dask_executor(address: str) -> Iterator[Executor]:
     """Runs tasks through the scheduler at this address, with one job for each thread of its workers."""
+    if not address.strip():
+        raise InputError("--scheduler needs an address, such as tcp://HOST:8786.")
     try:
         from distributed import Client, KilledWorker
     except ImportError:
         raise InputError("--scheduler needs Dask: install simstudy with its `dask` extra.") from None
-    if not address.strip():
-        raise InputError("--scheduler needs an address, such as tcp://HOST:8786.")
     try:
         client = Client(address, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, RuntimeError) as error:

@@ -120,8 +120,7 @@ class Scoring:
 
     def _of_lines(self, measure: Measure, lines: Integers, kept: Mask | None) -> Floats:
         """The quantity in these lines. It is NaN for a fit that is discarded or not `kept`."""
-        # The rate of convergence would be 1 whenever the other fits are discarded.
-        is_left_out = self._quantities.discarded[lines] & (measure.of != "converged")
+        is_left_out = self._quantities.discarded[lines] & (not measure.counts_discarded)
         if kept is not None:
             is_left_out = is_left_out | ~kept
         inputs = []

@@ -204,7 +204,7 @@ class Selection:
     def _of_scenario(self, scenario: Scenario, method: str, measure: Measure) -> Reduced:
         summary = self.summary
         if self.spec.common:
-            kept = summary.finished_by_all(scenario, self.involved)
+            kept = summary.finished_by_all(scenario, self.involved, or_discarded=measure.counts_discarded)
             return Reduced.of(summary.scores(scenario, method, measure, kept))
         found = summary.measurement(scenario, method, measure)
         return Reduced(found, [summary.scores(scenario, method, measure)])

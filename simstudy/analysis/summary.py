@@ -134,11 +134,13 @@ class Summary:
         lines = self.fits.lines(scenario.number, self._places[method], self.planned[scenario.number])
         return lines[self.fits.status[lines] != MISSING]
 
-    def finished_by_all(self, scenario: Scenario, methods: Sequence[str]) -> Mask:
-        """The planned replications in which none of these methods failed or was discarded."""
+    def finished_by_all(self, scenario: Scenario, methods: Sequence[str], or_discarded: bool = False) -> Mask:
+        """The planned replications in which each method's fit is used or, if asked, was only discarded."""
         places = [self._places[method] for method in methods]
         lines = self.fits.lines(scenario.number, places, self.planned[scenario.number])
-        is_used = (self.fits.status[lines] == OK) & ~self.quantities.discarded[lines]
+        is_used = self.fits.status[lines] == OK
+        if not or_discarded:
+            is_used &= ~self.quantities.discarded[lines]
         return is_used.all(axis=0)
 
     def rows(self) -> Iterator[tuple[Any, ...]]:

@@ -233,6 +233,11 @@ class Measure:
         return f"{name} {canonical_text(self.parameters)}"
 
     @property
+    def counts_discarded(self) -> bool:
+        """Whether discarded fits count. Without them, the rate of convergence could be 1 by definition."""
+        return self.of == "converged"
+
+    @property
     def divides_fit_by_fit(self) -> bool:
         """Whether each fit's value is divided by that of the method in `relative_to`, on the same data."""
         is_loss = self.quantity.sort in (Sort.LOSS, Sort.REPORTED) and self.statistic != "rate"

@@ -69,6 +69,8 @@ def _data(selection: Selection, glossary: Glossary) -> Iterator[Words]:
         yield plain(
             f"Limited to the replications that every method finished: {count_range(counts)} per scenario."
         )
+        if summary.study.discard and any(measure.counts_discarded for measure in selection.measures):
+            yield plain("The rate of convergence also uses those in which a fit was discarded.")
     if any(tally.used for tally in summary.tallies):
         for name in summary.quantities.unreported_in_discard():
             yield plain(f"The condition for discarding a fit uses {name}, for which no fit has a number.")

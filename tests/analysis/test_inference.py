@@ -305,3 +305,10 @@ def test_a_rejection_rate_is_not_said_to_be_of_zero_where_a_p_value_may_test_som
     table = run("average", measures=["reject", {"name": "one", "of": "reject", "null": 1}]).table("markdown")
     assert "by their own test or else by one of the value 0" in table
     assert "reject the value 1 at" in table
+
+
+def test_common_replications_do_not_hide_the_fits_discarded_as_unconverged(dictated):
+    shaky = [{"coef": [1, 0], "converged": place > 0} for place in range(5)]
+    results = dictated({"shaky": shaky, "fragile": [1, 1, 1, 1, "error"]}, discard="not converged")
+    table = results.build_table(measures=["converged"], common=True)
+    assert [row.cells[0].numbers["value"] for row in table.rows] == [3 / 4, 1]

@@ -41,6 +41,7 @@ class Scores:
         times: What it is then multiplied by.
         better: Which values are better, after both.
         scenario: The number of the scenario that they are from.
+        derive: Where a value depends on the other replications, gives the values from some of them alone.
     """
 
     values: Floats
@@ -54,6 +55,7 @@ class Scores:
     times: float = 1.0
     better: Better = None
     scenario: int = 0
+    derive: Callable[[Mask], Floats] | None = None
 
     @property
     def is_given(self) -> Mask:
@@ -77,6 +79,8 @@ class Scores:
     def only(self, kept: Mask | bool) -> "Scores":
         """The scores of these replications alone."""
         values = np.where(kept, self.values, np.nan)
+        if self.derive:
+            values = self.derive(~np.isnan(values))
         return replace(self, values=values, divisor=self.divisor and self.divisor.only(kept))
 
 

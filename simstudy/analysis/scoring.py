@@ -101,6 +101,9 @@ class Scoring:
         if isinstance(statistic, OwnStatistic):
             statistic = partial(self._own_statistics.bootstrap, statistic.use)
         pass_length = scenario.data.pass_length
+        if isinstance(measure.quantity.compute, Derived):
+            derive = partial(self._fit_by_fit, measure, scenario.number, method, count)
+            return Scores(values, statistic, float(trials), pass_length=pass_length, derive=derive)
         if not measure.at(scenario.number).quantity.pool:
             return Scores(values, statistic, float(trials), pass_length=pass_length)
         # Every fit of a pass has that pass's value. If any is left out, so is the pass.

@@ -38,6 +38,11 @@ def nothing(data):
 def average(data):
     return Estimate(data.mean(), stats.sem(data), extras={"lam": 1, "lam_max": 100, "first": data[0]})
 
+def average_unless_high(data):
+    if data.mean() > 0:
+        raise ValueError("too high")
+    return average(data)
+
 def median(data):
     return np.median(data)
 
@@ -312,3 +317,12 @@ def test_common_replications_do_not_hide_the_fits_discarded_as_unconverged(dicta
     results = dictated({"shaky": shaky, "fragile": [1, 1, 1, 1, "error"]}, discard="not converged")
     table = results.build_table(measures=["converged"], common=True)
     assert [row.cells[0].numbers["value"] for row in table.rows] == [3 / 4, 1]
+
+
+def test_a_comparison_takes_the_mean_estimate_of_the_shared_replications(run):
+    # The two methods have the same fits wherever both have one.
+    gain = {"name": "gain", "of": "bias_eliminated_coverage", "relative_to": "average"}
+    results = run("average average_unless_high", replications=200, measures=[gain])
+    table = results.build_table(measures=["bias_eliminated_coverage"], baseline="average")
+    assert table.rows[0].cells[0].numbers["value"] == 0
+    assert cells(results, "average_unless_high").loc["gain", "value"] == 1

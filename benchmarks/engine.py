@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 from sklearn.linear_model import QuantileRegressor
+from statsmodels.datasets import stackloss
 from tabulate import tabulate
 from threadpoolctl import threadpool_limits
 
@@ -62,6 +63,12 @@ def compiling() -> Iterator[Line]:
         words = "run", write_study(f"first_{name}", 2, methods={"A": name}), "--fresh"
         cold, warm = (simstudy(*words, NUMBA_CACHE_DIR=str(Path(name).absolute())) for _ in range(2))
         yield f"compiling `{name}`, on an empty cache", duration(cold.seconds - warm.seconds)
+    cost = simstudy("run", "table1", "--fresh", NUMBA_CACHE_DIR=str(Path("for_table1").absolute()))
+    yield "all of Table 1, on an empty cache", duration(cost.seconds)
+    stackloss.load_pandas().data.to_csv("stackloss.csv", index=False)
+    words = "fit", "stackloss.csv", "--response", "STACKLOSS"
+    cost = simstudy(*words, NUMBA_CACHE_DIR=str(Path("for_fit").absolute()))
+    yield "`fit` of the 21 rows of stack loss, on an empty cache", duration(cost.seconds)
 
 
 def scale() -> Iterator[Line]:

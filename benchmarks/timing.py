@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from benchmarks.problems import Problem
+from simstudy.estimators.compiling import seconds_compiling
 from simstudy.records import Fit, Floats
 
 LEAST_SECONDS = 0.2
@@ -47,13 +48,15 @@ def time_fits(fitter: Fitter, problem: Problem, cap: float = 600) -> Timing:
             for sample in _WARM_UPS:  # imports and the loading of kernels belong to start-up
                 fitter(sample.X, sample.y)
             signal.setitimer(signal.ITIMER_PROF, cap * len(samples) + LEAST_SECONDS)
-            start = time.thread_time()
             elapsed = 0.0
             count = 0
             while elapsed < LEAST_SECONDS:
+                compiled_before = seconds_compiling()
+                start = time.thread_time()
                 fits = [fitter(sample.X, sample.y) for sample in samples]
-                count += len(fits)
-                elapsed = time.thread_time() - start
+                if seconds_compiling() == compiled_before:  # or these data needed a kernel for the first time
+                    elapsed += time.thread_time() - start
+                    count += len(fits)
         return Timing(elapsed / count, fits)
     except _OutOfTime:
         return Timing(cap)

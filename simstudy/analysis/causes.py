@@ -119,10 +119,11 @@ def _data_differ(old: Side, new: Side, replications: Integers) -> bool:
 def _code_differs(old: Side, new: Side) -> bool:
     """The method's own code, since a change in a generator's shows in the data."""
     use = new.scenario.method(new.method).call.use
+    file = use.rpartition(":")[0]  # an R file has one digest for all its functions
 
     def digests(side: Side) -> dict[str, str]:
         found = (item for each in side.summary.fits.dependencies(side.lines) for item in each.items())
-        return {name: digest for name, digest in found if name.endswith(f" {use}")}
+        return {name: digest for name, digest in found if name.endswith((f" {use}", f" {file}"))}
 
     now = digests(new)
     return any(now.get(name, digest) != digest for name, digest in digests(old).items())

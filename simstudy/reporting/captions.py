@@ -44,7 +44,9 @@ def _sentences(selection: Selection, glossary: Glossary) -> Iterator[Words]:
     # The heading of a measure with a single component does not say what it is of.
     lone = {each.component for each in selection.measures if each.component and not each.is_among_several}
     if lone:
-        yield "Measured: " + joined(", ", map(glossary.name, sorted(lone))) + "."
+        others_are_named = any(each.is_among_several for each in selection.measures)
+        opening = "Measured, where nothing else is named: " if others_are_named else "Measured: "
+        yield opening + joined(", ", map(glossary.name, sorted(lone))) + "."
     if layout.baseline is not None:
         relation = "Ratios to " if selection.comparison == "ratio" else "Differences from "
         yield relation + glossary.name(layout.baseline) + ", paired by replication."

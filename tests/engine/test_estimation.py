@@ -125,3 +125,11 @@ def test_what_is_only_for_regressions_is_refused(project, changes, complaint):
     project.study(**{"data": {"use": "own.py:draw"}, "methods": {"A": "own.py:wald"}} | changes)
     with pytest.raises(InputError, match=complaint):
         project.run()
+
+
+def test_a_caption_does_not_name_one_estimand_for_the_columns_of_two(project):
+    project.code(CODE)
+    project.study(data={"use": "own.py:draw"}, methods={"A": "own.py:wald"})
+    project.run()
+    table = project.cli("table", "out", "--measures", "bias,coverage[effect]").out
+    assert "Measured, where nothing else is named: effect." in " ".join(table.split())

@@ -10,6 +10,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from tests.r_support import needs_r
+
 
 def changes(project, old, new):
     done = project.cli("diff", old, new, "--format", "csv")
@@ -119,6 +121,17 @@ def test_diff_gives_each_change_its_paired_error_and_its_cause(project):
     assert set(changes(project, "old", "longer")["cause"]) == {"replications"}
     version("noisier", data=DATA | {"error": {"normal": {"sd": 2}}})
     assert set(changes(project, "old", "noisier")["cause"]) == {"data"}
+
+
+@needs_r
+def test_diff_names_an_edit_in_r_beside_another_cause(project):
+    for out, factor, replications in (("old", 1, 5), ("new", 0.5, 6)):
+        project.write("m.R", f"f <- function(X, y) {factor} * qr.solve(X, y)")
+        project.study(methods={"R": "m.R:f"}, replications=replications)
+        project.run(out)
+    assert set(changes(project, "old", "new").query("measure == 'me_median'")["cause"]) == {
+        "code and replications"
+    }
 
 
 def test_compact_says_what_it_will_delete_and_changes_no_number(project):

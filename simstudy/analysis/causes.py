@@ -7,6 +7,7 @@ import numpy as np
 
 from simstudy.analysis.paired import change
 from simstudy.analysis.reductions import Reduced
+from simstudy.analysis.scores import Scores
 from simstudy.analysis.summary import Summary
 from simstudy.records import Floats, Integers
 from simstudy.records.digests import differ
@@ -44,6 +45,11 @@ class Side(NamedTuple):
         measure = self.measure.at(self.scenario.number)
         options = measure.statistic, measure.parameters, measure.relative_to, measure.times
         return measure.of, *options, self.summary.study.discard
+
+    def scores_of(self, replications: Integers) -> Scores:
+        """The scores as they would be without the other replications, on which a value may depend."""
+        planned = np.arange(self.summary.planned[self.scenario.number]) + 1
+        return self.summary.scores(self.scenario, self.method, self.measure, np.isin(planned, replications))
 
     def reduced(self) -> Reduced:
         return Reduced.of(self.summary.scores(self.scenario, self.method, self.measure))
@@ -87,6 +93,13 @@ def explain_change(old: Side, new: Side) -> Explanation:
     return Explanation(change(old.reduced(), new.reduced(), fits_differ).mcse, causes or ["code"])
 
 
+def failures_differ(old: Side, new: Side) -> bool:
+    """Whether some replication's fit failed or is discarded in just one of the two versions."""
+    shared = np.intersect1d(old.replications, new.replications)
+    was, now = (side.summary.finished_by_all(side.scenario, [side.method])[shared - 1] for side in (old, new))
+    return not np.array_equal(was, now)
+
+
 def _calls(side: Side) -> dict[str, Call]:
     """Those of the method, and of the one that its measure is relative to."""
     labels = filter(None, [side.method, side.measure.relative_to])
@@ -94,13 +107,16 @@ def _calls(side: Side) -> dict[str, Call]:
 
 
 def _values_differ(old: Side, new: Side, replications: Integers) -> bool:
-    def values(side: Side, label: str) -> Floats:
-        return side.summary.values(side.scenario, label, side.measure)[replications - 1]
-
-    for label in _calls(old).keys() & _calls(new).keys():
-        was = values(old, label)
-        now = values(new, label)
-        if not np.allclose(was, now, _RELATIVE_ROUNDING, _ABSOLUTE_ROUNDING, equal_nan=True):
+    """Whether the values behind the number, or behind its divisor, differ in these replications."""
+    was = old.scores_of(replications)
+    now = new.scores_of(replications)
+    pairs = [(was.values, now.values)]
+    if was.divisor and now.divisor:
+        pairs.append((was.divisor.values, now.divisor.values))
+    for before, after in pairs:
+        count = min(len(before), len(after))
+        tolerances = _RELATIVE_ROUNDING, _ABSOLUTE_ROUNDING
+        if not np.allclose(before[:count], after[:count], *tolerances, equal_nan=True):
             return True
     return False
 

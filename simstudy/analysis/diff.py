@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from enum import IntEnum
 from typing import NamedTuple
 
-from simstudy.analysis.causes import Explanation, Side, explain_change, is_same
+from simstudy.analysis.causes import Explanation, Side, explain_change, failures_differ, is_same
 from simstudy.analysis.paired import change
 from simstudy.analysis.selection import Group, Selection, study_selections
 from simstudy.analysis.statistics import Z
@@ -196,15 +196,19 @@ class Revision:
     ) -> Explanation:
         """Why a table's own number changed, from the group `was` of `old` to the group `now` of `new`."""
         causes = []
-        if any(getattr(old.spec, key) != getattr(new.spec, key) for key in _KEYS_THAT_CHANGE_NUMBERS):
+        is_edited = any(getattr(old.spec, key) != getattr(new.spec, key) for key in _KEYS_THAT_CHANGE_NUMBERS)
+        if is_edited or (new.spec.common and set(old.involved) != set(new.involved)):
             causes.append("table")
         for scenario in now.scenarios:
-            for involved in filter(None, [method, new.layout.baseline]):
+            for involved in new.involved:
                 earlier = self._old.side(self._earlier.get(scenario), involved, measure)
                 later = self._new.side(scenario, involved, measure)
-                if earlier and later and not is_same(earlier.value, later.value):
+                if not (earlier and later):
+                    continue
+                moved = involved in (method, new.layout.baseline) and not is_same(earlier.value, later.value)
+                if moved or (new.spec.common and failures_differ(earlier, later)):
                     causes += explain_change(earlier, later).causes
-        causes = list(dict.fromkeys(causes)) or ["table"]
+        causes = sorted(set(causes)) or ["table"]
         if "table" in causes or new.comparison or new.layout.solve:
             return Explanation(math.nan, causes)
         before = old.reduced(was.scenarios, method, old.layout.measures[measure])

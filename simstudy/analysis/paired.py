@@ -28,7 +28,8 @@ class Pair:
         self.first = shared_first.expansion()
         self.second = shared_second.expansion()
         # The level that attains an extreme was picked by its noise, which a paired interval would ignore.
-        self.has_interval = not (first.is_contested or second.is_contested)
+        is_contested = first.is_contested or second.is_contested
+        self.has_interval = not (is_contested or shared_first.is_unbounded or shared_second.is_unbounded)
 
     def bootstrap_interval(self, combine: Callable[..., Floats]) -> tuple[float, float] | None:
         """The paired bootstrap's interval, if one method is ahead in clearly most replications.
@@ -118,7 +119,7 @@ def change(old: Reduced, new: Reduced, fits_differ: bool) -> Expansion:
     """A new measure less an old one. Each is over its own replications, which may overlap."""
     before = old.expansion()
     after = new.expansion()
-    if old.is_contested or new.is_contested:
+    if old.is_contested or new.is_contested or old.is_unbounded or new.is_unbounded:
         return Expansion(after.value - before.value)
     if fits_differ and not new.cells[0].is_rate:
         found = contrast(after, before, (1, -1))

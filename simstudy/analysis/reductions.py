@@ -8,7 +8,15 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from simstudy.analysis.scores import Expansion, Scores, expand, summarise, weighted_sum, within
+from simstudy.analysis.scores import (
+    Expansion,
+    Scores,
+    expand,
+    has_unclear_divisor,
+    summarise,
+    weighted_sum,
+    within,
+)
 from simstudy.analysis.statistics import Measurement
 from simstudy.records.measure import INTERVAL_LEVEL, Better
 
@@ -39,6 +47,11 @@ class Reduced(NamedTuple):
         ideals = [cell.better for cell in self.cells if isinstance(cell.better, float)]
         return fmean(ideals, self.weights) if ideals else self.cells[0].better
 
+    @property
+    def is_unbounded(self) -> bool:
+        """Whether it rests on a ratio whose divisor may be 0. Nothing that is made from it has an error."""
+        return any(map(has_unclear_divisor, self.cells))
+
     def expansion(self) -> Expansion:
         """The mean of the cells' measures, with the parts of its error."""
         return weighted_sum([expand(cell) for cell in self.cells], self.weights)
@@ -56,6 +69,8 @@ def mean_over(levels: Sequence[Reduced]) -> Reduced:
     )
     value = sum(level.found.value for level in levels) / len(levels)  # fmean refuses inf - inf
     found = mean.expansion().symmetric()._replace(value=value)
+    if mean.is_unbounded:
+        return mean._replace(found=Measurement(value, used=found.used))
     has_no_spread = found.mcse == 0
     if has_no_spread:
         found = found._replace(mcse=fmean(level.found.mcse for level in levels))

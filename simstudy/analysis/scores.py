@@ -177,6 +177,14 @@ def has_unclear_sign(expansion: Expansion, cells: Sequence[Scores]) -> bool:
     return abs(expansion.value) <= expansion.reach and any(cell.may_be_negative for cell in cells)
 
 
+def has_unclear_divisor(scores: Scores) -> bool:
+    """Whether the measure is a ratio whose divisor may well be 0, so that its error has no bound."""
+    if scores.divisor is None or scores.is_own_reference:
+        return False
+    divisor = scores.divisor.only(scores.is_given)
+    return has_unclear_sign(_of_statistic(divisor), [divisor])
+
+
 def expand(scores: Scores) -> Expansion:
     """The measure of these scores, in the units that tables show."""
     unscaled = _unscaled(scores)

@@ -114,6 +114,52 @@ def test_diff_sees_a_change_of_over_and_lists_what_tables_show_first(dictated):
     assert {(change.method, change.is_shown) for change in changes[1:]} == {("Hidden", False)}
 
 
+def causes(old, new, measure, method="A", table=""):
+    changes = compare_studies(old.analysis, new.analysis).changes
+    wanted = measure, method, table
+    return [change.cause for change in changes if (change.measure, change.method, change.table) == wanted]
+
+
+def test_diff_blames_no_code_where_added_replications_move_the_mean_estimate(dictated):
+    keys = {"measures": ["bias_eliminated_coverage"], "estimands": ("1",)}
+    old, new = (dictated({"A": biased(0)[:count]}, **keys) for count in (100, 200))
+    assert causes(old, new, "bias_eliminated_coverage[1]") == ["replications"]
+
+
+def test_diff_sees_new_estimates_behind_the_same_standard_errors(dictated):
+    keys = {"measures": ["relative_error_se"], "estimands": ("1",)}
+    old = dictated({"A": biased(0)[:100]}, **keys)
+    new = dictated({"A": biased(0)[::-1]}, **keys)
+    assert causes(old, new, "relative_error_se[1]") == ["code and replications"]
+
+
+def test_diff_traces_a_common_table_to_another_methods_failures(dictated):
+    def version(count, **others):
+        main = {"measures": ["me"], "common": True}
+        methods = {label: fits[:count] for label, fits in ({"A": biased(0)} | others).items()}
+        return dictated(methods, tables={"main": main})
+
+    old = version(100, B=biased(0))
+    failing = ["error"] * 10 + biased(0)[10:]
+    assert causes(old, version(100, B=failing), "me", table="main") == ["code"]
+    assert causes(old, version(150, B=failing), "me", table="main") == ["code and replications"]
+    assert causes(old, version(150, B=biased(1)), "me", table="main") == ["replications"]
+    with_another = version(150, B=biased(0), C=failing)
+    assert causes(old, with_another, "me", table="main") == ["replications and table"]
+
+
+@pytest.mark.parametrize(("divisor", "has_error"), [(0.001, False), (0.5, True)])
+def test_what_is_made_from_a_ratio_has_no_error_if_its_divisor_may_be_zero(dictated, divisor, has_error):
+    methods = {"A": biased(1), "B": biased(2), "C": lambda at: biased(divisor if at["k"] == "1" else 1)}
+    relative = {"name": "relative", "of": "bias", "relative_to": "C"}
+    results = dictated(methods, factors={"k": [1, 2]}, measures=[relative], estimands=("1",))
+    keys = {"measures": ["relative"], "brackets": "mcse"}
+    [mean] = numbers(results, over={"k": "mean"}, where={"method": "A"}, **keys)
+    [difference] = numbers(results, baseline="B", where={"method": "A", "k": 1}, **keys)
+    assert [mean["value"], difference["value"]] == pytest.approx([(1 / divisor + 1) / 2, -1 / divisor])
+    assert [math.isfinite(mean["mcse"]), math.isfinite(difference["mcse"])] == [has_error, has_error]
+
+
 def test_diff_sees_no_new_leader_where_a_tie_changes_its_order(dictated):
     errors = NOISE**2
     old = dictated({"A": errors, "B": errors * (1 + 4e-16)})

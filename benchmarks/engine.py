@@ -66,8 +66,8 @@ def compiling() -> Iterator[Line]:
     cost = simstudy("run", "table1", "--fresh", NUMBA_CACHE_DIR=str(Path("for_table1").absolute()))
     yield "all of Table 1, on an empty cache", duration(cost.seconds)
     stackloss.load_pandas().data.to_csv("stackloss.csv", index=False)
-    words = "fit", "stackloss.csv", "--response", "STACKLOSS"
-    cost = simstudy(*words, NUMBA_CACHE_DIR=str(Path("for_fit").absolute()))
+    fit = "fit", "stackloss.csv", "--response", "STACKLOSS"
+    cost = simstudy(*fit, NUMBA_CACHE_DIR=str(Path("for_fit").absolute()))
     yield "`fit` of the 21 rows of stack loss, on an empty cache", duration(cost.seconds)
 
 

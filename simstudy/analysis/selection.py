@@ -188,7 +188,8 @@ class Selection:
             return Unsolved.NO_CROSSING
         labels = sorted(by_level, key=wanted.positions.__getitem__)
         levels = [self.reduced(by_level[label], method, measure) for label in labels]
-        return solve([wanted.positions[label] for label in labels], levels, wanted.target)
+        positions = [wanted.positions[label] for label in labels]
+        return solve(positions, levels, wanted.target, are_worst_cases="worst" in self.layout.over.values())
 
     def _reduce(
         self, scenarios: Sequence[Scenario], factors: list[str], of_scenario: Callable[[Scenario], Reduced]

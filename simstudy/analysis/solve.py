@@ -27,6 +27,7 @@ class Unsolved(Enum):
     UNDEFINED = "the measure has no finite value at some level"
     NO_CROSSING = "the measure does not reach that value within the grid"
     SEVERAL_CROSSINGS = "the measure crosses that value more than once"
+    JUMP = "the worst value jumps there from one side of its ideal to the other"
 
 
 class _Segment(NamedTuple):
@@ -37,13 +38,16 @@ class _Segment(NamedTuple):
     reach: Floats
 
 
-def solve(positions: Sequence[float], levels: Sequence[Reduced], target: float) -> Measurement | Unsolved:
+def solve(
+    positions: Sequence[float], levels: Sequence[Reduced], target: float, are_worst_cases: bool = False
+) -> Measurement | Unsolved:
     """Where the measure reaches the target. An end of the interval that lies outside the grid is NaN.
 
     Args:
         positions: The factor's levels, in increasing order.
         levels: The measure at each.
         target: The value to reach.
+        are_worst_cases: Whether each is the worst over another factor. Such a curve can jump over its ideal.
     """
     values = np.array([level.found.value for level in levels])
     if not np.isfinite(values).all():
@@ -51,6 +55,8 @@ def solve(positions: Sequence[float], levels: Sequence[Reduced], target: float) 
     crossings = _crossings(values - target)
     if len(crossings) != 1:
         return Unsolved.SEVERAL_CROSSINGS if crossings else Unsolved.NO_CROSSING
+    if are_worst_cases and _straddle_the_ideal(*levels[crossings[0] : crossings[0] + 2]):
+        return Unsolved.JUMP
     curve = _Curve(np.array(positions), levels, target)
     segment = curve.segment(crossings[0])
     solution = float(segment.positions[np.abs(segment.gap).argmin()])
@@ -66,6 +72,12 @@ def _crossings(gaps: Floats) -> list[int]:
     between_levels = np.flatnonzero(signs[:-1] * signs[1:] < 0)
     at_levels = np.flatnonzero(signs == 0).clip(max=len(gaps) - 2)
     return [*between_levels.tolist(), *at_levels.tolist()]
+
+
+def _straddle_the_ideal(first: Reduced, second: Reduced) -> bool:
+    if not (isinstance(first.better, float) and isinstance(second.better, float)):
+        return False
+    return (first.found.value - first.better) * (second.found.value - second.better) < 0
 
 
 class _Curve:

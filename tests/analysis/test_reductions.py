@@ -86,6 +86,17 @@ def test_solve_gives_no_number_outside_the_grid_or_for_two_crossings(dictated, r
     assert reason in results.table("markdown", notes=False, **keys)
 
 
+@pytest.mark.parametrize(("target", "is_solved"), [(0.5, False), (1.5, True)])
+def test_solve_does_not_take_a_worst_bias_that_changes_sign_for_a_crossing(dictated, target, is_solved):
+    biases = {"1": {"1": 0.9, "2": 1, "3": 2}, "2": {"1": -1, "2": -0.9, "3": -0.9}}
+    methods = {"A": lambda at: biased(biases[at["k"]][at["n"]])}
+    results = dictated(methods, factors={"k": [1, 2], "n": [1, 2, 3]}, estimands=("1",))
+    keys = {"measures": ["bias"], "over": {"k": "worst"}, "solve": {"n": target}}
+    solution = numbers(results, **keys)[0]["value"]
+    assert 2 < solution < 3 if is_solved else math.isnan(solution)
+    assert ("from one side of its ideal" in results.table("markdown", **keys)) != is_solved
+
+
 @pytest.mark.parametrize(
     ("keys", "reason"),
     [

@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field
 
 from simstudy.estimators.families import FAMILIES, GAUSSIAN
 from simstudy.kinds.regression.files import Files, FileSpec
-from simstudy.kinds.regression.laws import NumberLaw, RowLaw, Spec, build_law, read_law, without_marks
+from simstudy.kinds.regression.laws import Law, NumberLaw, RowLaw, Spec, build_law, read_law, without_marks
 from simstudy.kinds.regression.laws.law import Draws, clean_in_both
 from simstudy.kinds.regression.noise import Errors, check_snr, read_error_scale
 from simstudy.kinds.regression.notation import BETA, number
@@ -96,7 +96,7 @@ class LinearModel(Origin):
         if given.intercept:
             spec["intercept"] = given.intercept
         spec |= _read_response(given, d, files)
-        spec["x"] = _read_covariates(given.x, n, d, files)
+        spec["x"], covariates = _read_covariates(given.x, n, d, files)
         if "snr" in spec:
             check_snr(spec, files)
         fixed = set(given.fixed or ())
@@ -114,7 +114,7 @@ class LinearModel(Origin):
         features = [TRUTH]
         if not spec["beta"]:
             features.append(NO_SIGNAL)
-        if not np.allclose(build_law(spec["x"], d, files).mean, 0):
+        if not np.allclose(covariates.mean, 0):
             features.append(UNCENTRED)
         return CheckedData(spec | given.counts(d), deciding, n * d, tuple(features), names)
 
@@ -281,7 +281,8 @@ def _columns_of_slopes(beta: Any) -> int:
     return 1  # `read_slopes` will say what is wrong with them
 
 
-def _read_covariates(given: Any, n: int, d: int, files: Files) -> Spec:
+def _read_covariates(given: Any, n: int, d: int, files: Files) -> tuple[Spec, Law]:
+    """The canonical form of their law, and the law itself."""
     place = (*DATA, "x")
     spec = read_law(given, d, place, files)
     files_in_blocks = [files.contents[block["file"]] for block in spec.get("blocks", ()) if "file" in block]
@@ -291,13 +292,14 @@ def _read_covariates(given: Any, n: int, d: int, files: Files) -> Spec:
             f"blocks must be independent, but each file of {n:,} rows is used in its own order, which pairs "
             "their rows. Put their columns in one file.",
         )
-    if not math.isfinite(build_law(spec, d, files).variance):
+    law = build_law(spec, d, files)
+    if not math.isfinite(law.variance):
         raise Problem(
             place,
             "these covariates have no finite second moment, so model error is undefined. "
             "A t law needs df above 2; wilder rows can go under outliers.",
         )
-    return spec
+    return spec, law
 
 
 def _read_response(given: DesignSpec, d: int, files: Files) -> Spec:

@@ -50,10 +50,6 @@ class Fitter(Drawer):
         result = self._call(place, context, replication, context.arguments(), job.parameters)
         return _split(job, result, method.warnings)
 
-    def scored(self, job: Job, context: Context, result: Any) -> list[Values]:
-        """What is stored of an untuned method's result in each of the job's cells, but for its warnings."""
-        return [_score_or_fail(outcome, context) for outcome in _split(job, result, {})]
-
     def _rows(self, place: int, replication: int, drawn: Drawn) -> list[CellRow]:
         job = self.work.jobs[place]
         method = self.methods[place]

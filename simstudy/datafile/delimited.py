@@ -6,7 +6,8 @@ import gzip
 import lzma
 import re
 import zlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from itertools import islice
 from pathlib import Path
 from statistics import mode
@@ -55,8 +56,20 @@ def read_delimited(path: Path, find_header: HeaderFinder, encoding: str) -> Shee
     skipped_lines = rows[header.first_row - 1].last_line if header.first_row else 0
     skipped_bytes = len("".join(head[:skipped_lines]).encode())
     body = memoryview(text.encode())[skipped_bytes:]
+    bare_lines = dict(_bare_lines(text))
     del text  # A large file is held once, and not twice.
-    return _read_body(body or b"\n", names, separator, first_line=skipped_lines + 1)
+    sheet = _read_body(body or b"\n", names, separator, first_line=skipped_lines + 1)
+    return replace(sheet, bare_lines=bare_lines)
+
+
+def _bare_lines(text: str) -> Iterator[tuple[int, str]]:
+    """The number and text of each line, after the first, that is empty or holds only spaces."""
+    line = 1
+    counted_to = 0
+    for match in re.finditer(r"\n( *)(?=\n)", text):
+        line += text.count("\n", counted_to, match.end())
+        counted_to = match.end()
+        yield line, match[1]
 
 
 def _read_text(path: Path, encoding: str) -> str:

@@ -1,5 +1,6 @@
 """A fit for other programs and for later: JSON, a CSV file with a line per row, and the figure."""
 
+import io
 import json
 import os
 from collections.abc import Iterator
@@ -112,7 +113,7 @@ def _finite(value: float) -> float | None:
 
 
 def _write_weights(analysis: Analysis, path: Path) -> None:
-    """Dropped rows keep their line, with empty cells, so that the columns can be pasted beside the data."""
+    """Every row below the file's header has a line, so that the columns can be pasted beside the data."""
     data = analysis.data
     fit = analysis.summary.estimate
     rows = np.arange(1, data.rows.size + data.dropped.size + 1)
@@ -127,4 +128,12 @@ def _write_weights(analysis: Analysis, path: Path) -> None:
         "lower": lower,
         "upper": upper,
     }
-    arrow_csv.write_csv(pa.table(values).take(places).add_column(0, "row", pa.array(rows)), path)
+    table = pa.table(values).take(places).add_column(0, "row", pa.array(rows))
+    text = io.BytesIO()
+    arrow_csv.write_csv(table, text)
+    lines = np.array(text.getvalue().decode().splitlines(), object)
+    # A spreadsheet shows an empty line as a row, and pandas and R skip it, so it must be alike in both files.
+    empty_cells = "," * (table.num_columns - 1)
+    fillers = [empty_cells if row.bare_text is None else row.bare_text for row in data.skipped]
+    lines_above = [1 + row.rows_above for row in data.skipped]
+    path.write_text("\n".join(np.insert(lines, lines_above, fillers)) + "\n", "utf-8", newline="\n")

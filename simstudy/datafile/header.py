@@ -130,10 +130,12 @@ def tidy(sheet: Sheet, response: str | None) -> Sheet:
         sheet: The cells of a text file or a workbook.
         response: The response's name, which only one column may have.
     """
-    sheet = _without_blank_rows(sheet)
-    if not sheet.row_count:
+    filled = _without_blank_rows(sheet)
+    if not filled.row_count:
         raise InputError(NO_ROWS)
-    return _with_unique_names(_without_units(sheet), response)
+    data = _without_units(filled)
+    skipped_lines = np.setdiff1d(sheet.lines, data.lines, assume_unique=True).tolist()
+    return _with_unique_names(replace(data, skipped_lines=skipped_lines), response)
 
 
 def _without_blank_rows(sheet: Sheet) -> Sheet:

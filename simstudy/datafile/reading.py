@@ -6,7 +6,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
-from typing import TypeAlias
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -64,6 +64,20 @@ class Request:
     option_spelling: str = "--{}"
 
 
+class SkippedRow(NamedTuple):
+    """A blank row or a row of units, between the header and the last row of data.
+
+    Attributes:
+        line: Its line in the file.
+        rows_above: How many data rows stand above it.
+        bare_text: Its text, if it is an empty line or one of spaces. None if it has cells.
+    """
+
+    line: int
+    rows_above: int
+    bare_text: str | None
+
+
 @dataclass(frozen=True)
 class FileData:
     """The complete rows of a file, ready to fit.
@@ -74,6 +88,7 @@ class FileData:
         predictors: Columns of numbers, and categorical columns.
         rows: The numbers of these rows among the data rows, counted from 1.
         dropped: The numbers of the rows that have an empty cell.
+        skipped: The blank rows and any row of units. They are no data rows, and have no number.
         left_out: Why each column that is no predictor was left out.
         notes: Sentences for the user on what was skipped, or looks doubtful.
     """
@@ -83,6 +98,7 @@ class FileData:
     predictors: pd.DataFrame
     rows: NDArray[np.int64]
     dropped: NDArray[np.int64]
+    skipped: list[SkippedRow]
     left_out: dict[str, str]
     notes: list[str]
 
@@ -246,10 +262,25 @@ def _complete_rows(chosen: _Chosen) -> FileData:
     if dropped.size:
         notes.append(_note_on_dropped_rows(frame, dropped))
         frame = frame[is_complete]
+    skipped = _skipped_rows(chosen.sheet)
+    notes += _remarks_on_blank_rows(skipped)
     if not response:
-        return FileData("", np.empty(0), frame, rows, dropped, left_out, notes)
+        return FileData("", np.empty(0), frame, rows, dropped, skipped, left_out, notes)
     ((name, y),) = response.items()
-    return FileData(name, y[is_complete], frame.iloc[:, 1:], rows, dropped, left_out, notes)
+    return FileData(name, y[is_complete], frame.iloc[:, 1:], rows, dropped, skipped, left_out, notes)
+
+
+def _skipped_rows(sheet: Sheet) -> list[SkippedRow]:
+    lines = [line for line in sheet.skipped_lines if line < sheet.lines[-1]]
+    rows_above = sheet.lines.searchsorted(lines).tolist()
+    return list(map(SkippedRow, lines, rows_above, map(sheet.bare_lines.get, lines)))
+
+
+def _remarks_on_blank_rows(skipped: list[SkippedRow]) -> Iterator[str]:
+    lines = [row.line for row in skipped if row.rows_above]
+    if lines:
+        places = f"{'line' if len(lines) == 1 else 'lines'} {listing(lines, len(lines))}"
+        yield f"The numbers of the data rows do not count blank rows ({places})."
 
 
 def _predictors(chosen: _Chosen) -> tuple[dict[str, Values], dict[str, str]]:

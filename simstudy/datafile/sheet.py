@@ -32,6 +32,8 @@ class Sheet:
         separator: What stands between the cells of a text file.
         is_typed: Whether the file declares its columns' types, as Parquet and Stata do.
         value_labels: For each column whose codes have labels, as in Stata, the label of each code.
+        skipped_lines: The lines of the blank rows and of the row of units, in order, once these are dropped.
+        bare_lines: By its number, each line of a text file that is empty or holds only spaces.
     """
 
     names: list[str]
@@ -41,6 +43,8 @@ class Sheet:
     separator: str | None = None
     is_typed: bool = False
     value_labels: Mapping[str, ValueLabels] = field(default_factory=dict)
+    skipped_lines: Sequence[int] = ()
+    bare_lines: Mapping[int, str] = field(default_factory=dict)
 
     @property
     def row_count(self) -> int:

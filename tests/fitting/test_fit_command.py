@@ -12,12 +12,14 @@ from simstudy.cli import main
 
 @pytest.fixture
 def fit(tmp_path, monkeypatch, capsys):
-    """Run `simstudy fit` on a frame, and return its status, standard output and standard error."""
+    """Run `simstudy fit` on a frame or a file, and return its status, standard output and standard error."""
     monkeypatch.chdir(tmp_path)
 
-    def run(frame, *options):
-        frame.to_csv("data.csv", index=False)
-        monkeypatch.setattr(sys, "argv", ["simstudy", "fit", "data.csv", "--response", "growth", *options])
+    def run(data, *options):
+        if isinstance(data, pd.DataFrame):
+            data.to_csv("data.csv", index=False)
+            data = "data.csv"
+        monkeypatch.setattr(sys, "argv", ["simstudy", "fit", str(data), "--response", "growth", *options])
         with pytest.raises(SystemExit) as stop:
             main()
         return stop.value.code or 0, *capsys.readouterr()
@@ -75,6 +77,48 @@ def test_row_numbers_survive_dropped_rows(fit, plants):
     assert (weights["fitted"] + weights["residual"]).dropna().tolist() == pytest.approx(
         plants.dropna()["growth"].tolist()
     )
+
+
+def assert_aligned(data, weights):
+    growth = pd.to_numeric(data["growth"], errors="coerce")
+    assert weights["outlier"].count() == 79
+    both = pd.concat([growth, weights], axis=1).dropna(subset="outlier")
+    assert (both["fitted"] + both["residual"]).tolist() == pytest.approx(both["growth"].tolist())
+
+
+@pytest.mark.parametrize(
+    ("blanks", "newline"), [([""], "\r\n"), ([",,,,,"], "\n"), (["", ",,,,,", "  "], "\n")]
+)
+def test_weights_line_up_with_a_file_that_has_blank_rows_and_units(fit, plants, save, blanks, newline):
+    plants.loc[5, "light"] = np.nan
+    plants["remark"] = ["two\n\nparagraphs"] + [""] * 79
+    header = ",".join(plants)
+    rows = [plants.loc[[row]].to_csv(index=False, header=False).strip() for row in plants.index]
+    lines = [header, *blanks, "mg,,lux,dB,cm,", *rows[:2], *blanks, *rows[2:20], *blanks, *rows[20:], *blanks]
+    path = save(newline.join(lines) + newline)
+    record = json.loads(fit(path, "--format", "json", "--weights", "weights.csv")[1])
+    assert (record["outliers"], record["dropped_rows"]) == ([4, 11, 30], [6])
+    assert f"do not count blank rows (lines {7 + len(blanks)}, " in record["notes"][-1]
+
+    def as_in_a_spreadsheet(name):
+        return pd.read_csv(name, skip_blank_lines=False)
+
+    for read in (pd.read_csv, as_in_a_spreadsheet):
+        assert_aligned(read(path), read("weights.csv"))
+
+
+def test_weights_line_up_with_a_workbook_that_has_blank_rows(fit, plants):
+    plants.loc[5, "light"] = np.nan
+    plants.reindex([*range(20), -1, -1, *range(20, 80)]).to_excel("data.xlsx", index=False, startrow=3)
+    assert "do not count blank rows (lines 25, 26)" in fit("data.xlsx", "--weights", "weights.csv")[1]
+    assert_aligned(pd.read_excel("data.xlsx", header=3, engine="calamine"), pd.read_csv("weights.csv"))
+
+
+def test_weights_line_up_with_rows_that_were_seen_several_times_or_never(fit, plants):
+    plants["seen"] = [np.nan, *np.arange(1, 80) % 3]
+    record = json.loads(fit(plants, "--frequency", "seen", "--format", "json", "--weights", "weights.csv")[1])
+    assert record["outliers"] == [11, 30]
+    assert_aligned(plants, pd.read_csv("weights.csv"))
 
 
 def test_text_says_what_was_not_used(fit, plants):

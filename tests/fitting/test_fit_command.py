@@ -111,7 +111,7 @@ def test_weights_line_up_with_a_workbook_that_has_blank_rows(fit, plants):
     plants.loc[5, "light"] = np.nan
     plants.reindex([*range(20), -1, -1, *range(20, 80)]).to_excel("data.xlsx", index=False, startrow=3)
     assert "do not count blank rows (lines 25, 26)" in fit("data.xlsx", "--weights", "weights.csv")[1]
-    assert_aligned(pd.read_excel("data.xlsx", header=3, engine="calamine"), pd.read_csv("weights.csv"))
+    assert_aligned(pd.read_excel("data.xlsx", header=3, engine="openpyxl"), pd.read_csv("weights.csv"))
 
 
 def test_weights_line_up_with_rows_that_were_seen_several_times_or_never(fit, plants):

@@ -50,6 +50,9 @@ def test_installed_package(source, resolution, tmp_path):
     )
     run(UV, "pip", "install", "--python", python, package)
 
+    # Typer before 0.18 lets a missing argument through to the command, if Click is recent.
+    assert subprocess.run([simstudy, "table"], capture_output=True, check=False).returncode == 2
+
     run(simstudy, "run", "table1")
     rows = list(csv.DictReader((tmp_path / "results/table1/summary.csv").read_text().splitlines()))
     assert [float(row["value"]) > 0.96 for row in rows if row["measure"] == "csr"] == [True] * 6

@@ -120,9 +120,10 @@ def _values(summary: Summary, measure: Measure, of_cells: list[Integers]) -> Flo
     """A discarded fit keeps its own numbers, so that one can see why it was discarded."""
     fits = summary.fits
     is_as_stored = measure.relative_to is None and not isinstance(measure.quantity.compute, Derived)
-    if is_as_stored and not measure.variants:
-        stored = summary.quantities.column(measure)[np.concatenate(of_cells)]
-        return stored.astype(np.float64) * measure.times
+    if is_as_stored:
+        lines = np.concatenate(of_cells)
+        times = np.array([measure.at(scenario.number).times for scenario in summary.study.scenarios])
+        return summary.quantities.column(measure)[lines].astype(np.float64) * times[fits.scenario[lines]]
     values = []
     for lines in filter(len, of_cells):
         scenario = summary.study.scenarios[fits.scenario[lines[0]]]

@@ -278,10 +278,15 @@ def test_a_discard_on_what_no_fit_reports_is_pointed_out(run):
 
 
 def test_a_discarded_fit_keeps_its_value_of_a_scaled_measure(run):
-    percent = {"name": "percent", "of": "bias", "times": 100}
-    fits = run("average", measures=[percent], discard="extras.first > 0").replications()
+    measures = [
+        {"name": "percent", "of": "bias", "times": 100},
+        {"name": "by_n", "of": "bias", "times": "$n"},
+    ]
+    scenarios = {"data": NORMAL | {"n": "$n"}, "grid": {"n": [5, 8]}}
+    fits = run("average", **scenarios, measures=measures, discard="extras.first > 0").replications()
     assert fits["discarded"].any()
     assert list(fits["percent[mean]"]) == pytest.approx(list(100 * fits["bias[mean]"]))
+    assert list(fits["by_n[mean]"]) == pytest.approx(list(fits["n"] * fits["bias[mean]"]))
 
 
 def test_a_measure_that_is_named_after_an_estimates_field_has_a_column_of_its_own(run):

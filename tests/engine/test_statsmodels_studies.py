@@ -129,3 +129,32 @@ def test_a_formula_names_the_columns_of_a_file(tmp_path, names, formula):
     fits = run_study(study, tmp_path / "out", jobs=1).replications()
     assert fits["rmspe"].tolist() == pytest.approx([0, 0], abs=1e-9)
     assert fits["model_size"].tolist() == [2, 2]
+
+
+def test_a_cluster_reads_fitted_models_as_this_machine_does(project):
+    pytest.importorskip("distributed")
+    project.code(CODE)
+    project.study(data=TRIAL, methods=METHODS)
+    project.run("local")
+    run, address = project.start_on_a_cluster()
+    project.start_dask("worker", address, "--nthreads", 1, "--no-nanny")
+    _, err = run.communicate(timeout=300)
+    assert run.returncode == 0, err
+    assert project.outputs() == project.outputs("local")
+    assert project.fits()["stderr[trt]"].count() == 40
+
+
+def test_fitted_models_run_until_a_precision_is_reached(project):
+    project.code(CODE)
+    replications = {"min": 10, "max": 200, "mcse": {"bias": 0.07}}
+    project.study(data=TRIAL, methods=METHODS, replications=replications)
+    errors = project.run().summary().query("measure == 'bias[trt]'")["mcse"]
+    estimates = project.fits().groupby("method")["estimate[trt]"]
+    [count] = set(estimates.count())
+    assert 10 < count < 200
+    assert errors.tolist() == pytest.approx(estimates.sem().tolist())
+    assert errors.max() <= 0.07
+
+    project.study(data=TRIAL, methods=METHODS, replications=count)
+    project.run("fixed")
+    assert project.outputs()[0] == project.outputs("fixed")[0]

@@ -9,6 +9,7 @@ from typing import Annotated
 
 import typer
 
+from simstudy.cli.advice import advice
 from simstudy.cli.check import check
 from simstudy.cli.fit import fit
 from simstudy.cli.init import init
@@ -27,7 +28,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (run, check, init, table, report, replay, verify, archive, diff, compact, fit):
+_COMMANDS = (run, check, init, table, report, replay, verify, archive, diff, compact, fit)
+for command in _COMMANDS:
     app.command()(command)
 
 
@@ -72,3 +74,9 @@ def main() -> None:
     except InputError as error:
         tell(f"Error: {error}")
         sys.exit(2)
+    except SystemExit as ending:
+        if ending.code == 2:  # The parser has refused the words.
+            sentences = advice(sys.argv[1:], typer.main.get_group(app).commands, _COMMANDS)
+            if sentences:
+                tell(sentences)
+        raise

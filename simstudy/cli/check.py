@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+import typer
+
 from simstudy.cli.options import JobsOption, OutOption, ReplicationsOption, StudyArgument
 from simstudy.cli.printing import tell
 from simstudy.errors import counted
@@ -38,6 +40,8 @@ def check(
         print(_time_sentence(expected, run.executor.count_jobs()))
     if run.study.replications.mcse:
         print(f"More follow until the precision is reached, up to {run.study.replications.max:,} each.")
+    if expected.failures:
+        raise typer.Exit(1)
 
 
 def _list_scenarios(plan: "Plan", wanted: list[range], missing: "Wanted") -> None:

@@ -60,6 +60,45 @@ def test_check_says_what_would_be_reused_and_writes_nothing(project):
     assert {path: path.read_bytes() for path in project.folder.glob("out/**/*.*")} == before
 
 
+def test_check_fails_if_a_trial_fit_does(project):
+    project.code("def broken(X, y):\n    raise ValueError('no luck')")
+    project.methods("ols", "broken")
+    checked = project.cli("check", "study.yaml", "--out", "out")
+    assert checked.status == 1
+    assert "broken failed in a trial fit: ValueError: no luck" in checked.err
+    assert "Estimated time" in checked.out
+
+
+@pytest.mark.parametrize(
+    ("words", "advice"),
+    [
+        ("table out --format tex", "Write --format latex."),
+        ("table out --format=LaTeX", "Write --format latex."),
+        ("table out --format markdwn", "Did you mean 'markdown'?"),
+        ("table out --bold true", "Write --bold alone for yes, and write --no-bold for no."),
+        ("table out --no-notes=1", "Write --notes alone for yes, and write --no-notes for no."),
+        ("table out --measures a b", "as in --measures a,b."),
+        ("table --measures a b out", "as in --measures a,b."),
+        ("table out --where n=1 k=2", "repeat --where for each further one"),
+        ("table out --caption My table", "--caption takes one value. Put one that has spaces in quotation"),
+        ("table out table.tex", "use --output FILE"),
+        ("table out -bold", "Did you mean '--bold'?"),
+        ("run study.yaml --fresh true", "Write --fresh alone for yes, and leave it out for no."),
+        ("run study.yaml -j2 --replications 1e3", "--replications takes a whole number"),
+        ("run study.yaml --nsim 10", "Here it is called 'replications'."),
+        ("run my study.yaml", "Only STUDY may stand without an option."),
+        ("fit data.csv --response y --decimal ,", "Write --decimal comma."),
+        ("fit data.csv --response y --gamma 0,5", "--gamma takes a number with a decimal point."),
+        ("study.yaml", "simstudy run study.yaml"),
+        ("start", "one of the commands: run, check,"),
+    ],
+)
+def test_words_that_the_parser_refuses_get_advice(project, words, advice):
+    refused = project.cli(*words.split())
+    assert refused.status == 2
+    assert advice in refused.err
+
+
 def test_replay_and_verify_agree_with_the_store_until_the_code_changes(project):
     project.study(grid={"n": [20, 30]}, data={"n": "$n", "beta": [1, 2, 0]})
     project.run()

@@ -9,7 +9,7 @@ from simstudy.analysis.paired import change
 from simstudy.analysis.reductions import Reduced
 from simstudy.analysis.scores import Scores
 from simstudy.analysis.summary import Summary
-from simstudy.records import Floats, Integers
+from simstudy.records import Floats, Integers, Mask
 from simstudy.records.digests import differ
 from simstudy.records.measure import Measure
 from simstudy.study.model import Call, Scenario
@@ -41,10 +41,15 @@ class Side(NamedTuple):
 
     @property
     def definition(self) -> tuple[Any, ...]:
-        """All that decides the number, apart from the fits."""
+        """All that decides the number, apart from the fits and which of them are discarded."""
         measure = self.measure.at(self.scenario.number)
-        options = measure.statistic, measure.parameters, measure.relative_to, measure.times
-        return measure.of, *options, self.summary.study.discard
+        return measure.of, measure.statistic, measure.parameters, measure.relative_to, measure.times
+
+    def discarded(self, method: str, replications: Integers) -> Mask:
+        """In which of these replications a method's fit is discarded."""
+        is_finished = self.summary.finished_by_all(self.scenario, [method], or_discarded=True)
+        is_used = self.summary.finished_by_all(self.scenario, [method])
+        return (is_finished & ~is_used)[replications - 1]
 
     def scores_of(self, replications: Integers) -> Scores:
         """The scores as they would be without the other replications, on which a value may depend."""
@@ -56,7 +61,7 @@ class Side(NamedTuple):
 
 
 class Explanation(NamedTuple):
-    """The Monte Carlo error of a change, and its causes: data, parameters, code, replications or table."""
+    """The Monte Carlo error of a change, and its causes, such as data, code or replications."""
 
     mcse: float
     causes: list[str]
@@ -86,6 +91,8 @@ def explain_change(old: Side, new: Side) -> Explanation:
         causes.append("data")
     if old.definition != new.definition or (fits_differ and parameters_differ):
         causes.append("parameters")
+    if not new.measure.counts_discarded and _discards_differ(old, new, shared):
+        causes.append("discard")
     if fits_differ and (not causes or uses_differ or _code_differs(old, new)):
         causes.append("code")
     if not len(shared) == len(old.replications) == len(new.replications):
@@ -104,6 +111,16 @@ def _calls(side: Side) -> dict[str, Call]:
     """Those of the method, and of the one that its measure is relative to."""
     labels = filter(None, [side.method, side.measure.relative_to])
     return {label: side.scenario.method(label).call for label in labels}
+
+
+def _discards_differ(old: Side, new: Side, replications: Integers) -> bool:
+    """Whether `discard` was edited, and now holds for other fits among those behind the number."""
+    if old.summary.study.discard == new.summary.study.discard:
+        return False
+    methods = _calls(old).keys() & _calls(new).keys()
+    return any(
+        (old.discarded(each, replications) != new.discarded(each, replications)).any() for each in methods
+    )
 
 
 def _values_differ(old: Side, new: Side, replications: Integers) -> bool:

@@ -5,6 +5,8 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
+import numpy as np
+
 from simstudy.analysis.quantities import caution_of
 from simstudy.analysis.selection import Entry, Selection
 from simstudy.analysis.tallies import Tally
@@ -12,7 +14,7 @@ from simstudy.errors import counted
 from simstudy.records.measure import Measure, OwnStatistic
 from simstudy.reporting.captions import count_range, data_notes, fits_to_do
 from simstudy.reporting.formats import BOLD, FEWER, Words, joined, plain
-from simstudy.reporting.words import Glossary
+from simstudy.reporting.words import Glossary, is_or_are
 from simstudy.study.model import Scenario
 from simstudy.study.quantities import offer_for
 
@@ -42,6 +44,7 @@ def footnotes(selection: Selection, glossary: Glossary) -> Iterator[Words]:
     for method in selection.involved:
         yield from _troubles(selection, glossary, method)
     yield from _undefined(selection, glossary)
+    yield from _infinite(selection, glossary)
     yield from _unsolved(glossary, entries)
     yield from _cautions(selection, glossary)
     yield from _precision(selection, glossary)
@@ -120,17 +123,18 @@ def _troubles(selection: Selection, glossary: Glossary, method: str) -> Iterator
         causes = sum((Counter(tally.failures) for tally in failed.values()), Counter[str]())
         details = {each: f"{tally.used:,} used, {tally.failed:,} failed" for each, tally in failed.items()}
         by_cause = ", ".join(f"{cause} {count:,}" for cause, count in sorted(causes.items()))
-        sentence = f": {causes.total():,} {of_all} failed and are left out"
+        sentence = f": {causes.total():,} {of_all} failed and {is_or_are(causes.total())} left out"
         yield name + sentence + _by_scenario(glossary, details) + f". By cause: {by_cause}."
-    fates = {
-        "discarded": f"are discarded, since {study.discard}",
-        "unconverged": "did not converge and are included",
-        "warned": "gave a warning and are included",
-    }
-    for field, fate in fates.items():
+    for field in ("discarded", "unconverged", "warned"):
         count, where = _count_by_scenario(glossary, tallies, field)
+        verb = is_or_are(count)
+        fates = {
+            "discarded": f"{verb} discarded, since {study.discard}",
+            "unconverged": f"did not converge and {verb} included",
+            "warned": f"gave a warning and {verb} included",
+        }
         if count:
-            yield name + f": {count:,} {of_all} {fate}" + where + "."
+            yield name + f": {count:,} {of_all} {fates[field]}" + where + "."
 
 
 def _count_by_scenario(
@@ -172,6 +176,29 @@ def _undefined(selection: Selection, glossary: Glossary) -> Iterator[Words]:
         if is_own and any(finished[entry.method] and not entry.found.used for entry in entries):
             advice = " has a value only where a run computed it, for a table of the study file."
             yield "The statistic of " + glossary.measure(measure) + advice
+
+
+def _infinite(selection: Selection, glossary: Glossary) -> Iterator[Words]:
+    """Fits whose infinite values leave a cell with no finite number."""
+    summary = selection.summary
+    for measure in selection.measures:
+        parts = []
+        for method in selection.involved:
+            infinite = used = 0
+            for scenario in selection.scenarios:
+                found = summary.measurement(scenario, method, measure)
+                used += found.used
+                if found.used and not math.isfinite(found.value):
+                    infinite += int(np.isinf(summary.values(scenario, method, measure)).sum())
+            if infinite:
+                parts.append(f"{infinite:,} of {counted(used, 'fit')} of " + glossary.name(method))
+        if not parts:
+            continue
+        words = glossary.measure(measure) + " is infinite in " + joined(", ", parts) + "."
+        if measure.divides_fit_by_fit:
+            reference = glossary.name(str(measure.relative_to))
+            words += " A ratio is infinite where the value of " + reference + " is 0."
+        yield words
 
 
 def _unsolved(glossary: Glossary, entries: list[Entry]) -> Iterator[Words]:

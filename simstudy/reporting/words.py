@@ -201,3 +201,13 @@ class Glossary:
         text = self.name(label).text
         is_worded = label in self._labels or (len(text) > 1 and text[0].isalpha())
         return is_worded and text.lower() not in _VAGUE_LABELS and self._uses[label] == 1
+
+
+def is_or_are(count: int) -> str:
+    """The verb for so many fits, as in "1 of 120 fits is discarded"."""
+    return "is" if count == 1 else "are"
+
+
+def has_or_have(count: int) -> str:
+    """The verb for so many fits, as in "1 of 120 fits has run"."""
+    return "has" if count == 1 else "have"

@@ -38,6 +38,34 @@ def test_the_worst_level_is_the_farthest_from_the_ideal(dictated):
         results.table(measures=["model_size"], over={"k": "worst"})
 
 
+def test_worst_biases_of_opposite_signs_are_not_averaged(dictated):
+    methods = {"A": lambda at: biased(int(at["k"]) * int(at["sign"]))}
+    results = dictated(methods, factors={"k": [1, 2], "sign": [-1, 1]}, estimands=("1",))
+    over = {"k": "worst", "sign": "mean"}
+    for keys in ({"measures": ["bias"]}, {"measures": ["coverage"]}, {"measures": ["me"], "sort": "bias"}):
+        with pytest.raises(InputError, match="would cancel in a mean"):
+            results.table(over=over, **keys)
+    [loss] = numbers(results, measures=["me"], over=over)
+    assert loss["value"] == pytest.approx(4.01, abs=0.001)
+    [worst_mean] = numbers(results, measures=["bias"], over={"k": "mean", "sign": "worst"})
+    assert abs(worst_mean["value"]) == pytest.approx(1.5)
+
+
+def test_a_mean_of_ratios_to_zero_says_why_it_is_infinite(dictated):
+    ratios = [
+        {"name": name, "of": "me", "statistic": name, "relative_to": "B"} for name in ("mean", "median")
+    ]
+    results = dictated({"A": [1, 1, 1, 1, 1], "B": [0, 0, 1, 1, 1]}, measures=ratios)
+    notes = " ".join(note.text for note in results.build_table(measures=["mean"], notes=False).notes)
+    assert "is infinite in 2 of 5 fits of A. A ratio is infinite where the value of B is 0." in notes
+    assert "infinite" not in results.table(measures=["median"])
+
+
+def test_a_mean_says_how_many_fits_make_it_infinite(dictated):
+    table = dictated({"A": [1, 1, {"coef": [1e200, 0]}]}).build_table(measures=["me"], notes=False)
+    assert table.notes[0].text.endswith(" is infinite in 1 of 3 fits of A.")
+
+
 def test_two_worst_cases_that_many_levels_contest_have_no_paired_interval(dictated):
     rng = np.random.default_rng(0)
     methods = dict.fromkeys("AB", lambda _: rng.chisquare(4, 30))
@@ -142,6 +170,17 @@ def test_diff_sees_new_estimates_behind_the_same_standard_errors(dictated):
     old = dictated({"A": biased(0)[:100]}, **keys)
     new = dictated({"A": biased(0)[::-1]}, **keys)
     assert causes(old, new, "relative_error_se[1]") == ["code and replications"]
+
+
+def test_diff_names_an_edited_discard_only_where_it_leaves_out_other_fits(dictated):
+    def version(discard, other):
+        ratio = {"name": "ratio", "of": "me", "relative_to": "A"}
+        return dictated({"A": [1, 2, 9], "B": other}, measures=["me", ratio], discard=discard)
+
+    old = version("me > 10", [1, 2, 3])
+    new = version("me > 5", [1, 2, 3])
+    assert causes(old, new, "me") == causes(old, new, "ratio", "B") == ["discard"]
+    assert causes(old, version("me > 5", [1, 2, 4]), "me", "B") == ["code"]
 
 
 def test_diff_traces_a_common_table_to_another_methods_failures(dictated):

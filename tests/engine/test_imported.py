@@ -224,7 +224,7 @@ def test_published_figures_and_the_report(project, fits):
     assert project.cli("report", "out").status == 0
     page = Path("out/report.html").read_text("utf-8")
     assert "read from fits.csv" in page
-    assert "1 of 190 fits have no estimate in the file" in page
+    assert "1 of 190 fits has no estimate in the file" in page
     assert "seed" not in page.partition("<img")[0]
 
 

@@ -145,7 +145,7 @@ def barren(run, request):
 def test_a_figure_with_nothing_to_show_still_says_what_failed(barren, keys):
     figure = draw_figure(FigureData(barren, lay_out_figure(barren.study, FigureSpec(**keys), barren.expand)))
     figure.draw_without_rendering()
-    assert figure.get_suptitle() == "1 of 2 fits failed and are left out."
+    assert figure.get_suptitle() == "1 of 2 fits failed and is left out."
 
 
 def test_many_short_worded_labels_do_not_collide(run):
@@ -252,7 +252,7 @@ def test_a_scatter_shows_every_fit_that_is_not_discarded(estimates):
     kept = fits.query("effect == 0 and nominal == 0.8 and model == 'B' and se <= 10")
     np.testing.assert_allclose(figure.axes[1].lines[0].get_xydata(), kept[["se", "theta"]])
     assert reference_lines(figure.axes[1]) == [0]
-    assert figure.get_suptitle() == "1 of 80 fits are discarded, since stderr > 10."
+    assert figure.get_suptitle() == "1 of 80 fits is discarded, since stderr > 10."
 
 
 def test_a_ratio_of_measures_counts_the_fits_of_its_divisor(estimates):
@@ -265,7 +265,7 @@ def test_a_ratio_of_measures_counts_the_fits_of_its_divisor(estimates):
         .agg(lambda x: ((x - 1) ** 2).mean())
     )
     assert figure.axes[0].lines[0].get_xydata()[1] == pytest.approx([11, mse["A"] / mse["B"]])
-    assert "1 of 160 fits are discarded" in figure.get_suptitle()
+    assert "1 of 160 fits is discarded" in figure.get_suptitle()
     assert "divided by the same for B" in caption(source)
 
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from simstudy.errors import counted
 from simstudy.reporting.figures.data import FigureData
+from simstudy.reporting.words import has_or_have, is_or_are
 from simstudy.study.model import METHOD
 
 
@@ -43,8 +44,9 @@ def shortfalls(source: FigureData) -> Iterator[str]:
     failed = sum(tally.failed for tally in tallies)
     discarded = sum(tally.discarded for tally in tallies)
     unrepeatable = [method for method, own in by_method.items() if any(tally.unrepeatable for tally in own)]
+    of_all = counted(stored, "fit")
     if finished < planned:
-        yield f"Unfinished: {finished:,} of {planned:,} fits have run."
+        yield f"Unfinished: {finished:,} of {counted(planned, 'fit')} {has_or_have(finished)} run."
     if summary.outdated:
         yield "Out of date: run the study again."
     if any(tally.has_one_data_set for tally in tallies):
@@ -52,11 +54,11 @@ def shortfalls(source: FigureData) -> Iterator[str]:
     if unrepeatable:
         yield f"Not reproducible: {', '.join(map(source.name, unrepeatable))}."
     if failed and source.study.is_imported:
-        yield f"{failed:,} of {stored:,} fits have no estimate in the file."
+        yield f"{failed:,} of {of_all} {has_or_have(failed)} no estimate in the file."
     elif failed:
-        yield f"{failed:,} of {stored:,} fits failed and are left out."
+        yield f"{failed:,} of {of_all} failed and {is_or_are(failed)} left out."
     if discarded:
-        yield f"{discarded:,} of {stored:,} fits are discarded, since {source.study.discard}."
+        yield f"{discarded:,} of {of_all} {is_or_are(discarded)} discarded, since {source.study.discard}."
 
 
 def undefined_values(source: FigureData) -> Iterator[str]:

@@ -15,7 +15,7 @@ from simstudy.reporting.published import comparison_table
 from simstudy.reporting.report.design import data_parts, factor_words, method_parts
 from simstudy.reporting.tables import build_table
 from simstudy.reporting.troubles import find_troubles
-from simstudy.reporting.words import Glossary
+from simstudy.reporting.words import Glossary, has_or_have, is_or_are
 from simstudy.store.manifest import library_versions
 from simstudy.study.kinds import find_kind
 
@@ -78,4 +78,5 @@ def _template() -> jinja2.Template:
     environment.filters["thousands"] = "{:,}".format
     environment.filters["counted"] = counted
     environment.filters["base64"] = lambda content: base64.b64encode(content).decode()
+    environment.globals.update(is_or_are=is_or_are, has_or_have=has_or_have)
     return environment.get_template("page.html")

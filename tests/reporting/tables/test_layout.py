@@ -152,7 +152,7 @@ def test_failures_warnings_and_non_convergence_stand_under_every_table(dictated)
             shown = " ".join(results.table(format, **keys).split())
             assert "A: 3 of 10 fits failed and are left out (n = 5: 7 used, 3 failed)" in shown
             assert "A: 2 of 10 fits did not converge" in shown
-            assert "A: 1 of 10 fits gave a warning" in shown
+            assert "A: 1 of 10 fits gave a warning and is included" in shown
     assert [row.cells[0].fewer for row in results.build_table().rows] == [True, False]
 
 

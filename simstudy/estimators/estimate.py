@@ -58,6 +58,7 @@ class LinearFit(Fit):
         blend: Each method's share of the reference fit, where the selection was by projection.
         uncertainty: For prediction intervals. It is None where the scale is that of out-of-fold errors.
         rejected_ends: Filled in for a user's own data.
+        far_group: Likewise, how many outliers form a group that lies apart in several columns.
         frequencies: How often each row was seen, if a user gave that.
     """
 
@@ -69,6 +70,7 @@ class LinearFit(Fit):
     blend: dict[str, float] = field(default_factory=dict)
     uncertainty: Uncertainty | None = None
     rejected_ends: Sequence[RejectedEnd] = ()
+    far_group: int = 0
     frequencies: np.ndarray | None = None
 
 

@@ -19,11 +19,16 @@ _NEAR_MISS = 3 * CUTOFF
 _SLACK = 4.0  # of the criterion
 
 
-def first_fit_without_far_rows(design: Design) -> Model:
-    """Stepwise LAD on the rows that are not far out in x. Those that are left out are always a minority."""
+def in_far_cluster(design: Design) -> Mask:
+    """The rows of a minority that a gap in x separates from the others, if there is one."""
     tied = design.tied[design.columns]
     tied[: design.intercept] = 1
-    cluster = far_cluster(design.Z, tied) > 0
+    return far_cluster(design.Z, tied) > 0
+
+
+def first_fit_without_far_rows(design: Design) -> Model:
+    """Stepwise LAD on the rows that are not far out in x. Those that are left out are always a minority."""
+    cluster = in_far_cluster(design)
     remote = remoteness(design.Z) > 1
     far = cluster | remote
     if 2 * np.count_nonzero(far) >= len(far):

@@ -185,6 +185,11 @@ class FitSummary:
                 "Most rows lie exactly on the fit, so the scale is 0 and all other rows are outliers. "
                 "A count or a rating with one dominant value needs another kind of model."
             )
+        if self.estimate.far_group:
+            cautions.append(
+                f"{self.estimate.far_group:,} of the outliers form a group that lies far from the other rows "
+                "in several columns. The fit does not describe that group."
+            )
         if not self.estimate.converged:
             cautions.append("The fit did not converge.")
         return cautions

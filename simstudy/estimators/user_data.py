@@ -8,8 +8,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.special import bdtrc
 
-from simstudy.estimators.design import MOST_CELLS
+from simstudy.estimators.design import MOST_CELLS, design_of
 from simstudy.estimators.estimate import LinearFit, RejectedEnd
+from simstudy.estimators.far_rows import in_far_cluster
 from simstudy.records import Floats, Mask
 
 _LEAST_COLUMNS = 10  # that a row counts for in the limit on cells, for the vectors that a fit keeps
@@ -19,12 +20,13 @@ _LEAST_AT_AN_END = 5  # flagged rows
 _PROBED_OUTLIERS = 4
 _SAMPLED_OUTLIERS = 1000
 _LEVEL = 0.01  # the chance of reporting an end where the outliers fall at random
+_SEVERAL_COLUMNS = 3
 
 
 def fit_user_data(
     method: Callable[[Floats, Floats], LinearFit], X: Floats, y: Floats, frequencies: ArrayLike | None
 ) -> LinearFit:
-    """The method's fit, with its `rejected_ends`.
+    """The method's fit, with its `rejected_ends` and `far_group`.
 
     Args:
         method: It fits X and y.
@@ -34,7 +36,7 @@ def fit_user_data(
     """
     if frequencies is None:
         fit = method(X, y)
-        fit.rejected_ends = rejected_ends(X, np.asarray(fit.outliers))
+        fit.rejected_ends, fit.far_group = _patterns(X, y, np.asarray(fit.outliers))
         return fit
     counts = _checked_counts(frequencies, X)
     rows = np.repeat(np.arange(len(y)), counts)
@@ -44,8 +46,25 @@ def fit_user_data(
     outliers = np.zeros(len(y), bool)
     outliers[rows] = fit.outliers
     # One row is no pattern, however often it was seen.
-    ends = rejected_ends(X[counts > 0], outliers[counts > 0])
-    return replace(fit, weights=weights, outliers=outliers, rejected_ends=ends, frequencies=counts)
+    seen = counts > 0
+    fit.rejected_ends, fit.far_group = _patterns(X[seen], y[seen], outliers[seen])
+    return replace(fit, weights=weights, outliers=outliers, frequencies=counts)
+
+
+def _patterns(X: Floats, y: Floats, outliers: Mask) -> tuple[list[RejectedEnd], int]:
+    """The rejected ends, and the size of a rejected group that lies apart in several columns.
+
+    Such a group is what a resistant fit is meant to reject, and no one column is to blame for it. So the
+    ends are then sought among the other rows.
+    """
+    ends = rejected_ends(X, outliers)
+    if len({end.column for end in ends}) < _SEVERAL_COLUMNS:
+        return ends, 0
+    cluster = in_far_cluster(design_of(X, y, fit_intercept=True, drop_redundant=False))
+    flagged = int(np.count_nonzero(outliers & cluster))
+    if flagged <= _NEARLY_ALL * np.count_nonzero(cluster):
+        return ends, 0
+    return rejected_ends(X[~cluster], outliers[~cluster]), flagged
 
 
 def rejected_ends(X: Floats, outliers: Mask) -> list[RejectedEnd]:

@@ -348,6 +348,29 @@ def test_a_column_whose_end_is_rejected_is_named(side, relation, n):
 
 
 @pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("n", "d"), [(200, 20), (100, 5), (3000, 10)])
+def test_a_cluster_of_bad_leverage_points_is_noted_without_a_warning(n, d):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(n, d))
+    y = 3 * X[:, 0] + 2 * X[:, 1] + rng.normal(size=n)
+    X[: n // 5] += 5
+    text = str(MTELasso().fit(X, y).summary())
+    assert "WARNING" not in text
+    assert f"{n // 5} of the outliers form a group" in text
+
+
+@pytest.mark.parametrize("far_rows", [0, 30])
+def test_curvature_along_several_columns_brings_a_warning(far_rows):
+    rng = np.random.default_rng(0)
+    size = rng.uniform(-1, 1, 400)
+    X = size[:, None] + rng.normal(0, 0.05, (400, 4))
+    y = size + 300 * (size - 0.7).clip(0) ** 2 + rng.normal(0, 0.2, 400)
+    X[:far_rows] -= 10
+    with pytest.warns(UserWarning, match=r"rows with x\d >="):
+        MTELasso().fit(X, y)
+
+
+@pytest.mark.filterwarnings("error")
 def test_scattered_outliers_bring_no_warning():
     for seed in range(20):
         X, y = diffuse(seed, n=100, d=20)

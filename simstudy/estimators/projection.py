@@ -13,7 +13,7 @@ from simstudy.estimators.design import Design
 from simstudy.estimators.reference import Reference
 from simstudy.estimators.solvers.path import LeastSquaresPath
 
-_LEAST_GAIN = 1.0  # of cross-validated deviance over the empty model; more would miss most weak signals
+_SIMES_LEVEL = 0.5  # a stricter test would miss weak signals that the lasso finds
 _NOTABLE_SHARE = 0.01  # of the reference's variance; a variable that adds this much always enters
 _MOST_CANDIDATES = 1000
 _LEAST_NEW = 1e-9  # the share of a variable's variance that the model must leave, for it to enter
@@ -41,7 +41,8 @@ def projected(design: Design, counts: Vector, reference: Reference, groups: Indi
     shrinkage = correlation_shrinkage(A, n)
     covariances = (1 - shrinkage) * (A @ (slopes @ A)) + shrinkage * slopes  # of each with the reference
     chosen = np.empty(0, np.int64)
-    if reference.average.gain > _LEAST_GAIN:
+    marginal = problem.products[variables] / (norms * problem.spread)
+    if reference.average.gain > math.log(n) or simes_p(marginal, n - design.forced - 1) < _SIMES_LEVEL:
         candidates = np.argsort(-np.abs(slopes), kind="stable")[:_MOST_CANDIDATES]
         correlations = _correlations(A[candidates], shrinkage)
         variance = float(covariances @ slopes)
@@ -57,6 +58,14 @@ def projected(design: Design, counts: Vector, reference: Reference, groups: Indi
     correlations[np.diag_indices(len(chosen))] += 1e-12  # a group may be collinear in the rows that count
     coef[variables[chosen]] = np.linalg.solve(correlations, covariances[chosen]) / norms[chosen]
     return problem.completed(coef[None])[0]
+
+
+def simes_p(correlations: Vector, df: float) -> float:
+    """The p-value of the hypothesis that all these correlations are 0 (Simes 1986)."""
+    unexplained = np.maximum(1 - correlations**2, _LEAST_NEW)
+    z_values = np.sqrt(-max(df - 0.5, 0) * np.log(unexplained))  # as rare as the t statistics
+    p_values = sorted(math.erfc(z / math.sqrt(2)) for z in z_values.tolist())
+    return min(p * len(p_values) / rank for rank, p in enumerate(p_values, start=1))
 
 
 def correlation_shrinkage(A: Matrix, n: float) -> float:

@@ -2,12 +2,13 @@
 
 import numpy as np
 import pytest
+from scipy.stats import false_discovery_control, pearsonr
 from scipy.stats import t as student
 from sklearn.linear_model import LassoCV
 
 from simstudy.estimators.lad_lasso import fit_lad_lasso
 from simstudy.estimators.mte import fit_mte
-from simstudy.estimators.projection import correlation_shrinkage, forward_selection
+from simstudy.estimators.projection import correlation_shrinkage, forward_selection, simes_p
 from simstudy.estimators.selection import clear_count
 
 
@@ -70,6 +71,12 @@ def test_a_shrunken_fit_is_free_of_units(rng, d):
     np.testing.assert_allclose(moved.coef * units / -20, plain.coef, rtol=1e-5, atol=1e-8)
 
 
+def test_rounding_does_not_choose_among_refits_that_tie(rng):
+    for _ in range(100):
+        X, y, _ = draw(rng, 25, np.array([1.0, 0.5, 0.1]), 0.5, 2)
+        np.testing.assert_allclose(fit_mte(X / 7 + 1, y).coef / 7, fit_mte(X, y).coef, atol=1e-8)
+
+
 def test_intervals_of_a_shrunken_fit_allow_for_its_bias(rng):
     beta = 1 / np.arange(1, 21)
     fits = [fit for _ in range(60) if (fit := fit_mte(*draw(rng, 100, beta, 0.5, 1)[:2])).blend]
@@ -114,6 +121,29 @@ def test_the_shrinkage_of_correlations_is_their_variance_over_their_square(rng):
     products = (Z[:, :, None] * Z[:, None, :])[:, ~np.eye(60, dtype=bool)]
     expected = np.sum(products.var(axis=0) / 40) / np.sum(products.mean(axis=0) ** 2)
     assert correlation_shrinkage(Z.T / np.sqrt(40), 40) == pytest.approx(expected)
+
+
+def test_simes_p_is_the_least_false_discovery_rate(rng):
+    X, y, _ = draw(rng, 40, np.ones(12), 0.3, 0.2)
+    tests = pearsonr(X, y[:, None])
+    assert simes_p(tests.statistic, 38) == pytest.approx(
+        false_discovery_control(tests.pvalue).min(), rel=0.01
+    )
+
+
+@pytest.mark.parametrize(("n", "d"), [(100, 8), (40, 80)])
+def test_without_a_signal_about_half_of_the_models_are_empty(rng, n, d):
+    fits = [fit_mte(rng.normal(size=(n, d)), rng.normal(size=n)) for _ in range(200)]
+    assert 0.37 < np.mean([not fit.coef.any() for fit in fits]) < 0.63
+
+
+def test_effects_that_cancel_in_every_correlation_are_found(rng):
+    for _ in range(10):
+        common, contrast, noise = rng.normal(size=(3, 80))
+        y = contrast + 1.5 * noise
+        common -= y * np.polyfit(y, common, 1)[0]
+        X = np.column_stack([30 * common + contrast, 30 * common - contrast])
+        assert fit_mte(X, y).coef.all()
 
 
 def test_weak_signals_give_small_models(rng):

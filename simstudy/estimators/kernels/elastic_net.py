@@ -5,7 +5,7 @@ import numpy as np
 from simstudy.estimators.compiling import Indices, Matrix, Vector, inner, kernel
 from simstudy.estimators.kernels.active_set import extend_damped, minimise_on_gram, soft_threshold
 from simstudy.estimators.kernels.cholesky import factorise, solve_factored
-from simstudy.estimators.kernels.linalg import add_multiple, copied, count_nonzero, dot, residuals_of
+from simstudy.estimators.kernels.linalg import add_multiple, copied, count_nonzero, dot, fill, residuals_of
 from simstudy.estimators.kernels.working_set import NOBODY, enlarged, entry_cutoff, gradient_ratios
 
 _EXPLAINED = 1e-24  # of a variable's square; a smaller remainder is rounding
@@ -15,24 +15,43 @@ _SOLVED = 1e-16  # of y's square, for the error in the equations of the residual
 
 @kernel
 def project(
-    Z: Matrix, rows: Indices, roots: Vector, basis: Matrix, A: Matrix, loadings: Matrix, norms: Vector
-) -> None:
-    """Fill A with these observations of Z times `roots`, less their `loadings` on an orthonormal `basis`.
+    Z: Matrix, y: Vector, rows: Indices, roots: Vector, free: Indices
+) -> tuple[Matrix, Matrix, Vector]:
+    """Regress each variable, and last y, on the `free` variables, by the modified Gram-Schmidt process.
 
-    `norms` receives the length of each variable in A. A variable that the basis explains becomes exactly 0.
+    Only these rows count, each times its root. Returns the residuals, the coefficients and the residuals'
+    lengths. A variable that the free ones explain has residuals of exactly 0.
     """
-    for j in range(len(Z)):
-        values = A[j]
+    count = len(Z) + 1
+    residuals = np.empty((count, rows.size))
+    loadings = np.zeros((count, free.size))
+    squares = np.empty(count)
+    for j in range(count):
+        values = Z[j] if j < len(Z) else y
         for i in range(rows.size):
-            values[i] = Z[j, np.uint64(rows[i])] * roots[i]
-        whole = dot(values, values)
-        for k in range(len(basis)):
-            loadings[j, k] = dot(values, basis[k])
-            add_multiple(values, -loadings[j, k], basis[k])
-        norms[j] = np.sqrt(dot(values, values))
-        if norms[j] ** 2 <= _EXPLAINED * whole:
-            norms[j] = 0.0
-            add_multiple(values, -1.0, values)
+            residuals[j, i] = values[np.uint64(rows[i])] * roots[i]
+        squares[j] = dot(residuals[j], residuals[j])
+
+    for k in range(free.size):
+        direction = copied(residuals[free[k]])
+        square = dot(direction, direction)
+        if square <= _EXPLAINED * squares[free[k]]:
+            continue
+        earlier_loadings = copied(loadings[free[k]])
+        for j in range(count):
+            slope = dot(residuals[j], direction) / square
+            add_multiple(residuals[j], -slope, direction)
+            add_multiple(loadings[j], -slope, earlier_loadings)
+            loadings[j, k] += slope
+
+    norms = np.zeros(count)
+    for j in range(count):
+        square = dot(residuals[j], residuals[j])
+        if square > _EXPLAINED * squares[j]:
+            norms[j] = np.sqrt(square)
+        else:
+            fill(residuals[j], 0.0)
+    return residuals, loadings, norms
 
 
 @kernel

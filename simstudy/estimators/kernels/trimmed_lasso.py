@@ -8,7 +8,7 @@ import numpy as np
 
 from simstudy.estimators.compiling import Indices, Matrix, Vector, inner, kernel
 from simstudy.estimators.kernels.elastic_net import primal_path, project
-from simstudy.estimators.kernels.linalg import copied, copy_into, dot, fill, residuals_of, total
+from simstudy.estimators.kernels.linalg import copied, copy_into, dot, fill, residuals_of
 from simstudy.estimators.kernels.order import scramble, shuffle_front
 from simstudy.estimators.kernels.trimmed import keep_nearest
 
@@ -30,23 +30,12 @@ def lasso_on_rows(
 ) -> None:
     """Move `coef` to the lasso on these observations."""
     p = len(Z)
-    h = rows.size
-    ones = np.empty(h)
-    target = np.empty(h)
-    for i in range(h):
-        ones[i] = 1.0
-        target[i] = y[rows[i]]
-    level = intercept * total(target) / h
-    for i in range(h):
-        target[i] -= level
-    basis = np.empty((intercept, h))
-    if intercept:
-        fill(basis[0], 1.0 / np.sqrt(h))
-
-    A = np.empty((p, h))
-    loadings = np.empty((p, intercept))
-    norms = np.empty(p)
-    project(Z, rows, ones, basis, A, loadings, norms)
+    ones = np.empty(rows.size)
+    fill(ones, 1.0)
+    free = np.zeros(intercept, np.int64)
+    projected, loadings, norms = project(Z, y, rows, ones, free)
+    A = projected[:p]
+    target = projected[p]
     factors = copied(thresholds)
     for j in range(p):
         if norms[j] == 0.0:
@@ -64,10 +53,10 @@ def lasso_on_rows(
 
     path = np.zeros((1, p))
     tolerance *= dot(target, target)
-    primal_path(A, target, gram, norms, factors, ones[:1], np.zeros(1), coef, p, tolerance, path)
+    primal_path(A, target, gram, norms[:p], factors, ones[:1], np.zeros(1), coef, p, tolerance, path)
     copy_into(coef, path[0])
     if intercept:
-        coef[0] = level - dot(coef, loadings.reshape(p)) / np.sqrt(h)
+        coef[0] = loadings[p, 0] - dot(coef, loadings.reshape(p + 1))
 
 
 @inner

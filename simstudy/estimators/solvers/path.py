@@ -8,7 +8,6 @@ from numpy.typing import ArrayLike
 from simstudy.estimators.compiling import Indices, Matrix, Vector
 from simstudy.estimators.kernels.cholesky import factorise, inverse_of, solved
 from simstudy.estimators.kernels.elastic_net import dual_path, primal_path, project, refit_path
-from simstudy.estimators.kernels.linalg import residuals_of
 
 # The squared change in the fitted values that ends the sweeps, over the square of y.
 EXACT = 1e-20
@@ -34,6 +33,8 @@ class LeastSquaresPath:
         coefs = problem.solve(lams * l1_ratio, lams * (1 - l1_ratio), tolerance=FOR_TUNING)
         errors = y[folds == k] - coefs @ Z[:, folds == k]
 
+    A *slope* is the coefficient of a variable of A. `completed` turns slopes into coefficients of Z.
+
     Args:
         Z: One row for each variable, as in `Design`.
         y: The response.
@@ -44,6 +45,7 @@ class LeastSquaresPath:
     Attributes:
         A: The variables times the roots of the weights' shares, less their fit on the free variables.
         norms: The length of each variable in A.
+        products: Of each variable in A with y.
     """
 
     def __init__(
@@ -51,22 +53,14 @@ class LeastSquaresPath:
     ) -> None:
         rows = weights.nonzero()[0]
         roots = np.sqrt(weights[rows] / weights.sum())
-
-        # An orthonormal basis of the free variables, and the way back to their coefficients.
         self._free = (factors == 0).nonzero()[0]
-        left, values, basis = np.linalg.svd(Z[self._free][:, rows] * roots, full_matrices=False)
-        rank = np.count_nonzero(values > _ROUNDING * values[:1])
-        basis = np.ascontiguousarray(basis[:rank])
-        self._basis_to_free = (left[:, :rank] / values[:rank]).T
-
-        self.A = np.empty((len(Z), len(rows)))
-        self.norms = np.empty(len(Z))
-        self._loadings = np.empty((len(Z), rank))
-        project(Z, rows, roots, basis, self.A, self._loadings, self.norms)
-        weighted_y = y[rows] * roots
-        self._y_loadings = basis @ weighted_y
-        self._y = weighted_y - self._y_loadings @ basis
-        self._factors = np.where((factors == 0) | (self.norms == 0), np.inf, factors)
+        projected, loadings, norms = project(Z, y, rows, roots, self._free)
+        self.A = projected[:-1]
+        self.norms = norms[:-1]
+        self._loadings = loadings[:-1]
+        self._y = projected[-1]
+        self._y_loadings = loadings[-1]
+        self._factors = np.where(self.norms > 0, factors, np.inf)
 
         self._scales = np.ones(len(Z))
         if standardise:
@@ -75,18 +69,15 @@ class LeastSquaresPath:
             np.divide(1.0, spreads, out=self._scales, where=spreads > 0)
             self.A *= self._scales[:, None]
             self.norms *= self._scales
+        self.products = self.A @ self._y
 
     @cached_property
     def _gram(self) -> Matrix:
         return self.A @ self.A.T
 
-    @cached_property
-    def _products(self) -> Vector:
-        return self.A @ self._y
-
     def _gram_of(self, variables: Indices) -> Matrix:
         if self._is_gram_cheap:
-            return self._gram[variables].take(variables, axis=1)
+            return self._gram.take(variables, axis=0).take(variables, axis=1)
         A = self.A[variables]
         return A @ A.T
 
@@ -102,7 +93,7 @@ class LeastSquaresPath:
     @property
     def largest_l1(self) -> float:
         """The least l1 at which every penalised coefficient is 0."""
-        return float(np.max(np.abs(self._products) / self._factors, initial=0.0))
+        return float((np.abs(self.products) / self._factors).max(initial=0.0))
 
     def solve(
         self,
@@ -120,44 +111,46 @@ class LeastSquaresPath:
         l1s = zeros + np.asarray(l1)
         l2s = zeros + np.asarray(l2)
         if not l1s.any():
-            return self.completed(self._ridge_path(l2s))
+            return self.completed(self.ridge_slopes(l2s))
         p = len(self.A)
-        start = np.zeros(p) if start is None else self._penalised_part(start)
-        return self.completed(self._sparse_path(l1s, l2s, start, p if most is None else most, tolerance))
+        start = np.zeros(p) if start is None else self._slopes_of(start)
+        return self.completed(self.sparse_slopes(l1s, l2s, start, p if most is None else most, tolerance))
 
     def refitted(self, path: Matrix) -> Matrix:
         """For each fit of a path, least squares on its variables."""
-        path = self._penalised_part(path)
-        used = np.flatnonzero(path.any(axis=0))
-        part = path.take(used, axis=1)
-        refit_path(self._gram_of(used), self._products[used], part)
-        path[:, used] = part
-        return self.completed(path)
+        return self.completed(self.refitted_slopes(self._slopes_of(path)))
+
+    def refitted_slopes(self, slopes: Matrix) -> Matrix:
+        used = np.flatnonzero(slopes.any(axis=0))
+        part = slopes.take(used, axis=1)
+        refit_path(self._gram_of(used), self.products[used], part)
+        refitted = np.zeros(slopes.shape)
+        refitted[:, used] = part
+        return refitted
 
     def least_squares(self, variables: Indices) -> tuple[Vector, Matrix, float]:
-        """The coefficients of these variables of A, their inverse Gram matrix, and the mean squared error."""
+        """The slopes of these variables, their inverse Gram matrix, and the mean squared error."""
         factor = self._gram_of(variables)
         factorise(factor)
-        coef = np.zeros(len(self.A))
-        coef[variables] = solved(factor, self._products[variables])
-        residuals = residuals_of(self.A, self._y, coef)
-        return coef[variables], inverse_of(factor), float(residuals @ residuals)
+        slopes = solved(factor, self.products[variables])
+        residuals = self._y - slopes @ self.A.take(variables, axis=0)
+        return slopes, inverse_of(factor), float(residuals @ residuals)
 
-    def completed(self, path: Matrix) -> Matrix:
-        """From coefficients of A to those of Z, with the free variables fitted by least squares."""
-        path = path * self._scales
-        path[:, self._free] = (self._y_loadings - path @ self._loadings) @ self._basis_to_free
+    def completed(self, slopes: Matrix) -> Matrix:
+        """The coefficients of Z, with the free variables fitted by least squares."""
+        path = slopes * self._scales
+        path[:, self._free] = self._y_loadings - path @ self._loadings
         return path
 
-    def _penalised_part(self, coef: Matrix) -> Matrix:
-        """From coefficients of Z to those of A."""
+    def _slopes_of(self, coef: Matrix) -> Matrix:
         return np.where(self._factors < np.inf, coef / self._scales, 0.0)
 
-    def _sparse_path(self, l1s: Vector, l2s: Vector, start: Vector, most: int, tolerance: float) -> Matrix:
+    def sparse_slopes(self, l1s: Vector, l2s: Vector, start: Vector, most: int, tolerance: float) -> Matrix:
+        """The lasso's or the elastic net's, as in `solve`."""
         p, n = self.A.shape
         path = np.zeros((len(l1s), p))
         # With a ridge, a fit can have far more variables than observations. The dual problem is then smaller.
-        most_for_primal = int(1.5 * n) + 10 if l2s.all() else p
+        most_for_primal = int(1.5 * n) + 10 if np.count_nonzero(l2s) == len(l2s) else p
         done = 0
         if np.count_nonzero(start) <= most_for_primal:
             gram = self._gram if self._is_gram_cheap else np.empty((0, 0))
@@ -171,12 +164,12 @@ class LeastSquaresPath:
         dual_path(self.A, self._y, self._factors, l1s[done:], l2s[done:], start, path[done:])
         return path
 
-    def _ridge_path(self, l2s: Vector) -> Matrix:
+    def ridge_slopes(self, l2s: Vector) -> Matrix:
         """From the eigenvectors of the smaller of A A' and A' A."""
         roots = 1 / np.sqrt(self._factors)
         if len(self.A) <= len(self._y):
-            gram = self._gram * np.outer(roots, roots)
-            return _ridge_solutions(gram, self._products * roots, l2s) * roots
+            gram = self._gram * roots * roots[:, None]
+            return _ridge_solutions(gram, self.products * roots, l2s) * roots
         A = self.A * roots[:, None]
         return _ridge_solutions(A.T @ A, self._y, l2s) @ A.T * roots
 
@@ -184,6 +177,5 @@ class LeastSquaresPath:
 def _ridge_solutions(gram: Matrix, target: Vector, l2s: Vector) -> Matrix:
     """(gram + l2 I)^-1 target for each l2, within the range of `gram`."""
     values, vectors = np.linalg.eigh(gram)
-    in_range = values > 1e-14 * values[-1:]
-    vectors = vectors[:, in_range]
-    return (target @ vectors / (values[in_range] + l2s[:, None])) @ vectors.T
+    values[values <= 1e-14 * values[-1:]] = np.inf
+    return (target @ vectors / (values + l2s[:, None])) @ vectors.T

@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass
 from importlib.machinery import ModuleSpec
-from importlib.util import spec_from_file_location
+from importlib.util import cache_from_source, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 from typing import ClassVar
@@ -27,6 +27,8 @@ def _installed_folders() -> tuple[str, ...]:
     folders.discard(sys.prefix)  # Windows lists it, and a study may lie inside
     folders.add(str(Path(sys.base_prefix, "DLLs")))  # where Windows keeps compiled standard modules
     folders.update([os.path.realpath(folder) for folder in folders])
+    # PYTHONPYCACHEPREFIX moves their compiled files elsewhere.
+    folders.update([str(Path(cache_from_source(Path(folder, "any.py"))).parent) for folder in folders])
     return tuple(os.path.normcase(folder + os.sep) for folder in folders)
 
 

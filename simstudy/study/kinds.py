@@ -50,6 +50,10 @@ class Context(ABC):
         """Draw the data. Returns `digest_x` and `digest_y`, which identify it, and the truth to store."""
 
     @abstractmethod
+    def detach(self) -> bool:
+        """Copy what the generator might overwrite in its next call. Returns False if that cannot be done."""
+
+    @abstractmethod
     def arguments(self) -> tuple[Any, ...]:
         """A copy of the data, as a method takes it."""
 

@@ -1,7 +1,8 @@
 """Draws each data set once, and fits every method to it."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from functools import partial
+from time import monotonic
 from typing import Any
 
 from simstudy.plugins import process
@@ -17,14 +18,22 @@ from simstudy.workers.loading import load_job
 from simstudy.workers.tuning import Outcome, result_for, tune
 from simstudy.workers.work import CellRow, Job, Step, Work
 
+_MOST_GROWTH = 8
+_MOST_SECONDS_AHEAD = 0.05
+
 
 class Fitter(Drawer):
     """Does a work whose jobs are methods.
+
+    Where replications are quick, it draws a block of them, and fits one method to them all before the next.
+    The same code then stays in the processor's caches, and the benchmarked studies take a sixth less time.
 
     Attributes:
         methods: The loaded plug-in of each job, or None where the job only draws.
         keys: The key that each job is seeded with.
     """
+
+    block_seconds = 0.005
 
     def __init__(self, work: Work) -> None:
         super().__init__(work)
@@ -33,13 +42,23 @@ class Fitter(Drawer):
         self._streams = [Streams(key, work.replications.tolist()) for key in self.keys]
 
     def steps(self) -> Iterator[Step]:
-        """Each step that is not done yet, in order."""
-        first_place = self.work.done
-        for replication in self.work.replications.tolist():
-            drawn = self.draw(replication)
-            for place in range(first_place, len(self.work.jobs)):
-                yield Step(replication, place, drawn.context, self._rows(place, replication, drawn))
-            first_place = 0
+        """Each step that is not done yet, in order. Seeds do not depend on the blocks, so no result does."""
+        replications = self.work.replications.tolist()
+        places = range(self.work.done, len(self.work.jobs))
+        start = 0
+        size = 1
+        while start < len(replications):
+            began = monotonic()
+            block = self._draw_block(replications[start : start + size])
+            ahead = self._fit_ahead(block) if len(block) > 1 else {}
+            last = next(reversed(block))
+            for replication, drawn in block.items():
+                for place in places:
+                    rows = ahead.get((place, replication)) or self._rows(place, replication, drawn)
+                    yield Step(replication, place, drawn.context, rows, replication != last)
+                places = range(len(self.work.jobs))
+            start += len(block)
+            size = self._next_size(len(block), monotonic() - began)
 
     def outcomes(self, place: int, context: Context, replication: int) -> list[Outcome]:
         """Call a job's method, and return what it gave for each cell. What it raises passes through."""
@@ -49,6 +68,32 @@ class Fitter(Drawer):
             return tune(job, method, context, partial(self._call, place, context, replication))
         result = self._call(place, context, replication, context.arguments(), job.parameters)
         return _split(job, result, method.warnings)
+
+    def _draw_block(self, replications: Sequence[int]) -> dict[int, Drawn]:
+        """The data sets of these replications, or of as many of the first as can be held together."""
+        block = {}
+        for replication in replications:
+            drawn = block[replication] = self.draw(replication)
+            if replication != replications[-1] and drawn.context and not drawn.context.detach():
+                break
+        return block
+
+    def _fit_ahead(self, block: dict[int, Drawn]) -> dict[tuple[int, int], list[CellRow]]:
+        """Rows by place and replication. Fits that turn out slow are left, to be reported one at a time."""
+        deadline = monotonic() + _MOST_SECONDS_AHEAD
+        rows = {}
+        for place in range(len(self.work.jobs)):
+            for replication, drawn in block.items():
+                if monotonic() > deadline:
+                    return rows
+                rows[place, replication] = self._rows(place, replication, drawn)
+        return rows
+
+    def _next_size(self, size: int, seconds: float) -> int:
+        """The number of replications that should take `block_seconds`, given the time of the last block."""
+        if seconds * _MOST_GROWTH < self.block_seconds:
+            return size * _MOST_GROWTH
+        return max(int(size * self.block_seconds / seconds), 1)
 
     def _rows(self, place: int, replication: int, drawn: Drawn) -> list[CellRow]:
         job = self.work.jobs[place]
@@ -61,7 +106,7 @@ class Fitter(Drawer):
             return [CellRow(cell, False, values) for cell in job.cells]
 
         position = process.position
-        position.job = place
+        position.begin(replication, place)
         context.used_test = False
         try:
             method.begin()  # before the clock starts, since it may have to start R again

@@ -1,7 +1,6 @@
 """Does a work whose generator or methods are in R, with many replications to each round trip."""
 
-from collections.abc import Iterator, Sequence
-from time import monotonic
+from collections.abc import Sequence
 from typing import Any
 
 from simstudy.plugins import process
@@ -12,78 +11,42 @@ from simstudy.records.foreign import in_python
 from simstudy.study.kinds import Context
 from simstudy.workers.drawing import Drawn
 from simstudy.workers.fitting import Fitter
-from simstudy.workers.work import SEVERAL, Job, Step, Work
-
-_BLOCK_SECONDS = 0.2
-_MOST_GROWTH = 8
+from simstudy.workers.work import SEVERAL, Job, Work
 
 
 class RFitter(Fitter):
-    """Has R make a block of draws and fits ahead of time, and then hands them to the ordinary steps.
+    """Has R make a block's draws and fits in one round trip each, which takes as long as several t tests."""
 
-    A round trip takes as long as several t tests. Seeds do not depend on the blocks, so no result does.
-    """
+    block_seconds = 0.2
 
     def __init__(self, work: Work) -> None:
         super().__init__(work)
         self._places_ahead = [place for place, job in enumerate(work.jobs) if _can_run_ahead(job)]
         self._draws: dict[int, Answer] = {}
         self._fits: dict[tuple[int, int], Answer] = {}
+        # One at a time, a failure falls on the fit that causes it.
+        self._singly = set(work.replications.tolist() if work.one_at_a_time or work.failures else ())
 
-    def steps(self) -> Iterator[Step]:
-        replications = self.work.replications.tolist()
-        first_place = self.work.done
-        start = 0
-        size = 1
-        singly_until = 0 if self._may_use_blocks() else len(replications)
-        while start < len(replications):
-            began = monotonic()
-            block = replications[start : start + (1 if start < singly_until else size)]
+    def _draw_block(self, replications: Sequence[int]) -> dict[int, Drawn]:
+        if len(replications) > 1 and replications[0] not in self._singly:
             try:
-                data_sets = self._run_ahead(block)
-            except (Died, BadReturn):  # one at a time, the failure falls on the fit that causes it
+                return self._run_in_r(replications)
+            except (Died, BadReturn):
                 self._fits.clear()
-                singly_until = start + len(block)
-                continue
+                self._singly = set(replications)
+        return super()._draw_block(replications[:1])
 
-            for replication, drawn in zip(block, data_sets, strict=True):
-                process.position.replication = replication
-                is_ahead = replication != block[-1]
-                for place in range(first_place, len(self.work.jobs)):
-                    rows = self._rows(place, replication, drawn)
-                    yield Step(replication, place, drawn.context, rows, is_ahead)
-                first_place = 0
-            start += len(block)
-            size = _next_size(len(block), monotonic() - began)
-
-    def _may_use_blocks(self) -> bool:
-        work = self.work
-        if work.one_at_a_time or work.failures:
-            return False
-        if self.generator is None or isinstance(self.generator, RGenerator):
-            return True
-        # A generator in Python may fill the same arrays each time, so no call may read its data later.
-        measures_read_data = any("data" in job.asks for job in work.measures)
-        return len(self._places_ahead) == len(work.jobs) and not measures_read_data
-
-    def _run_ahead(self, block: Sequence[int]) -> list[Drawn]:
-        """Draw the block's data sets, and fit to them the methods that can run ahead."""
-        if len(block) == 1:
-            return [self.draw(block[0])]
+    def _run_in_r(self, replications: Sequence[int]) -> dict[int, Drawn]:
+        """Draw a block, and keep the answers of the methods that can run ahead."""
         if isinstance(self.generator, RGenerator):
-            self._draw_ahead(self.generator, block)
-
-        data_sets = []
-        arguments = {}
-        for replication in block:
-            drawn = self.draw(replication)
-            data_sets.append(drawn)
-            if drawn.context and self._places_ahead:
-                arguments[replication] = drawn.context.arguments()
-        if arguments:
+            self._draw_ahead(self.generator, replications)
+        block = super()._draw_block(replications)
+        contexts = {replication: drawn.context for replication, drawn in block.items() if drawn.context}
+        if contexts and self._places_ahead:
+            arguments = {replication: context.arguments() for replication, context in contexts.items()}
             for place in self._places_ahead:
-                self._fit_ahead(place, arguments)
-        return data_sets
+                self._call_ahead(place, arguments)
+        return block
 
     def _draw_ahead(self, generator: RGenerator, block: Sequence[int]) -> None:
         assert self.work.data.generator
@@ -92,7 +55,7 @@ class RFitter(Fitter):
         answers = generator.call_many(seeds, [], self.work.data.generator.parameters)
         self._draws = dict(zip(block, answers, strict=True))
 
-    def _fit_ahead(self, place: int, arguments: dict[int, tuple[Any, ...]]) -> None:
+    def _call_ahead(self, place: int, arguments: dict[int, tuple[Any, ...]]) -> None:
         method = self.methods[place]
         replications = list(arguments)
         seeds = method.seeds(self.keys[place], replications)
@@ -131,10 +94,3 @@ class RFitter(Fitter):
 def _can_run_ahead(job: Job) -> bool:
     """Whether it is one call in R, with the same parameters in every replication."""
     return bool(job.plugin and job.plugin.language == "r" and not job.tuning and not job.asks)
-
-
-def _next_size(size: int, seconds: float) -> int:
-    """The number of replications that should take `_BLOCK_SECONDS`, given the time of the last block."""
-    if seconds * _MOST_GROWTH < _BLOCK_SECONDS:
-        return size * _MOST_GROWTH
-    return max(int(size * _BLOCK_SECONDS / seconds), 1)

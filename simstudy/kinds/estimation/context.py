@@ -1,27 +1,22 @@
 """One replication of a study of any estimator or test."""
 
-import copy
 import math
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
-from types import FunctionType, NoneType
 from typing import Any
 
 import numpy as np
 
 from simstudy.errors import InputError
+from simstudy.kinds.estimation.copies import copier_for
 from simstudy.kinds.estimation.results import column, restored_estimates, result_values, stored_estimands
 from simstudy.plugins.returns import BadReturn, number, sort_of
 from simstudy.records import Dataset, Sample
 from simstudy.records.batch import Values
 from simstudy.records.digests import digest_any
-from simstudy.records.foreign import RData, in_python
+from simstudy.records.foreign import in_python
 from simstudy.study.kinds import Context
 from simstudy.study.model import Tuning
-
-_ATOMS = (float, int, str, NoneType)
-_DEEPEST = 4
 
 
 def checked_sample(result: Any, stated_truth: dict[str, float | None] | None = None) -> Sample:
@@ -59,22 +54,32 @@ class SampleContext(Context):
     def __init__(self, draw: Callable[[], Sample]) -> None:
         self._draw = draw
         self._drawn: Sample | None = None
-        self._can_copy = True
+        self._copy: Callable[[Any], Any] | None = None
 
     @property
     def _sample(self) -> Sample:
         if self._drawn is None:
             self._drawn = self._draw()
-            self._can_copy = not _copies_badly(self._drawn.data)
+            self._copy = copier_for(self._drawn.data)
         return self._drawn
+
+    def _copied_data(self) -> Any:
+        """A copy of the data. If there can be none, `_copy` is None afterwards."""
+        data = self._sample.data
+        try:
+            return self._copy(data) if self._copy else data
+        except Exception:  # such as an iterator or a connection, which Python cannot copy
+            self._copy = None
+            return data
 
     def _own_data(self) -> Any:
         """The data, which the caller may change without any other caller's seeing it."""
-        sample = self._sample
-        if self._can_copy:
-            with suppress(Exception):  # such as an iterator or a connection, which Python cannot copy
-                return copy.deepcopy(sample.data)
-        return self._draw().data
+        data = self._copied_data()
+        return data if self._copy else self._draw().data
+
+    def detach(self) -> bool:
+        self._sample.data = self._copied_data()
+        return True  # data that cannot be copied are drawn again for each caller
 
     def record(self) -> Values:
         sample = self._sample
@@ -134,33 +139,3 @@ def _named_arrays(data: Any) -> dict[str, np.ndarray]:
     if hasattr(data, "items") and np.ndim(data) != 1:  # a mapping or a data frame, and no Series
         return {str(name): np.asarray(item) for name, item in data.items()}
     return {"data": np.asarray(data)}
-
-
-def _copies_badly(data: Any, depth: int = 0) -> bool:
-    """Whether `deepcopy` would share or lose a part.
-
-    It shares a function's variables and a list in a pandas cell. It loses what was attached to an array or
-    to a data frame, such as patsy's `design_info`.
-    """
-    if type(data) is RData or (type(data) is np.ndarray and data.dtype.kind != "O"):
-        return False
-    if isinstance(data, FunctionType):
-        return True
-    is_array = isinstance(data, np.ndarray) or hasattr(data, "iloc")
-    if is_array and any(not name.startswith("_") for name in getattr(data, "__dict__", ())):
-        return True
-    if depth == _DEEPEST:
-        return False
-    if isinstance(data, dict):
-        parts: Any = data.values()
-    elif isinstance(data, list | tuple):
-        parts = data
-    elif isinstance(data, np.ndarray):
-        parts = data.flat if data.dtype.kind == "O" else ()
-    elif hasattr(data, "iloc"):
-        frame = data.to_frame() if data.ndim == 1 else data
-        of_objects = [place for place, dtype in enumerate(frame.dtypes) if dtype == np.dtype(object)]
-        return any(not isinstance(cell, _ATOMS) for place in of_objects for cell in frame.iloc[:, place])
-    else:
-        parts = getattr(data, "__dict__", {}).values()
-    return any(_copies_badly(part, depth + 1) for part in parts if not isinstance(part, _ATOMS))

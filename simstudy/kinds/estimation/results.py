@@ -38,9 +38,11 @@ def stored_estimands(stored: Mapping[str, Any]) -> list[str]:
 def result_values(result: Any, estimands: Sequence[str]) -> Values:
     """What is stored of a method's result. Raises `BadReturn` if it is malformed, or holds no number."""
     values: Values = {"converged": True, "extras": {}}
+    has_number = False
     for name, given in _by_estimand(result, estimands).items():
         if name in estimands:
             _add_estimate(values, name, given)
+            has_number = has_number or _has_number(values, name)
         elif name in _OF_THE_FIT:
             _add_of_the_fit(values, **{name: given})
         else:
@@ -48,14 +50,17 @@ def result_values(result: Any, estimands: Sequence[str]) -> Values:
                 f"returned an estimate of '{name}', but {unknown('estimand', name, estimands)} "
                 f"The parts of one estimate are called {', '.join(_NUMBERS)}"
             )
-    if not any(_is_usable(name, value) for name, value in values.items()):
+    if not has_number:
         numbers = [value for name, value in values.items() if name.startswith("value[")]
         raise BadReturn(f"returned {numbers[0]} as its estimate" if numbers else "returned no estimate")
     return values
 
 
-def _is_usable(name: str, value: Any) -> bool:
-    return name.startswith(("value[", "stderr[", "lower[", "upper[", "p[")) and math.isfinite(value)
+def _has_number(values: Values, estimand: str) -> bool:
+    for field in ("value", "stderr", "lower", "upper", "p"):  # noqa: SIM110 (`any` takes longer than the rest)
+        if math.isfinite(values.get(column(field, estimand), math.nan)):
+            return True
+    return False
 
 
 def _by_estimand(result: Any, estimands: Sequence[str]) -> dict[str, Any]:

@@ -10,6 +10,7 @@ import numpy as np
 from simstudy.estimators.families import GAUSSIAN
 from simstudy.kinds.regression.files import Files
 from simstudy.kinds.regression.fits import fit_values, restored_fit, unpacked
+from simstudy.kinds.regression.matrices import FullMoment, OperatorMoment
 from simstudy.kinds.regression.origin import SAME_DRAWS
 from simstudy.kinds.regression.outliers import Outliers
 from simstudy.kinds.regression.saving import save_csv, save_npz
@@ -120,6 +121,12 @@ class RegressionContext(Context):
         if data.clean is not None and not data.clean.all():
             values["clean"] = np.packbits(data.clean).tobytes()
         return values
+
+    def detach(self) -> bool:
+        data = self.training()  # of which only the second moment is still the generator's own
+        if isinstance(data.second_moment, FullMoment):
+            data.second_moment = FullMoment(np.array(data.second_moment))
+        return not isinstance(data.second_moment, OperatorMoment)
 
     def arguments(self) -> tuple[Any, ...]:
         data = self.training()

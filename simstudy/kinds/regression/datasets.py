@@ -9,7 +9,7 @@ import numpy as np
 from simstudy.estimators.families import FAMILIES, GAUSSIAN
 from simstudy.kinds.regression.files import Files
 from simstudy.kinds.regression.laws import build_law, read_law
-from simstudy.kinds.regression.matrices import FullMoment, MatrixSpec, SecondMoment
+from simstudy.kinds.regression.matrices import FullMoment, MatrixSpec, OperatorMoment, SecondMoment
 from simstudy.plugins.returns import BadReturn, finite, finite_number, mask, numbers, sort_of, vector
 from simstudy.records import Dataset, Floats
 from simstudy.records.keys import canonical_text
@@ -61,7 +61,7 @@ def _second_moment(given: Any, d: int) -> SecondMoment:
         raise BadReturn(f"returned a second moment of shape {given.shape}, not {(d, d)}")
     if isinstance(given, np.ndarray):
         return FullMoment(given)
-    return SecondMoment(lambda vectors: np.asarray(given @ vectors.T).T, d)
+    return OperatorMoment(given)
 
 
 def _is_operator(given: Any) -> bool:

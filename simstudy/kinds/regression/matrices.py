@@ -244,8 +244,15 @@ class SecondMoment:
         return np.asarray(self._times(np.eye(self.shape[0])), dtype=dtype)
 
 
+class OperatorMoment(SecondMoment):
+    """An object that a generator returned, such as a sparse matrix, of which only `@` is known."""
+
+    def __init__(self, operator: Any) -> None:
+        super().__init__(lambda vectors: np.asarray(operator @ vectors.T).T, operator.shape[0])
+
+
 class FullMoment(SecondMoment):
-    """The matrix that a generator returned, which is never copied."""
+    """The matrix that a generator returned. It may be large, so it is not copied."""
 
     def __init__(self, matrix: Floats) -> None:
         super().__init__(lambda vectors: vectors @ matrix, len(matrix))

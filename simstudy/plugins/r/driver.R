@@ -11,6 +11,11 @@ local(envir = new.env(parent = .BaseNamespaceEnv), {
     sys.source(file.path(Sys.getenv("SIMSTUDY_DRIVER"), part), environment(), keep.source = FALSE)
   }
 
+  # R compiles only long functions by itself, and these run in every call.
+  for (name in c("start_afresh", "packed", "digest", "fitted_model")) {
+    assign(name, compiler::cmpfun(get(name)))
+  }
+
   connect <- function() {
     before <- options(socketOptions = "no-delay")
     on.exit(options(before))

@@ -40,7 +40,7 @@ test-install: $(VENV)/.dev  ## Install a wheel and a git URL into clean environm
 
 # Dask is left out: it waits for the clock of Windows to show one time twice, which Wine's never does.
 test-windows: $(VENV)/.dev  ## Run the engine's tests with a Python for Windows, under Wine on Debian
-	PYTHON=$(BIN)/python tools/windows-python install --constraint requirements.txt . pytest hypothesis jsonschema polars
+	PYTHON=$(BIN)/python tools/windows-python install --constraint requirements.txt . pytest hypothesis jsonschema openpyxl polars
 	PYTHONPATH='Z:$(CURDIR)' tools/windows-python -m pytest -rs -p no:cacheprovider $(WINDOWS_TESTS)
 
 pins: $(VENV)/.dev  ## Move requirements.txt to the newest versions

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from simstudy.analysis.reductions import Reduced
-from simstudy.analysis.scores import Expansion, contrast, has_unclear_sign, quotient, weighted_sum
+from simstudy.analysis.scores import Expansion, contrast, ratio_of, weighted_sum
 from simstudy.analysis.statistics import Measurement, linearise
 from simstudy.records import Floats
 from simstudy.records.measure import INTERVAL_LEVEL, Better, Quantile
@@ -88,11 +88,10 @@ def _difference(pair: Pair) -> Measurement:
 
 
 def ratio(method: Reduced, baseline: Reduced) -> Measurement:
-    """One method's measure over the baseline's. Only a clearly positive ratio has a Monte Carlo error."""
+    """One method's measure over the baseline's."""
     pair = Pair(method, baseline)
-    found = quotient(pair.first, pair.second).symmetric_in_logarithm()
-    is_unclear = has_unclear_sign(pair.first, method.cells) or has_unclear_sign(pair.second, baseline.cells)
-    if is_unclear or not found.value > 0:
+    found = ratio_of(pair.first, pair.second, [*method.cells, *baseline.cells])
+    if math.isnan(found.mcse):
         return Measurement(found.value, used=pair.first.used)
     return _with_interval(pair, found, np.divide, no_difference=1)
 
@@ -144,6 +143,7 @@ def leaders(methods: Mapping[str, Reduced]) -> list[str]:
     """The methods with the very best value. Those that differ only by rounding are level."""
     losses = {label: loss(own.better, own.found.value) for label, own in methods.items()}
     losses = {label: own for label, own in losses.items() if not math.isnan(own)}
+    losses = {label: own for label, own in losses.items() if not _leads_by_failing(methods[label], methods)}
     if not losses:
         return []
     best = min(losses, key=losses.__getitem__)
@@ -151,6 +151,19 @@ def leaders(methods: Mapping[str, Reduced]) -> list[str]:
     size = np.nanmax([abs(found.value), found.mcse])
     tolerance = _ROUNDING * size if math.isfinite(size) else 0.0
     return [label for label, own in losses.items() if own <= losses[best] + tolerance]
+
+
+def _leads_by_failing(method: Reduced, methods: Mapping[str, Reduced]) -> bool:
+    """Whether it lacks replications that a rival has, and is clearly worse on those that both have."""
+    if all(cell.is_given.all() for cell in method.cells):
+        return False
+    rivals = [rival for rival in methods.values() if _lacks_some_of(method, rival)]
+    return any(_is_worse_when_paired(method, rival) for rival in rivals)
+
+
+def _lacks_some_of(own: Reduced, other: Reduced) -> bool:
+    is_given = {cell.scenario: cell.is_given for cell in own.cells}
+    return any((cell.is_given > is_given.get(cell.scenario, True)).any() for cell in other.cells)
 
 
 def best_methods(methods: Mapping[str, Reduced]) -> set[str]:
@@ -169,16 +182,22 @@ def _is_clearly_worse(method: Reduced, leader: Reduced) -> bool:
     # Asked first, since the replications that set the two numbers apart may be ones that the pair lacks.
     if min(_losses_within_interval(method)) > max(_losses_within_interval(leader)):
         return True
-    pair = Pair(method, leader)
+    return _is_worse_when_paired(method, leader)
+
+
+def _is_worse_when_paired(method: Reduced, rival: Reduced) -> bool:
+    pair = Pair(method, rival)
     ideal = method.better
-    if not pair.has_interval or not pair.first.used or ideal != leader.better:
+    if not pair.has_interval or not pair.first.used or ideal != rival.better:
         return False
     gap = loss(ideal, pair.first.value) - loss(ideal, pair.second.value)
     if gap == math.inf:
         return True
-    if isinstance(ideal, float) and (pair.first.value - ideal) * (pair.second.value - ideal) < 0:
-        # On opposite sides of the ideal, the gap between their distances from it errs as their sum does.
-        return gap > contrast(pair.first, pair.second, (1, 1)).reach
+    if isinstance(ideal, float):
+        # Which of the two is nearer the ideal depends on which side of it their midpoint lies.
+        total = contrast(pair.first, pair.second, (1, 1))
+        if abs(total.value - 2 * ideal) <= total.reach:
+            return False
     found = _difference(pair)
     never_has_error = math.isnan(found.mcse) and pair.first.units > 1  # as for a maximum
     return gap > 0 and (found.low > 0 or found.high < 0 or never_has_error)

@@ -169,12 +169,30 @@ def quotient(first: Expansion, second: Expansion) -> Expansion:
     return contrast(first, second, (1 / second.value, -value / second.value))._replace(value=value)
 
 
-def has_unclear_sign(expansion: Expansion, cells: Sequence[Scores]) -> bool:
-    """Whether the measure of these cells may well have the other sign.
+def ratio_of(first: Expansion, second: Expansion, cells: Sequence[Scores]) -> Measurement:
+    """One measure over another, with an interval. `cells` are the scores behind the two."""
+    ratio = quotient(first, second)
+    if any(cell.may_be_negative for cell in cells):
+        return _by_fieller(ratio, second)
+    return ratio.symmetric_in_logarithm()
 
-    A ratio with it may then be negative or boundless, which an interval for its logarithm would deny.
+
+def _by_fieller(ratio: Expansion, divisor: Expansion) -> Measurement:
+    """Fieller's interval holds each r for which numerator - r * divisor may be 0.
+
+    If the divisor itself may be 0, the interval has no bounds, and the ratio gets no error.
     """
-    return abs(expansion.value) <= expansion.reach and any(cell.may_be_negative for cell in cells)
+    if not abs(divisor.value) > divisor.reach or not math.isfinite(ratio.value):
+        return Measurement(ratio.value, used=ratio.used)
+    shared = min(len(ratio.terms), len(divisor.terms))
+    covariance = float(ratio.terms[:shared] @ divisor.terms[:shared])
+    # The ends lie at the distances d from the ratio that solve a d^2 + 2 b d = reach^2.
+    a = 1 - (divisor.reach / divisor.value) ** 2
+    b = student_quantile(ratio.units) ** 2 * covariance / divisor.value
+    root = math.hypot(b, math.sqrt(a) * ratio.reach)
+    low = ratio.value - (root + b) / a
+    high = ratio.value + (root - b) / a
+    return Measurement(ratio.value, ratio.mcse, low, high, ratio.used)
 
 
 def has_unclear_divisor(scores: Scores) -> bool:
@@ -182,7 +200,8 @@ def has_unclear_divisor(scores: Scores) -> bool:
     if scores.divisor is None or scores.is_own_reference:
         return False
     divisor = scores.divisor.only(scores.is_given)
-    return has_unclear_sign(_of_statistic(divisor), [divisor])
+    expansion = _of_statistic(divisor)
+    return divisor.may_be_negative and abs(expansion.value) <= expansion.reach
 
 
 def expand(scores: Scores) -> Expansion:
@@ -249,13 +268,11 @@ def summarise(scores: Scores) -> Measurement:
 
 
 def _of_ratio(scores: Scores) -> Measurement:
-    found = _unscaled(scores).symmetric_in_logarithm()
-    shared = scores.only(scores.is_given)
+    if scores.is_own_reference:
+        return _unscaled(scores).symmetric_in_logarithm()
+    shared = replace(scores.only(scores.is_given), offset=0)
     assert shared.divisor is not None
-    parts = [] if scores.is_own_reference else [replace(shared, offset=0), shared.divisor]
-    if any(has_unclear_sign(_of_statistic(part), [part]) for part in parts):
-        return Measurement(found.value, used=found.used)
-    return found
+    return ratio_of(_of_statistic(shared), _of_statistic(shared.divisor), [shared, shared.divisor])
 
 
 def _over_passes(scores: Scores) -> Measurement:

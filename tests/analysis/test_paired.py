@@ -105,14 +105,50 @@ def test_a_method_that_is_worse_every_time_is_not_level_however_wild(name):
     assert ratio(name.removeprefix("me_"), wild, best).low > 1
 
 
-def test_a_ratio_has_no_interval_where_a_bias_may_have_either_sign():
+def both_ratios(first, second):
+    """As a comparison with a baseline, and as a measure that is relative to a method."""
+    return ratio("mean", first, second), Reduced.of(Scores(first, divisor=Scores(second))).found
+
+
+@pytest.mark.parametrize("bias", [-0.5, 0.0, 0.1])
+def test_a_ratio_of_biases_ends_where_the_t_test_of_a_contrast_begins_to_reject(bias):
+    shared, own = np.random.default_rng(2).normal(size=(2, 40))
+    first, second = bias + shared + own, 1 + shared
+    for found in both_ratios(first, second):
+        assert found.low < found.value < found.high
+        for end in (found.low, found.high):
+            assert stats.ttest_1samp(first - end * second, 0).pvalue == pytest.approx(0.05)
+
+
+def test_the_interval_of_a_ratio_of_biases_covers_though_the_numerator_is_near_0():
+    draws = np.random.default_rng(3).normal(size=(400, 2, 100))
+    intervals = [ratio("mean", first + 0.1, second + 1) for first, second in draws]
+    assert np.mean([found.low < 0.1 < found.high for found in intervals]) > 0.92
+
+
+def test_an_unbiased_method_is_seldom_beaten_by_one_that_noise_puts_nearer_0():
+    draws = np.random.default_rng(4).normal(size=(400, 100))
+    marked = [
+        paired.best_methods({"unbiased": cell("mean", own, 0.0), "shifted": cell("mean", own + 0.02, 0.0)})
+        for own in draws
+    ]
+    assert np.mean(["unbiased" in each for each in marked]) > 0.95
+
+
+def test_a_method_does_not_become_the_best_by_failing_on_the_hard_data_sets():
+    worse = np.where(np.median(ERRORS) > ERRORS, 1.3 * ERRORS, np.nan)
+    methods = {"complete": cell("mean", ERRORS, "low"), "failing": cell("mean", worse, "low")}
+    assert methods["failing"].found.high < methods["complete"].found.low
+    assert paired.leaders(methods) == ["complete"]
+    assert paired.best_methods(methods) == {"complete"}
+
+
+def test_a_ratio_has_no_interval_where_its_divisor_may_have_either_sign():
     noise = stats.norm.ppf((np.arange(100) + 0.5) / 100)
     clear, unclear = noise[::-1] + 1, noise + 0.05  # each has an error of 0.1
-    for first, second, value in [(clear, unclear, 20), (unclear, clear, 0.05)]:
-        relative = Reduced.of(Scores(first, divisor=Scores(second))).found
-        for found in (ratio("mean", first, second), relative):
-            assert found.value == pytest.approx(value)
-            assert np.isnan([found.mcse, found.low, found.high]).all()
+    for found in both_ratios(clear, unclear):
+        assert found.value == pytest.approx(20)
+        assert np.isnan([found.mcse, found.low, found.high]).all()
     assert 1 < ratio("mean", clear, noise + 0.5).low < 2
     assert ratio("mean", np.ones(20), np.array([1.0] * 19 + [1000])).low > 0  # a loss is never negative
 

@@ -231,3 +231,15 @@ def test_functions_that_may_be_reached_by_name_count(call):
     source = SOURCE.replace("helper(x) +", f"{call} +")
     edited = source.replace("return 1", "return 2")
     assert read_source(source.encode(), "", "f").digest != read_source(edited.encode(), "", "f").digest
+
+
+def test_a_librarys_compiled_files_are_used_wherever_python_keeps_them(project, outside, monkeypatch):
+    monkeypatch.setenv("PYTHONPYCACHEPREFIX", str(outside))
+    monkeypatch.delenv("PYTHONDONTWRITEBYTECODE", raising=False)
+    project.code("def late(X, y):\n    import wave\n    return ols(X, y)")
+    project.methods("late")
+    project.run()
+    [compiled] = outside.rglob("wave.*.pyc")
+    written = compiled.stat().st_mtime_ns
+    project.run("again")
+    assert compiled.stat().st_mtime_ns == written

@@ -57,7 +57,7 @@ def result_values(result: Any, estimands: Sequence[str]) -> Values:
 
 
 def _has_number(values: Values, estimand: str) -> bool:
-    for field in ("value", "stderr", "lower", "upper", "p"):  # noqa: SIM110 (`any` takes longer than the rest)
+    for field in ("value", "stderr", "lower", "upper", "p"):
         if math.isfinite(values.get(column(field, estimand), math.nan)):
             return True
     return False

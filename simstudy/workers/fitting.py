@@ -81,7 +81,7 @@ class Fitter(Drawer):
     def _fit_ahead(self, block: dict[int, Drawn]) -> dict[tuple[int, int], list[CellRow]]:
         """Rows by place and replication. Fits that turn out slow are left, to be reported one at a time."""
         deadline = monotonic() + _MOST_SECONDS_AHEAD
-        rows = {}
+        rows: dict[tuple[int, int], list[CellRow]] = {}
         for place in range(len(self.work.jobs)):
             for replication, drawn in block.items():
                 if monotonic() > deadline:

@@ -30,10 +30,10 @@ REFILLED_SAMPLES = """
 """
 
 REFILLED_MOMENTS = """
-    matrix = np.eye(2)
+    matrix = np.eye(70)
 
     class Operator:
-        shape = (2, 2)
+        shape = (70, 70)
 
         def __matmul__(self, vectors):
             return matrix @ vectors
@@ -41,10 +41,10 @@ REFILLED_MOMENTS = """
     def draw(rng, as_operator):
         matrix[0, 0] = rng.uniform(1, 2)
         moment = Operator() if as_operator else matrix
-        return Dataset(rng.normal(size=(5, 2)), np.full(5, matrix[0, 0]), [1, 0], moment)
+        return Dataset(rng.normal(size=(5, 70)), np.full(5, matrix[0, 0]), np.eye(70)[0], moment)
 
     def nothing(X, y):
-        return Fit(np.zeros(2), extras={"variance": y[0]})
+        return Fit(np.zeros(70), extras={"variance": y[0]})
 """
 
 

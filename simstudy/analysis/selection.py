@@ -19,7 +19,7 @@ from simstudy.records.measure import SPREADS, Measure, Sort
 from simstudy.study.model import METHOD, Scenario
 from simstudy.study.problems import Problem
 from simstudy.study.schema import TableSpec
-from simstudy.study.tables import Layout, Solve, lay_out_table, table_specs
+from simstudy.study.tables import Solve, lay_out_table, table_specs
 
 
 class Group(NamedTuple):
@@ -69,7 +69,6 @@ class Selection:
             self.layout = lay_out_table(summary.study, spec, summary.expand)
         except Problem as problem:
             raise InputError(f"{problem.place[0]}: {problem.message}") from None
-        _refuse_mean_of_worst(self.layout)
         self.scenarios = self.layout.scenarios
         self.measures = list(self.layout.measures.values())
         self.comparison = None if self.layout.baseline is None else spec.compare or "difference"
@@ -241,19 +240,6 @@ class Selection:
 def study_selections(summary: Summary) -> dict[str, Selection]:
     """The numbers of each of the study's tables, by name."""
     return {name: Selection(summary, spec) for name, spec in table_specs(summary.study).items()}
-
-
-def _refuse_mean_of_worst(layout: Layout) -> None:
-    """Worst biases of -2 and 2 would have the mean 0, which looks perfect."""
-    reductions = list(layout.over.values())
-    if "worst" not in reductions or "mean" not in reductions[reductions.index("worst") :]:
-        return
-    for measure in [*layout.measures.values(), *layout.sort]:
-        if isinstance(measure.better, float):
-            raise InputError(
-                f"over: the worst values of '{measure.name}' may lie on both sides of {measure.better:g}, "
-                "and would cancel in a mean. Take the worst over both factors, or use max or min for worst."
-            )
 
 
 def _by_level(scenarios: Sequence[Scenario], factor: str) -> dict[str, list[Scenario]]:

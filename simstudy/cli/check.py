@@ -40,7 +40,8 @@ def check(
         print(_time_sentence(expected, run.executor.count_jobs()))
     if run.study.replications.mcse:
         print(f"More follow until the precision is reached, up to {run.study.replications.max:,} each.")
-    if expected.failures:
+    never_succeeded = expected.failures.keys() - expected.successes
+    if never_succeeded & set(run.study.method_labels):
         raise typer.Exit(1)
 
 

@@ -27,11 +27,13 @@ class Forecast:
         seconds: The expected time on one job.
         cut_short: True if a trial fit was stopped, so that `seconds` is only a lower bound.
         failures: The first message of each method that failed, by its label.
+        successes: The labels of the methods that had a successful fit.
     """
 
     seconds: float = 0.0
     cut_short: bool = False
     failures: dict[str, str] = field(default_factory=dict)
+    successes: set[str] = field(default_factory=set)
 
 
 def forecast(plan: Plan, missing: Wanted, executor: Executor) -> Forecast:
@@ -58,7 +60,7 @@ def forecast(plan: Plan, missing: Wanted, executor: Executor) -> Forecast:
 
 
 def _trial(plan: Plan, work: Work, executor: Executor, result: Forecast) -> tuple[float, int]:
-    """Do at least one whole replication, note its failures, and return its seconds and its steps."""
+    """Do at least one whole replication, note its outcomes, and return its seconds and its steps."""
     timeout = plan.study.timeout
     limit = min(timeout or _LONGEST_FIT_SECONDS, _LONGEST_FIT_SECONDS)
     left = [work.first(_MOST_REPLICATIONS)]
@@ -71,9 +73,11 @@ def _trial(plan: Plan, work: Work, executor: Executor, result: Forecast) -> tupl
         # Whatever is left was cut short or has crashed, so only its first replication is worth the wait.
         left = [rest.first(1) for rest in done.left]
         for label, row in _outcomes(plan, done):
-            if row["status"] == TIMEOUT and limit != timeout:
+            if row["status"] == OK:
+                result.successes.add(label)
+            elif row["status"] == TIMEOUT and limit != timeout:
                 result.cut_short = True
-            elif row["status"] != OK:
+            else:
                 result.failures.setdefault(label, row["message"])
     return seconds, steps
 
@@ -87,7 +91,7 @@ def _outcomes(plan: Plan, done: Done) -> Iterator[tuple[str, Values]]:
     for work in done.left:
         for (_, place), outcome in work.failures.items():
             job = work.jobs[0 if place == DRAWING else place]
-            yield job.owner, outcome
+            yield from ((plan.cells[number].owner, outcome) for number in job.cells)
 
 
 def _spread(works: list[Work]) -> list[Work]:

@@ -93,6 +93,8 @@ def lay_out_table(study: Study, spec: TableSpec, expand: Expand = list) -> Layou
     levels = _levels(study, spec, baseline) | {MEASURE: tuple(shown)}
     _check_places(study, spec, down.axes, across.axes)
     _check_worst(spec, shown)
+    sort = [] if spec.sort is None else expand([_measure(study, "sort", spec.sort)])
+    _check_mean_of_worst(spec, [*shown.values(), *sort])
     placed = (*down.axes, *across.axes, *spec.over, *spec.solve)
     unplaced = [axis for axis in levels if axis not in placed]
     fixed = tuple(axis for axis in unplaced if axis in spec.where and len(levels[axis]) == 1)
@@ -110,7 +112,7 @@ def lay_out_table(study: Study, spec: TableSpec, expand: Expand = list) -> Layou
         measures=shown,
         bold=_bold(study, spec, shown),
         digits=_digits(study, spec, shown),
-        sort=[] if spec.sort is None else expand([_measure(study, "sort", spec.sort)]),
+        sort=sort,
         baseline=baseline,
     )
 
@@ -213,6 +215,20 @@ def _check_worst(spec: TableSpec, shown: Mapping[str, Measure]) -> None:
         if measure.better is None:
             advice = "Leave it out, use max or min, or give the measure a `better`."
             raise Problem(("over",), f"'{name}' has no best value, and so no worst. {advice}")
+
+
+def _check_mean_of_worst(spec: TableSpec, measures: Sequence[Measure]) -> None:
+    """Worst biases of -2 and 2 would have the mean 0, which looks perfect."""
+    reductions = list(spec.over.values())
+    if "worst" not in reductions or "mean" not in reductions[reductions.index("worst") :]:
+        return
+    for measure in measures:
+        if isinstance(measure.better, float):
+            raise Problem(
+                ("over",),
+                f"the worst values of '{measure.name}' may lie on both sides of {measure.better:g}, "
+                "and would cancel in a mean. Take the worst over both factors, or use max or min for worst.",
+            )
 
 
 def _solve(study: Study, spec: TableSpec, levels: Mapping[str, Sequence[str]]) -> Solve | None:

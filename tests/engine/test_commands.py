@@ -60,13 +60,22 @@ def test_check_says_what_would_be_reused_and_writes_nothing(project):
     assert {path: path.read_bytes() for path in project.folder.glob("out/**/*.*")} == before
 
 
-def test_check_fails_if_a_trial_fit_does(project):
+def test_check_fails_if_every_trial_fit_of_a_method_does(project):
     project.code("def broken(X, y):\n    raise ValueError('no luck')")
     project.methods("ols", "broken")
     checked = project.cli("check", "study.yaml", "--out", "out")
     assert checked.status == 1
     assert "broken failed in a trial fit: ValueError: no luck" in checked.err
     assert "Estimated time" in checked.out
+
+
+@pytest.mark.parametrize("failure", ["raise ValueError('too few')", "kill_self()"])
+def test_check_only_tells_of_a_method_that_fails_at_times(project, failure):
+    project.code(f"def fussy(X, y):\n    if len(y) < 20:\n        {failure}\n    return ols(X, y)")
+    project.methods("fussy", grid={"n": [10, 20]}, data={"n": "$n", "beta": [1, 2, 0]})
+    checked = project.cli("check", "study.yaml", "--out", "out")
+    assert checked.status == 0
+    assert "fussy failed in a trial fit" in checked.err
 
 
 @pytest.mark.parametrize(

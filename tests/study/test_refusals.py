@@ -164,6 +164,13 @@ def test_a_files_name_cannot_lead_out_of_the_results_folder(study_file):
         load_study(path.rename(path.with_name("...yaml")))
 
 
+def test_a_mean_of_worst_coverages_is_refused_with_its_line(refusal):
+    table = "tables: {main: {measures: [coverage], over: {n: worst, a: mean}}}"
+    message = refusal({GRID: f"{GRID}\n  a: [1, 2]", "alpha: 1": "alpha: $a"}, table)
+    assert "study.yaml, line 18: " in message
+    assert "would cancel in a mean" in message
+
+
 def test_a_missing_file_gets_the_nearest_name():
     with pytest.raises(InputError, match="Did you mean 'table1'"):
         load_study("tabel1")

@@ -118,6 +118,8 @@ def _discards_differ(old: Side, new: Side, replications: Integers) -> bool:
     if old.summary.study.discard == new.summary.study.discard:
         return False
     methods = _calls(old).keys() & _calls(new).keys()
+    if new.summary.study.takes_others(new.measure):
+        methods = set(old.summary.study.method_labels) & set(new.summary.study.method_labels)
     return any(
         (old.discarded(each, replications) != new.discarded(each, replications)).any() for each in methods
     )

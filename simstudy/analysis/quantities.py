@@ -84,6 +84,7 @@ class Quantities:
         self._study = study
         self._fits = fits
         self._columns: dict[str, Columns] = {}
+        self._left_out: dict[str, Mask] = {}
 
     def read(self, measures: Iterable[Measure]) -> None:
         """Read all that these measures need in one pass over the store."""
@@ -122,6 +123,29 @@ class Quantities:
                 values[name] = own.get(estimand, of_whole_fit)
             discarded |= discard_holds(self._study, values)
         return discarded & (self._fits.status == OK)
+
+    def left_out(self, measure: Measure) -> Mask:
+        """Which fits' values of the measure do not count, since they rest on a fit that is discarded."""
+        if _key(measure) not in self._left_out:
+            left_out = self._fits.column(False)
+            if self.discarded.any() and not measure.counts_discarded:
+                together = self._measured_together(measure)
+                left_out[:-1] = np.isin(together, together[self.discarded[:-1]])
+            self._left_out[_key(measure)] = left_out
+        return self._left_out[_key(measure)]
+
+    def _measured_together(self, measure: Measure) -> Integers:
+        """A number for each line, which is shared by the fits that one value is computed from."""
+        fits = self._fits
+        if self._study.takes_others(measure):
+            return fits.lengths.cumsum()[fits.scenario] - fits.replication
+        pass_lengths = np.array([scenario.data.pass_length for scenario in self._study.scenarios])
+        fits_per_value = np.where(self._is_pooled(measure), pass_lengths, 1)[fits.scenario]
+        return np.arange(len(fits.scenario)) - (fits.replication - 1) % fits_per_value
+
+    def _is_pooled(self, measure: Measure) -> Mask:
+        """In which scenarios the measure has one value for each pass over the folds."""
+        return np.array([bool(measure.at(each.number).quantity.pool) for each in self._study.scenarios])
 
     def unreported_in_discard(self) -> list[str]:
         """The names in `discard` that no fit has a number for, as with a misspelt key of `extras`."""
@@ -203,8 +227,7 @@ class Quantities:
     def _fetch(self, measure: Measure) -> Columns:
         """Read the values that a run has stored."""
         stored = self._fits.stored_values(measure.source)
-        is_pooled = np.array([bool(measure.at(each.number).quantity.pool) for each in self._study.scenarios])
-        by_pass = is_pooled[self._fits.scenario[stored.lines]]
+        by_pass = self._is_pooled(measure)[self._fits.scenario[stored.lines]]
         has_value = stored.status == OK
         columns: Columns = {}
         for lines, batch in self._fits.stored_batches(stored, has_value & ~by_pass):

@@ -123,7 +123,10 @@ def _values(summary: Summary, measure: Measure, of_cells: list[Integers]) -> Flo
     if is_as_stored:
         lines = np.concatenate(of_cells)
         times = np.array([measure.at(scenario.number).times for scenario in summary.study.scenarios])
-        return summary.quantities.column(measure)[lines].astype(np.float64) * times[fits.scenario[lines]]
+        quantities = summary.quantities
+        rests_on_another = quantities.left_out(measure) & ~quantities.discarded
+        stored = np.where(rests_on_another, np.nan, quantities.column(measure))[lines]
+        return stored.astype(np.float64) * times[fits.scenario[lines]]
     values = []
     for lines in filter(len, of_cells):
         scenario = summary.study.scenarios[fits.scenario[lines[0]]]

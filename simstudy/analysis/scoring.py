@@ -122,8 +122,8 @@ class Scoring:
         return values
 
     def _of_lines(self, measure: Measure, lines: Integers, kept: Mask | None) -> Floats:
-        """The quantity in these lines. It is NaN for a fit that is discarded or not `kept`."""
-        is_left_out = self._quantities.discarded[lines] & (not measure.counts_discarded)
+        """The quantity in these lines. It is NaN where it rests on a discarded fit, or is not `kept`."""
+        is_left_out = self._quantities.left_out(measure)[lines]
         if kept is not None:
             is_left_out = is_left_out | ~kept
         inputs = []

@@ -44,6 +44,7 @@ def footnotes(selection: Selection, glossary: Glossary) -> Iterator[Words]:
     for method in selection.involved:
         yield from _troubles(selection, glossary, method)
     yield from _undefined(selection, glossary)
+    yield from _others_discarded(selection, glossary)
     yield from _infinite(selection, glossary)
     yield from _unsolved(glossary, entries)
     yield from _cautions(selection, glossary)
@@ -176,6 +177,19 @@ def _undefined(selection: Selection, glossary: Glossary) -> Iterator[Words]:
         if is_own and any(finished[entry.method] and not entry.found.used for entry in entries):
             advice = " has a value only where a run computed it, for a table of the study file."
             yield "The statistic of " + glossary.measure(measure) + advice
+
+
+def _others_discarded(selection: Selection, glossary: Glossary) -> Iterator[Words]:
+    """The discarded fits may be those of a method that the table does not show."""
+    summary = selection.summary
+    study = summary.study
+    names = dict.fromkeys(glossary.family(each) for each in selection.measures if study.takes_others(each))
+    tallies = (summary.tally(each, method) for each in selection.scenarios for method in study.method_labels)
+    if names and any(tally.discarded for tally in tallies):
+        for name in names:
+            yield (
+                name + " is given every method's fit, so it leaves out each replication with a discarded one."
+            )
 
 
 def _infinite(selection: Selection, glossary: Glossary) -> Iterator[Words]:

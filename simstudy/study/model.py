@@ -261,6 +261,10 @@ class Study:
         """Whether its fits are read from a file of estimates, so that no method is ever called."""
         return IMPORTED in self.scenarios[0].data.features
 
+    def takes_others(self, measure: Measure) -> bool:
+        """Whether it is a user's measure that is given every method's fit."""
+        return "others" in self.asks.get(measure.of, ()) and "others" not in measure.parameters
+
     def level_value(self, factor: str, label: str) -> Any:
         """What summary.csv shows of a level."""
         return self.factors[factor][label] if factor in self.spaced else label

@@ -1,6 +1,7 @@
 """A method's own intervals and tests are never replaced, and a missing value costs only what needs it."""
 
 import math
+import shutil
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from scipy import stats
 
 from simstudy import load_results, run_study
 from simstudy.errors import InputError
+from simstudy.reporting.diff import compare_studies
 
 CODE = """
 import numpy as np
@@ -72,6 +74,12 @@ def shrunk(data, by):
 
 def mean_log(values):
     return np.log(values).mean()
+
+def wild(data):
+    return 1000.0 if data[0] > 1 else data.mean()
+
+def gap(fit, others):
+    return others["wild"]["mean"].value - fit["mean"].value
 
 def above(fit, truth, cut):
     return fit["mean"].value > cut
@@ -275,6 +283,29 @@ def test_a_discard_on_what_no_fit_reports_is_pointed_out(run):
     assert "no fit has a number" not in run("average", discard="extras.first > 9").table(notes=False)
     misspelt = run("average", discard="extras.frist > 0")
     assert "uses extras.frist, for which no fit" in misspelt.table(notes=False)
+
+
+def test_a_measure_of_the_others_leaves_out_replications_with_a_discarded_fit(run):
+    scenarios = {"data": NORMAL | {"n": "$n"}, "grid": {"n": [5, 8]}}
+    results = run("average wild", **scenarios, measures=["own.py:gap"], discard="estimate > 100")
+    fits = results.replications()
+    is_wild = fits.query("method == 'wild'")["discarded"].to_numpy()
+    assert list(fits.query("method == 'average'")["gap"].isna()) == list(is_wild)
+    found = cells(results, "average")
+    assert list(found.loc["gap", "value"]) == [0, 0]
+    assert list(found.loc["gap", "used"]) == list(40 - is_wild.reshape(2, 40).sum(axis=1)) != [40, 40]
+    assert list(found.loc["bias", "used"]) == [40, 40]
+    table = results.build_table(measures=["gap"], where={"method": "average"}, notes=False)
+    assert all(row.cells[0].fewer for row in table.rows)
+    assert any("each replication with a discarded one" in note.text for note in table.notes)
+
+
+def test_diff_traces_a_measure_of_the_others_to_their_discarded_fits(run, tmp_path):
+    run("average wild", measures=["own.py:gap"])
+    shutil.copytree(tmp_path / "out", tmp_path / "old")
+    new = run("average wild", measures=["own.py:gap"], discard="estimate > 100")
+    changes = compare_studies(load_results(tmp_path / "old").analysis, new.analysis).changes
+    assert {change.cause for change in changes if change.measure == "gap"} == {"discard"}
 
 
 def test_a_discarded_fit_keeps_its_value_of_a_scaled_measure(run):

@@ -56,3 +56,10 @@ def test_the_error_is_that_of_whole_passes_and_a_partial_one_is_left_out(rows):
     )
     assert found.loc["seconds", "used"] == 52
     assert "pooled over each whole pass" in results.table("markdown")
+
+
+def test_no_fit_has_the_pooled_error_of_a_pass_with_a_discarded_fold(rows):
+    largest = run(5, 20, measures=["model_size"], estimands=["a"]).replications()["estimate[a]"].nlargest(2)
+    fits = run(5, 20, estimands=["a"], discard=f"estimate > {largest.mean()}").replications()
+    in_its_pass = fits.index // 5 == largest.index[0] // 5
+    assert list(fits["rmspe"].isna()) == list(in_its_pass & ~fits["discarded"])

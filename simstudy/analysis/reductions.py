@@ -84,6 +84,24 @@ def mean_over(levels: Sequence[Reduced]) -> Reduced:
     return mean._replace(found=found)
 
 
+def lie_on_both_sides(levels: Sequence[Reduced]) -> bool:
+    """Whether some level is clearly above its ideal value, and another clearly below."""
+    widening = _bonferroni(len(levels))
+    is_above = is_below = False
+    for level in levels:
+        found, ideal = level.found, level.better
+        if isinstance(ideal, float):
+            is_above |= found.value - ideal > widening * (found.value - found.low)
+            is_below |= ideal - found.value > widening * (found.high - found.value)
+    return is_above and is_below
+
+
+def _bonferroni(count: int) -> float:
+    """The factor by which intervals must widen, for so many of them to hold at once."""
+    tail = (1 - INTERVAL_LEVEL) / 2
+    return float(ndtri(tail / count) / ndtri(tail))
+
+
 class _Height(NamedTuple):
     """A level's number and interval as sign * (number - origin), so that the extreme is the highest."""
 
@@ -122,8 +140,7 @@ def extreme_over(levels: Sequence[Reduced], how: str) -> Reduced:
     rivals = [height for height in heights if height.high >= top.low]
     if len(rivals) < 2:
         return extreme
-    tail = (1 - INTERVAL_LEVEL) / 2
-    bonferroni = float(ndtri(tail / len(rivals)) / ndtri(tail))
+    bonferroni = _bonferroni(len(rivals))
     inner_end = max(rival.value - bonferroni * (rival.value - rival.low) for rival in rivals)
     outer_end = max(rival.high for rival in rivals)
     low, high = sorted(top.origin + top.sign * end for end in (inner_end, outer_end))

@@ -3,18 +3,21 @@
 import math
 from collections import defaultdict
 from collections.abc import Callable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from itertools import product
 from typing import NamedTuple
 
 import numpy as np
 
 from simstudy.analysis.paired import COMPARISONS, best_methods, leaders, loss
-from simstudy.analysis.reductions import Reduced, extreme_over, mean_over
+from simstudy.analysis.reductions import Reduced, extreme_over, lie_on_both_sides, mean_over
+from simstudy.analysis.scores import Scores, summarise
 from simstudy.analysis.solve import Unsolved, solve
 from simstudy.analysis.statistics import Measurement, measure_rows
 from simstudy.analysis.summary import Summary
 from simstudy.errors import InputError
+from simstudy.records import Mask
+from simstudy.records.batch import OK
 from simstudy.records.measure import SPREADS, Measure, Sort
 from simstudy.study.model import METHOD, Scenario
 from simstudy.study.problems import Problem
@@ -130,11 +133,63 @@ class Selection:
 
         return self._reduce(scenarios, list(self.layout.over), of_scenario)
 
-    def level_counts(self, factor: str) -> list[int]:
-        """How many levels each reduction over this factor takes in. Where the grid has gaps, they differ."""
+    def reduced_levels(self, factor: str) -> set[frozenset[str]]:
+        """The sets of levels that the reductions over this factor take in. Gaps in the grid make several."""
+        return {frozenset(_by_level(group.scenarios, factor)) for group in self._reductions(factor)}
+
+    def cancels(self, method: str, measure: Measure) -> bool:
+        """Whether some mean takes in levels that lie clearly on both sides of the measure's ideal value."""
+        if not isinstance(measure.better, float):
+            return False
+        of_scenario = partial(self._of_scenario, method=method, measure=measure)
         factors = list(self.layout.over)
-        so_far = factors[: factors.index(factor) + 1]
-        return [len(_by_level(group.scenarios, factor)) for group in self._grouped(so_far)]
+        for place, factor in enumerate(factors):
+            if self.layout.over[factor] != "mean":
+                continue
+            for group in self._reductions(factor):
+                by_level = _by_level(group.scenarios, factor).values()
+                if lie_on_both_sides([self._reduce(own, factors[:place], of_scenario) for own in by_level]):
+                    return True
+        return False
+
+    def measurement(self, scenario: Scenario, method: str, measure: Measure) -> Measurement:
+        """The measure in one scenario, of the replications that the table uses."""
+        if self.spec.common:
+            return summarise(self.scores(scenario, method, measure))
+        return self.summary.measurement(scenario, method, measure)
+
+    def scores(self, scenario: Scenario, method: str, measure: Measure) -> Scores:
+        """The values behind that measurement."""
+        kept = None
+        if self.spec.common:
+            kept = self.summary.finished_by_all(
+                scenario, self.involved, or_discarded=measure.counts_discarded
+            )
+        return self.summary.scores(scenario, method, measure, kept)
+
+    def count_used(self, method: str, flag: Measure | None = None) -> dict[Scenario, int]:
+        """By scenario, how many of the method's fits the table uses, or how many of those have the flag."""
+        summary = self.summary
+        flags = self._used & summary.quantities.flags(flag) if flag else self._used
+        counts = summary.count(flags)[:, summary.study.method_labels.index(method)]
+        return {scenario: int(counts[scenario.number]) for scenario in self.scenarios}
+
+    @cached_property
+    def _used(self) -> Mask:
+        """Which lines of the table of fits count."""
+        summary = self.summary
+        used = (summary.fits.status == OK) & ~summary.quantities.discarded
+        if self.spec.common:
+            methods = np.arange(len(summary.study.method_labels))
+            for scenario in self.scenarios:
+                kept = summary.finished_by_all(scenario, self.involved)
+                used[summary.fits.lines(scenario.number, methods, len(kept))[:, ~kept]] = False
+        return used
+
+    def _reductions(self, factor: str) -> list[Group]:
+        """The scenarios behind each reduction over this factor."""
+        factors = list(self.layout.over)
+        return self._grouped(factors[: factors.index(factor) + 1])
 
     def _grouped(self, reduced: Sequence[str]) -> list[Group]:
         """The scenarios, in groups that differ only in the `reduced` factors."""
@@ -162,11 +217,7 @@ class Selection:
     def _has_fewer(self, group: Group, method: str, measure: Measure) -> bool:
         """Whether the method or its baseline lacks replications in any scenario. Each has its own plan."""
         for scenario, each in product(group.scenarios, {method, self.layout.baseline or method}):
-            if self.spec.common:
-                found = self._of_scenario(scenario, each, measure).found
-            else:
-                found = self.summary.measurement(scenario, each, measure)
-            if found.used < self.summary.planned[scenario.number]:
+            if self.measurement(scenario, each, measure).used < self.summary.planned[scenario.number]:
                 return True
         return False
 
@@ -203,12 +254,7 @@ class Selection:
         return mean_over(levels) if how == "mean" else extreme_over(levels, how)
 
     def _of_scenario(self, scenario: Scenario, method: str, measure: Measure) -> Reduced:
-        summary = self.summary
-        if self.spec.common:
-            kept = summary.finished_by_all(scenario, self.involved, or_discarded=measure.counts_discarded)
-            return Reduced.of(summary.scores(scenario, method, measure, kept))
-        found = summary.measurement(scenario, method, measure)
-        return Reduced(found, [summary.scores(scenario, method, measure)])
+        return Reduced(self.measurement(scenario, method, measure), [self.scores(scenario, method, measure)])
 
     def _rivals(self, group: Group, measure: Measure, methods: Sequence[str]) -> dict[str, Reduced]:
         oracles = self.oracles(group.scenarios)

@@ -229,11 +229,22 @@ class Summary:
 
 
 def told_apart(measures: list[Measure]) -> list[Measure]:
-    """Measures such as `bias[a]` and `coverage[b]` must each show their component: no caption can."""
-    lone = {each.component for each in measures if each.component and not each.is_among_several}
+    """The measures, marked with what their headings must say when they are shown together."""
+    return _with_statistics_named(_with_components_named(measures))
+
+
+def _with_components_named(measures: list[Measure]) -> list[Measure]:
+    """No caption can name the component of `bias[a]` beside `coverage[b]`, or beside a measure with none."""
+    lone = {each.component for each in measures if not each.is_among_several}
     if len(lone) < 2:
         return measures
     return [replace(each, is_among_several=bool(each.component)) for each in measures]
+
+
+def _with_statistics_named(measures: list[Measure]) -> list[Measure]:
+    """Beside `me_median`, `me` must say that it is the mean."""
+    named = {each.of for each in measures if each.names_statistic and not each.has_own_name}
+    return [replace(each, names_statistic=True) if each.of in named else each for each in measures]
 
 
 def _padded_numbers(name: str) -> str:

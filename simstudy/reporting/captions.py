@@ -39,20 +39,28 @@ def _sentences(selection: Selection, glossary: Glossary) -> Iterator[Words]:
         yield "For " + joined(", ", fixed) + "."
     for place, (factor, how) in enumerate(layout.over.items()):
         opening = "Then the" if place else "The"
-        count = count_range(selection.level_counts(factor))
-        yield f"{opening} {_REDUCTIONS[how]} value over the {count} levels of " + glossary.axis(factor) + "."
+        yield f"{opening} {_REDUCTIONS[how]} value over " + _reduced_levels(selection, glossary, factor) + "."
     # The heading of a measure with a single component does not say what it is of.
-    lone = {each.component for each in selection.measures if each.component and not each.is_among_several}
+    lone = [each for each in selection.measures if each.component and not each.is_among_several]
     if lone:
         others_are_named = any(each.is_among_several for each in selection.measures)
         opening = "Measured, where nothing else is named: " if others_are_named else "Measured: "
-        yield opening + joined(", ", map(glossary.name, sorted(lone))) + "."
+        yield opening + glossary.component(lone[0]) + "."
     if layout.baseline is not None:
         relation = "Ratios to " if selection.comparison == "ratio" else "Differences from "
         yield relation + glossary.name(layout.baseline) + ", paired by replication."
     yield plain(_replications(selection))
     if any(measure.statistic == "mad" for measure in selection.measures):
         yield plain("MAD is the unscaled median absolute deviation from the median.")
+
+
+def _reduced_levels(selection: Selection, glossary: Glossary, factor: str) -> Words:
+    level_sets = selection.reduced_levels(factor)
+    count = count_range([len(levels) for levels in level_sets])
+    if len(level_sets) == 1:
+        return f"the {count} levels of " + glossary.axis(factor)
+    some = f"{count} of the {len(frozenset.union(*level_sets))} levels of " + glossary.axis(factor)
+    return some + "; the grid has gaps, so the numbers are not all over the same levels"
 
 
 def _replications(selection: Selection) -> str:

@@ -7,9 +7,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from simstudy.analysis.quantities import caution_of
+from simstudy.analysis.quantities import UNCONVERGED, WARNED, caution_of
 from simstudy.analysis.selection import Entry, Selection
-from simstudy.analysis.tallies import Tally
 from simstudy.errors import counted
 from simstudy.records.measure import Measure, OwnStatistic
 from simstudy.reporting.captions import count_range, data_notes, fits_to_do
@@ -47,6 +46,7 @@ def footnotes(selection: Selection, glossary: Glossary) -> Iterator[Words]:
     yield from _others_discarded(selection, glossary)
     yield from _infinite(selection, glossary)
     yield from _unsolved(glossary, entries)
+    yield from _cancelling(selection, glossary)
     yield from _cautions(selection, glossary)
     yield from _precision(selection, glossary)
     if selection.spec.notes:
@@ -117,17 +117,23 @@ def _troubles(selection: Selection, glossary: Glossary, method: str) -> Iterator
     of_all = f"of {counted(stored, 'fit')}"
     failed = {scenario: tally for scenario, tally in tallies.items() if tally.failures}
     if failed and study.is_imported:
-        count, where = _count_by_scenario(glossary, tallies, "failed")
+        count, where = _count_by_scenario(glossary, {each: tally.failed for each, tally in failed.items()})
         total = counted(stored, "replication")
         yield name + f": the file has no estimate for {count:,} of {total}" + where + "."
     elif failed:
         causes = sum((Counter(tally.failures) for tally in failed.values()), Counter[str]())
-        details = {each: f"{tally.used:,} used, {tally.failed:,} failed" for each, tally in failed.items()}
+        used = selection.count_used(method)
+        details = {each: f"{used[each]:,} used, {tally.failed:,} failed" for each, tally in failed.items()}
         by_cause = ", ".join(f"{cause} {count:,}" for cause, count in sorted(causes.items()))
         sentence = f": {causes.total():,} {of_all} failed and {is_or_are(causes.total())} left out"
         yield name + sentence + _by_scenario(glossary, details) + f". By cause: {by_cause}."
-    for field in ("discarded", "unconverged", "warned"):
-        count, where = _count_by_scenario(glossary, tallies, field)
+    by_fate = {
+        "discarded": {scenario: tally.discarded for scenario, tally in tallies.items()},
+        "unconverged": selection.count_used(method, UNCONVERGED),
+        "warned": selection.count_used(method, WARNED),
+    }
+    for fate, counts in by_fate.items():
+        count, where = _count_by_scenario(glossary, counts)
         verb = is_or_are(count)
         fates = {
             "discarded": f"{verb} discarded, since {study.discard}",
@@ -135,30 +141,23 @@ def _troubles(selection: Selection, glossary: Glossary, method: str) -> Iterator
             "warned": f"gave a warning and {verb} included",
         }
         if count:
-            yield name + f": {count:,} {of_all} {fates[field]}" + where + "."
+            yield name + f": {count:,} {of_all} {fates[fate]}" + where + "."
 
 
-def _count_by_scenario(
-    glossary: Glossary, tallies: Mapping[Scenario, Tally], field: str
-) -> tuple[int, Words]:
-    """The total of one of the tallies' counts, and the scenarios that add to it, in parentheses."""
-    counts = {each: getattr(tally, field) for each, tally in tallies.items() if getattr(tally, field)}
-    details = {each: f"{count:,}" if each.levels else "" for each, count in counts.items()}
+def _count_by_scenario(glossary: Glossary, counts: Mapping[Scenario, int]) -> tuple[int, Words]:
+    """The total of the counts, and the scenarios that add to it, in parentheses."""
+    details = {each: f"{count:,}" if each.levels else "" for each, count in counts.items() if count}
     return sum(counts.values()), _by_scenario(glossary, details)
 
 
 def _undefined(selection: Selection, glossary: Glossary) -> Iterator[Words]:
     """Successful fits that have no value of a measure, such as coverage without standard errors."""
-    summary = selection.summary
-    finished = {
-        method: sum(summary.tally(scenario, method).used for scenario in selection.scenarios)
-        for method in selection.involved
-    }
+    finished = {method: sum(selection.count_used(method).values()) for method in selection.involved}
     by_counts: dict[Words, list[Measure]] = {}
     for measure in selection.measures:
         parts = []
         for method, count in finished.items():
-            used = sum(summary.measurement(each, method, measure).used for each in selection.scenarios)
+            used = sum(selection.measurement(each, method, measure).used for each in selection.scenarios)
             if used < count:
                 parts.append(f"{count - used:,} of {counted(count, 'fit')} of " + glossary.name(method))
         if parts:
@@ -194,16 +193,16 @@ def _others_discarded(selection: Selection, glossary: Glossary) -> Iterator[Word
 
 def _infinite(selection: Selection, glossary: Glossary) -> Iterator[Words]:
     """Fits whose infinite values leave a cell with no finite number."""
-    summary = selection.summary
     for measure in selection.measures:
         parts = []
         for method in selection.involved:
             infinite = used = 0
             for scenario in selection.scenarios:
-                found = summary.measurement(scenario, method, measure)
+                found = selection.measurement(scenario, method, measure)
                 used += found.used
                 if found.used and not math.isfinite(found.value):
-                    infinite += int(np.isinf(summary.values(scenario, method, measure)).sum())
+                    scores = selection.scores(scenario, method, measure)
+                    infinite += int(np.isinf(scores.values).sum()) * scores.fits_per_value
             if infinite:
                 parts.append(f"{infinite:,} of {counted(used, 'fit')} of " + glossary.name(method))
         if not parts:
@@ -224,20 +223,35 @@ def _unsolved(glossary: Glossary, entries: list[Entry]) -> Iterator[Words]:
             place = joined(", ", [*levels, glossary.name(entry.method)])
             by_reason.setdefault(entry.unsolved.value, []).append(place)
     for reason, places in by_reason.items():
-        listed = joined("; ", places[:_MOST_SCENARIOS_LISTED])
-        if len(places) > _MOST_SCENARIOS_LISTED:
-            listed += f"; and {len(places) - _MOST_SCENARIOS_LISTED:,} more"
-        yield f"There is no number where {reason} (" + listed + ")."
+        yield f"There is no number where {reason} (" + _first_few(places, _MOST_SCENARIOS_LISTED) + ")."
+
+
+def _first_few(parts: list[Words], most: int) -> Words:
+    listed = joined("; ", parts[:most])
+    return listed + f"; and {len(parts) - most:,} more" if len(parts) > most else listed
+
+
+def _cancelling(selection: Selection, glossary: Glossary) -> Iterator[Words]:
+    """A mean of the biases -1 and 1 looks perfect."""
+    methods = [*selection.methods, *filter(None, [selection.layout.baseline])]
+    parts = []
+    for measure in selection.measures:
+        names = [glossary.name(method) for method in methods if selection.cancels(method, measure)]
+        if names:
+            parts.append(glossary.measure(measure) + " (" + joined(", ", names) + ")")
+    if parts:
+        opening = (
+            "Levels above and below the ideal value cancel, so these means look better than the levels: "
+        )
+        yield opening + _first_few(parts, _MOST_MEASURES_LISTED) + "."
 
 
 def _cautions(selection: Selection, glossary: Glossary) -> Iterator[Words]:
-    summary = selection.summary
-    scenarios = [scenario.number for scenario in selection.scenarios]
     cautions = {caution.name: caution for caution in map(caution_of, selection.measures) if caution}
     for remark, caution in cautions.items():
-        counts = summary.count(summary.quantities.flags(caution))[scenarios].sum(axis=0)
-        for method, count in zip(summary.study.method_labels, counts.tolist(), strict=True):
-            if count and method in selection.involved:
+        for method in selection.involved:
+            count = sum(selection.count_used(method, caution).values())
+            if count:
                 yield glossary.name(method) + f": {counted(count, 'fit')} {remark}."
 
 

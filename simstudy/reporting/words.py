@@ -7,6 +7,7 @@ from typing import Any
 from simstudy.records.measure import Measure, OwnStatistic, Quantile, Sort, Statistic
 from simstudy.reporting.formats import Words, joined, plain
 from simstudy.study.model import MEASURE, METHOD, Study
+from simstudy.study.quantities import offer_for
 
 _HEADINGS = {"mad": "MAD", "sd": "SD", "max": "Maximum"}
 _NOUNS = {
@@ -15,7 +16,7 @@ _NOUNS = {
     "max": "largest value",
 }
 # A p-value need not test 0: that of R's binom.test tests 0.5, and that of fisher.test an odds ratio of 1.
-_OWN_TEST = "share of fits that reject at the {alpha} level, by their own test or else by one of the value 0"
+_OWN_TEST = "share of fits that reject at the {alpha} level (a fit with no p-value tests the value 0)"
 _IN_PERCENT = ("level", "alpha", "keep")
 # Labels that say nothing without their factor's name.
 _VAGUE_LABELS = {
@@ -103,6 +104,7 @@ class Glossary:
     def __init__(self, study: Study) -> None:
         self._labels = study.labels
         self._factors = study.factors
+        self._of_each_variable = offer_for(study).figure_measures.get("frequencies")
         self._uses = Counter(study.method_labels)  # How many methods and levels have each label.
         for levels in study.factors.values():
             self._uses.update(list(levels))
@@ -151,6 +153,17 @@ class Glossary:
         spanning, heading = self._family_parts(measure)
         return spanning + ", " + _in_sentence(heading.text) if spanning.text else heading
 
+    def component(self, measure: Measure) -> Words:
+        """The measure's component. A bare number would not read as a name."""
+        name = self.name(str(measure.component))
+        return f"{self.component_noun(measure)} " + name if name.text.isdigit() else name
+
+    def component_noun(self, measure: Measure) -> str:
+        """What the measure has one value for each of."""
+        if measure.is_own:
+            return "component"
+        return "variable" if measure.of == self._of_each_variable else "estimand"
+
     def definition(self, measure: Measure) -> str:
         """What a measure is, as words that can follow its name and a colon."""
         quantity = measure.quantity
@@ -185,9 +198,11 @@ class Glossary:
         return text
 
     def each_fit_definition(self, measure: Measure) -> str:
-        """What one fit's value of the measure is, with its parameters."""
-        text = _with_parameters(measure.quantity.each, measure)
-        return text + _own_parameters(measure)
+        """What one fit's value of the measure is, with its parameters, its divisor and its scale."""
+        text = _with_parameters(measure.quantity.each, measure) + _own_parameters(measure)
+        if measure.relative_to is not None:
+            text += f", over that of {self.name(measure.relative_to).text} on the same data"
+        return text + _scaling(measure)
 
     def _family_parts(self, measure: Measure) -> tuple[Words, Words]:
         if measure.has_own_name or measure.family in self._labels:

@@ -344,7 +344,7 @@ def test_a_table_says_that_a_relative_measure_uses_shared_replications(dictated)
 
 def test_a_rejection_rate_is_not_said_to_be_of_zero_where_a_p_value_may_test_something_else(run):
     table = run("average", measures=["reject", {"name": "one", "of": "reject", "null": 1}]).table("markdown")
-    assert "by their own test or else by one of the value 0" in table
+    assert "a fit with no p-value tests the value 0" in table
     assert "reject the value 1 at" in table
 
 

@@ -51,6 +51,26 @@ def test_worst_biases_of_opposite_signs_are_not_averaged(dictated):
     assert abs(worst_mean["value"]) == pytest.approx(1.5)
 
 
+def test_a_note_names_the_methods_whose_levels_cancel_in_a_mean(dictated):
+    methods = {
+        "Wild": lambda at: biased(int(at["k"]) * int(at["size"])),
+        "Steady": biased(0.1),
+        "Noisy": lambda at: biased(0.005 * int(at["k"])),
+    }
+    results = dictated(methods, factors={"k": [-1, 1], "size": [1, 2]}, estimands=("1",))
+
+    def cancelling(**keys):
+        notes = results.build_table(measures=["bias", "me"], notes=False, **keys).notes
+        return [note.text.partition(": ")[2] for note in notes if "cancel" in note.text]
+
+    for over in ({"k": "mean"}, {"size": "mean", "k": "mean"}, {"k": "mean", "size": "worst"}):
+        assert cancelling(over=over) == ["Bias, 1 (Wild)."]
+    assert cancelling(over={"k": "mean"}, baseline="Wild") == ["Bias, 1 (Wild)."]
+    assert not cancelling(over={"k": "mean"}, where={"method": ["Steady", "Noisy"]})
+    assert not cancelling(over={"size": "mean"})
+    assert not cancelling(over={"k": "worst"})
+
+
 def test_a_mean_of_ratios_to_zero_says_why_it_is_infinite(dictated):
     ratios = [
         {"name": name, "of": "me", "statistic": name, "relative_to": "B"} for name in ("mean", "median")
@@ -260,7 +280,14 @@ def test_a_mean_of_unequal_means_has_the_error_of_their_weighted_sum(unbalanced)
 
 
 def test_the_caption_counts_the_levels_that_are_reduced(unbalanced):
-    assert "over the 1 to 2 levels of a" in " ".join(unbalanced.table(over={"a": "mean"}).split())
+    caption = unbalanced.build_table(over={"a": "mean"}).caption.text
+    assert "over 1 to 2 of the 2 levels of a; the grid has gaps, so the numbers are not all over" in caption
+
+
+def test_the_caption_tells_of_gaps_that_leave_equally_many_levels(dictated):
+    gaps = [{"a": "1", "b": "1"}, {"a": "3", "b": "2"}]
+    results = dictated({"A": [1, 2]}, factors={"a": [1, 2, 3], "b": [1, 2]}, exclude=gaps)
+    assert "over 2 of the 3 levels of a; the grid" in results.build_table(over={"a": "mean"}).caption.text
 
 
 def test_extremes_at_different_levels_each_keep_their_own_replications(dictated):

@@ -252,7 +252,7 @@ def test_a_scatter_shows_every_fit_that_is_not_discarded(estimates):
     kept = fits.query("effect == 0 and nominal == 0.8 and model == 'B' and se <= 10")
     np.testing.assert_allclose(figure.axes[1].lines[0].get_xydata(), kept[["se", "theta"]])
     assert reference_lines(figure.axes[1]) == [0]
-    assert figure.get_suptitle() == "1 of 80 fits is discarded, since stderr > 10."
+    assert figure.get_suptitle().startswith("1 of 80 fits is discarded, since stderr > 10.")
 
 
 def test_a_ratio_of_measures_counts_the_fits_of_its_divisor(estimates):
@@ -267,6 +267,26 @@ def test_a_ratio_of_measures_counts_the_fits_of_its_divisor(estimates):
     assert figure.axes[0].lines[0].get_xydata()[1] == pytest.approx([11, mse["A"] / mse["B"]])
     assert "1 of 160 fits is discarded" in figure.get_suptitle()
     assert "divided by the same for B" in caption(source)
+
+
+def test_a_figure_names_the_point_with_the_fewest_replications(dictated):
+    def failing(levels):
+        return ["error"] * int(levels["n"]) + [1] * (6 - int(levels["n"]))
+
+    summary = dictated({"A": failing, "B": [1] * 5 + ["error"]}, factors={"n": [1, 3, 6]}).analysis
+    note = " ".join(draw_figure(source_of(summary, measures="me")).get_suptitle().split())
+    assert note.endswith("Results rest on as few as 3 of 6 replications (A, n = 3).")
+    assert "as few as 2 of 6 replications (A, n = 3)" in caption(
+        source_of(summary, measures="me", baseline="B")
+    )
+
+
+def test_a_distribution_of_ratios_is_defined_as_one(dictated):
+    fits = [{"coef": [1, 0], "stderr": [size, size]} for size in (1, 2)]
+    ratio = {"name": "width", "of": "ci_length", "relative_to": "B", "times": 100}
+    summary = dictated({"A": fits, "B": fits}, measures=[ratio], estimands=("1",)).analysis
+    text = caption(source_of(summary, kind="distribution", measures="width"))
+    assert "width: the length of the 95% interval, over that of B on the same data, times 100." in text
 
 
 def test_boxes_and_zip_plots_follow_each_scenarios_parameters(estimates):

@@ -1,6 +1,7 @@
 """The sentences that several kinds of figure share: what their measures are, and what they leave out."""
 
 from collections.abc import Iterator
+from itertools import product
 
 from simstudy.errors import counted
 from simstudy.reporting.figures.data import FigureData
@@ -59,6 +60,22 @@ def shortfalls(source: FigureData) -> Iterator[str]:
         yield f"{failed:,} of {of_all} failed and {is_or_are(failed)} left out."
     if discarded:
         yield f"{discarded:,} of {of_all} {is_or_are(discarded)} discarded, since {source.study.discard}."
+    yield from _fewest_replications(source)
+
+
+def _fewest_replications(source: FigureData) -> Iterator[str]:
+    """A few failures in all may still be most of one point's fits. A point that has none is not drawn."""
+    layout = source.layout
+    measures = [*layout.measures, *filter(None, [layout.at])]
+    short = []
+    for scenario, method, measure in product(layout.scenarios, layout.levels[METHOD], measures):
+        used = source.used(scenario, method, measure)
+        planned = source.summary.planned[scenario.number]
+        if 0 < used < planned:
+            short.append((used, planned, {METHOD: method} | scenario.levels))
+    if short:
+        used, planned, cell = min(short, key=lambda point: point[0] / point[1])
+        yield f"Results rest on as few as {used:,} of {planned:,} replications ({source.level_words(cell)})."
 
 
 def undefined_values(source: FigureData) -> Iterator[str]:

@@ -119,6 +119,14 @@ class FigureData:
         baseline = self.summary.scores(scenario, self.layout.baseline, measure)
         return ratio(Reduced.of(own), Reduced.of(baseline))
 
+    def used(self, scenario: Scenario, method: str, measure: Measure) -> int:
+        """How many replications are behind one point. A ratio has those that the baseline has too."""
+        if self.layout.baseline is None:
+            return self.summary.measurement(scenario, method, measure).used
+        own = self.summary.scores(scenario, method, measure)
+        baseline = self.summary.scores(scenario, self.layout.baseline, measure)
+        return int((own.is_given & baseline.is_given).sum()) * own.fits_per_value
+
     def values(self, cell: Cell, measure: Measure) -> Floats:
         """One for each fit that has one, or for each whole pass where the measure is pooled over folds."""
         scenario = self.scenario(cell)
@@ -179,9 +187,8 @@ class FigureData:
         return [self.level_words({axis: panel[axis]}) for axis in panel if len(self.layout.levels[axis]) > 1]
 
     def estimand(self, measure: Measure) -> str:
-        """The measure's estimand. A bare number would not read as a name."""
-        name = self.name(str(measure.component))
-        return f"estimand {name}" if name.isdigit() else name
+        """The measure's estimand."""
+        return self.words.component(measure).text
 
     def x_label(self) -> str:
         if self.spec.x_label:

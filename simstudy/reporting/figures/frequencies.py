@@ -47,10 +47,7 @@ def _is_named(source: FigureData) -> bool:
 
 
 def _component_noun(source: FigureData) -> str:
-    measure = source.layout.measures[0]
-    if measure.is_own:
-        return "component"
-    return "variable" if _is_usual(source) else "estimand"
+    return source.words.component_noun(source.layout.measures[0])
 
 
 def _is_usual(source: FigureData) -> bool:

@@ -156,6 +156,44 @@ def test_failures_warnings_and_non_convergence_stand_under_every_table(dictated)
     assert [row.cells[0].fewer for row in results.build_table().rows] == [True, False]
 
 
+def test_the_notes_of_a_common_table_count_the_fits_that_it_uses(dictated):
+    shaky = RIGHT | {"warnings": "hm", "converged": False}
+    methods = {"A": ["error", shaky, shaky, 1, 1], "B": [1, "error", 1, 0, 1], "C": [1, 1, 1, "error", 1]}
+    ratio = {"name": "ratio", "of": "me", "relative_to": "B"}
+    results = dictated(methods, factors={"n": [5]}, measures=[ratio])
+    notes = " ".join(note.text for note in results.build_table(measures=["ratio"], common=True).notes)
+    assert notes.count("(n = 5: 2 used, 1 failed)") == 3
+    assert "A: 1 of 5 fits did not converge and is included" in notes
+    assert "A: 1 of 5 fits gave a warning and is included" in notes
+    assert "undefined" not in notes
+    assert "infinite" not in notes
+
+
+def test_a_caution_counts_no_discarded_fit(dictated):
+    fits = [{"coef": [1, 1e-15], "converged": place > 0} for place in range(3)]
+    notes = dictated({"A": fits}, discard="not converged").build_table(measures=["csr"]).notes
+    assert any(note.text.startswith("A: 2 fits had a coefficient under") for note in notes)
+
+
+def headings(table):
+    return [[words.text for words in column.headings if words.text] for column in table.columns]
+
+
+def test_the_caption_names_a_component_only_if_every_measure_has_one(dictated):
+    results = dictated({"A": [1, 2]}, estimands=("1",))
+    mixed = results.build_table(measures=["csr", "bias"])
+    assert "Measured" not in mixed.caption.text
+    assert headings(mixed) == [["CSR"], ["Bias", "1"]]
+    assert "Measured: estimand 1." in results.build_table(measures=["bias", "rmse"]).caption.text
+    assert "Measured: variable 2." in results.build_table(measures=["selected[2]"]).caption.text
+
+
+def test_a_mean_says_so_beside_another_statistic(results):
+    table = results.build_table(measures=["me", "me_median", "l2"])
+    assert headings(table)[:2] == [["Model error", "Mean"], ["Model error", "Median"]]
+    assert "Mean" not in headings(table)[2]
+
+
 def test_common_keeps_only_replications_that_every_method_finished(dictated):
     results = dictated({"fragile": [1, 1, "error", "error"], "sturdy": [1, 1, 100, 100]})
     assert grid(results.build_table(digits=1))["sturdy",]["me_median"] == "50.5"

@@ -74,11 +74,13 @@ def allow_for_selection(
         return
 
     # The kept variables come first, so the factor of their Gram matrix is a corner of the whole one.
-    Z = design.Z[np.concatenate([kept, variables[size:]])]
-    factor = gram_factor(Z, weights)
+    in_wide = np.sort(variables)
+    order = in_wide.searchsorted(np.concatenate([kept, variables[size:]]))
+    Z = design.only(in_wide).Z
+    factor = gram_factor(Z, weights, order)
     wide_inverse = inverse_of(factor)[:size]
     own_inverse = inverse_of(factor[:size, :size].copy())
-    products = Z @ (weights * design.residuals(coef))
+    products = (Z @ (weights * design.residuals(coef)))[order]
     shift = wide_inverse @ products - own_inverse @ products[:size]
     added = scale**2 * (wide_inverse[:, :size] - own_inverse) + shift * shift[:, None]
 

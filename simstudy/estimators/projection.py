@@ -41,8 +41,9 @@ def projected(design: Design, counts: Vector, reference: Reference, groups: Indi
     shrinkage = correlation_shrinkage(A, n)
     covariances = (1 - shrinkage) * (A @ (slopes @ A)) + shrinkage * slopes  # of each with the reference
     chosen = np.empty(0, np.int64)
-    marginal = problem.products[variables] / (norms * problem.spread)
-    if reference.average.gain > math.log(n) or simes_p(marginal, n - design.forced - 1) < _SIMES_LEVEL:
+    with_y = problem.products[variables] / norms / (problem.spread + 1e-300)
+    # Effects that cancel hide from the correlations with y, but not from cross-validation.
+    if reference.average.gain > math.log(n) or simes_p(with_y, n - design.forced - 1) < _SIMES_LEVEL:
         candidates = np.argsort(-np.abs(slopes), kind="stable")[:_MOST_CANDIDATES]
         correlations = _correlations(A[candidates], shrinkage)
         variance = float(covariances @ slopes)

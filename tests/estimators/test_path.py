@@ -54,3 +54,16 @@ def test_the_path_starts_empty_and_can_end_early(rng):
     sizes = np.count_nonzero(path.solve(path.largest_l1 * np.geomspace(1, 0.01, 100), most=10)[:, 1:], axis=1)
     assert sizes[0] == 0 < sizes[1]
     assert sizes[:-1].max() <= 10 < sizes[-1]
+
+
+def test_free_variables_are_fitted_exactly_even_if_one_is_redundant(rng):
+    Z = rng.normal(size=(7, 40)).cumsum(axis=0)
+    Z[3] = Z[0] - 2 * Z[1]
+    y = Z.sum(axis=0) + rng.normal(size=40)
+    weights = rng.uniform(size=40) * (np.arange(40) > 4)
+    factors = np.array([0.0, 0, 1, 0, 1, 0, 1])
+    [coef] = LeastSquaresPath(Z, y, weights, factors).solve(0.05)
+    gradients = Z @ (weights * (y - coef @ Z)) / weights.sum()
+    assert coef[3] == 0
+    assert np.count_nonzero(coef) == 6
+    np.testing.assert_allclose(gradients, 0.05 * factors * np.sign(coef), atol=1e-9)

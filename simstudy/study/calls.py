@@ -1,7 +1,6 @@
 """Check what a study calls (methods, generators and measures) against their signatures, and key it."""
 
 import json
-import math
 from dataclasses import replace
 from itertools import chain, product
 from pathlib import PurePath
@@ -9,30 +8,25 @@ from typing import Any
 
 from pydantic import RootModel
 
-from simstudy.errors import InputError, unknown
-from simstudy.estimators.catalog import METHODS, check_method
+from simstudy.errors import InputError
+from simstudy.estimators.catalog import METHODS
 from simstudy.plugins.describe import Plugins
 from simstudy.plugins.fitted import statsmodels_fault
 from simstudy.plugins.objects import OBJECT
 from simstudy.plugins.plugin import Plugin, Signature
 from simstudy.records.keys import canonical_text, content_key, digest_bytes
-from simstudy.study import limits
 from simstudy.study.document import Document
-from simstudy.study.formulas import refuse_unfilled
-from simstudy.study.grid import spaced_values
 from simstudy.study.kinds import Kind, all_kinds
-from simstudy.study.model import TEST, TRUTH, VALIDATION, Call, DataSection, Method, Tuning
-from simstudy.study.problems import Place, Problem, UnknownKey, check_label
-from simstudy.study.scalars import SWITCHES
-from simstudy.study.schema import CrossValidation, Tune, Use, as_use
-from simstudy.study.validation import SEVERAL_VALUES, Names, validate
+from simstudy.study.model import TEST, TRUTH, VALIDATION, Call, DataSection, Method
+from simstudy.study.parameters import RNG, ParameterReader
+from simstudy.study.problems import Place, Problem, check_label
+from simstudy.study.schema import Use, as_use
+from simstudy.study.validation import Names, validate
 
-RNG = "rng"
 GIVES = "gives"
 TERMS = "terms"
 
 _FOR_MEASURES = ("data", TEST, VALIDATION, "others")
-_DEFAULT_FOLDS = 10
 
 
 def keyed_call(
@@ -102,7 +96,7 @@ class Calls:
                 place, f"{plugin.use} fits a regression, and this study's generator gives other data."
             )
         signature = self._signature(plugin, () if plugin.estimator else kind.arguments, "method", place)
-        if len(kind.arguments) == 2 and [name.lower() for name in plugin.signature.names[:2]] == ["y", "x"]:
+        if kind.takes_x_and_y and [name.lower() for name in plugin.signature.names[:2]] == ["y", "x"]:
             raise Problem(place, f"{plugin.use} takes y first, but it is called as f(X, y). Swap the two.")
         if GIVES not in typed or GIVES in signature.names:
             method = self._method(label, plugin, signature, typed, place)
@@ -118,9 +112,10 @@ class Calls:
     ) -> Method:
         terms = _take_terms(plugin, signature, typed, (*place, TERMS))
         asks = _asked_of_replication(plugin, signature, typed)
-        tuning = self._tuning(plugin, signature, typed, place)
+        reader = ParameterReader(self._document, plugin, signature)
+        tuning = reader.tuning(typed, place)
         candidates = tuning.candidates if tuning else {}
-        parameters = self._parameters(plugin, signature, typed, asks, place, frozenset(candidates))
+        parameters = reader.parameters(typed, asks, place, frozenset(candidates))
         # A built-in method needs the validation rows only where a parameter says so, as in lam: validation.
         if plugin.is_builtin and VALIDATION not in [*parameters.values(), *chain(*candidates.values())]:
             asks = [name for name in asks if name != VALIDATION]
@@ -138,8 +133,7 @@ class Calls:
             method.call.parameters | dict(zip(candidates, values, strict=True))
             for values in product(*candidates.values())
         ]
-        takes_x_and_y = len(kind.arguments) == 2
-        fault = self.plugins.apart(plugin.use, statsmodels_fault, plugin, choices, takes_x_and_y)
+        fault = self.plugins.apart(plugin.use, statsmodels_fault, plugin, choices, kind.takes_x_and_y)
         if fault:
             raise Problem(place, fault)
 
@@ -178,7 +172,7 @@ class Calls:
         if signature.open_ended:  # it could take any key, but a mapping of true values is hardly meant for it
             ours = {TRUTH} if isinstance(typed.get(TRUTH), dict) else set()
         beside = {key: typed.pop(key) for key in list(typed) if key in ours and key not in signature.names}
-        parameters = self._parameters(plugin, signature, typed, [RNG], place)
+        parameters = ParameterReader(self._document, plugin, signature).parameters(typed, [RNG], place)
         return self._keyed(plugin, signature, parameters), beside
 
     def measure(self, use: str, place: Place) -> str:
@@ -197,7 +191,7 @@ class Calls:
             if name not in [*asks, *typed]:
                 form = f"{use} cannot be called as a measure, f(fit, truth)"
                 raise Problem(place, f"{form}, without the parameter '{name}'. Add it.")
-        return self._parameters(plugin, signature, typed, asks, place)
+        return ParameterReader(self._document, plugin, signature).parameters(typed, asks, place)
 
     def statistic(self, use: str, place: Place) -> str:
         """Check a user's statistic, and return its `use` as stores spell it."""
@@ -237,108 +231,6 @@ class Calls:
         keywords = [name for name in parameters if name not in signature.names]
         return keyed_call(plugin.use, parameters, signature.defaults, keywords)
 
-    def _parameters(
-        self,
-        plugin: Plugin,
-        signature: Signature,
-        typed: dict[str, Any],
-        asks: list[str],
-        place: Place,
-        tuned: frozenset[str] = frozenset(),
-    ) -> dict[str, Any]:
-        settable = [name for name in signature.names if name not in asks]
-        for name, value in typed.items():
-            if name == RNG or name in asks:
-                raise Problem(
-                    (*place, name), f"{name} cannot be set: each replication is given its own. Remove it."
-                )
-            if name not in settable and (not signature.open_ended or _is_fragment(name, value)):
-                raise UnknownKey((*place, name), _cannot_set(plugin, name, settable))
-        for name in signature.required:
-            if name not in [*typed, *asks]:
-                advice = _for_simdesign(plugin) or "Add it."
-                raise Problem(place, f"{plugin.use} needs the parameter '{name}'. {advice}")
-        return {
-            name: self._value(plugin, signature, name, value, (*place, name))
-            for name, value in typed.items()
-            if name not in tuned
-        }
-
-    def _value(self, plugin: Plugin, signature: Signature, name: str, value: Any, place: Place) -> Any:
-        if isinstance(value, str) and value.lower() in SWITCHES:
-            value = self._switch(plugin, signature.defaults.get(name), name, value, place)
-        try:
-            self._check_plain(value)
-            if plugin.use in METHODS and name in signature.names:
-                check_method(plugin.use, {name: value})
-        except ValueError as error:
-            advice = f". {SEVERAL_VALUES}" if plugin.use in METHODS and isinstance(value, list) else ""
-            raise Problem(place, f"{error}{advice}") from None
-        return value
-
-    def _check_plain(self, value: Any) -> None:
-        refuse_unfilled(value)
-        if isinstance(value, str) and value in self._document.objects:
-            raise ValueError(
-                "a parameter cannot be a function or an estimator. Give `use` one that holds it."
-            )
-        if isinstance(value, dict):
-            value = list(value.values())
-        if isinstance(value, list):
-            for item in value:
-                self._check_plain(item)
-
-    def _switch(self, plugin: Plugin, default: Any, name: str, word: str, place: Place) -> bool | str:
-        """Read yes, no, on and off as true and false where those are expected. The text "no" is true."""
-        meaning = SWITCHES[word.lower()]
-        if isinstance(default, bool) or (plugin.is_builtin and default == "auto"):
-            return meaning
-        if default is None and self._document.unquoted.get(place) == word:
-            raise Problem(
-                place,
-                f'{word} is ambiguous here: write {str(meaning).lower()}, or "{word}" in quotes for text.',
-            )
-        return word
-
-    def _tuning(
-        self, plugin: Plugin, signature: Signature, typed: dict[str, Any], place: Place
-    ) -> Tuning | None:
-        tunes = {
-            name: validate(Tune, value, (*place, name)) for name, value in typed.items() if _is_tuned(value)
-        }
-        candidates = {}
-        for name, tune in tunes.items():
-            at = (*place, name, "tune")
-            values = tune.tune if isinstance(tune.tune, list) else spaced_values(tune.tune, at)
-            if values is None:
-                raise Problem(at, "list the candidates, or write {logspace: [first, last, count]}.")
-            candidates[name] = [
-                self._value(plugin, signature, name, value, (*at, index))
-                for index, value in enumerate(values)
-            ]
-        return _tuning(candidates, list(tunes.values()), place) if tunes else None
-
-
-def _cannot_set(plugin: Plugin, name: str, settable: list[str]) -> str:
-    if name in plugin.signature.names and not plugin.is_builtin:
-        return (
-            f"{plugin.use} has '{name}' in a place that simstudy fills. A generator takes rng first, "
-            f"and a method takes the data first. Put '{name}' after those."
-        )
-    if advice := _for_simdesign(plugin):
-        return f"{plugin.use} has no parameter '{name}'. {advice}"
-    return unknown(f"parameter of {plugin.use} called", name, settable)
-
-
-def _for_simdesign(plugin: Plugin) -> str:
-    """Advice for a function that was written for SimDesign, or nothing."""
-    if plugin.language != "r" or "condition" not in plugin.signature.names[:1]:
-        return ""
-    return (
-        "There is no `condition` here, as there is in SimDesign. Write a generator as function(n, ...), with "
-        "an argument for each of its keys in the study file, and a method as function(data)."
-    )
-
 
 def _asked_of_replication(plugin: Plugin, signature: Signature, typed: dict[str, Any]) -> list[str]:
     """The parameters that each replication fills. A user's own `validation` may be an ordinary parameter."""
@@ -373,33 +265,3 @@ def _take_terms(
     if signature.open_ended and not isinstance(given, dict):  # it takes any key, and this is none of ours
         return {}
     raise Problem(place, 'map each estimand to the model\'s name for it, as in terms: {trt: "arm[T.b]"}.')
-
-
-def _is_tuned(value: Any) -> bool:
-    """A lone list under `tune` counts too, so that the user is told that `by` is missing."""
-    if not isinstance(value, dict) or "tune" not in value:
-        return False
-    return "by" in value or (len(value) == 1 and isinstance(value["tune"], list))
-
-
-def _tuning(candidates: dict[str, list[Any]], tunes: list[Tune], place: Place) -> Tuning:
-    if len({(tune.by, tune.loss) for tune in tunes}) > 1:
-        raise Problem(
-            place, f"{' and '.join(candidates)} are tuned together, so give them the same by and loss."
-        )
-    count = math.prod(map(len, candidates.values()))
-    if count > limits.CANDIDATES:
-        raise Problem(
-            place, f"there are {count:,} combinations to try, and the limit is {limits.CANDIDATES:,}."
-        )
-    tune = tunes[0]
-    ordered = dict(sorted(candidates.items()))
-    if isinstance(tune.by, CrossValidation):
-        return Tuning(ordered, "cv", tune.by.cv, tune.loss)
-    folds = _DEFAULT_FOLDS if tune.by == "cv" else 0
-    return Tuning(ordered, tune.by, folds, tune.loss)
-
-
-def _is_fragment(name: str, value: Any) -> bool:
-    """Whether this key and value are what YAML makes of a typo such as {alpha: 0,5} or {alpha:1}."""
-    return value is None and not name.isidentifier()

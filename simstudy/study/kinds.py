@@ -139,6 +139,11 @@ class Kind(ABC):
     """Keys of the data section that are not the generator's parameters."""
     has_builtin_methods: ClassVar[bool] = False
 
+    @property
+    def takes_x_and_y(self) -> bool:
+        """Whether a method is called as f(X, y)."""
+        return self.arguments == ("X", "y")
+
     @abstractmethod
     def outline(self, result: Any, further: Iterable[Any] = ()) -> Outline:
         """What a generator's trial draw tells of its study. `further` makes more draws, as they are taken."""

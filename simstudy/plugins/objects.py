@@ -21,6 +21,7 @@ from simstudy.records.keys import digest_bytes
 
 OBJECT = re.compile(r"(.+)@([0-9a-f]{16})")
 """How `use` names one: by its own name and a digest of what it does."""
+PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 
 _OF_EVERY_CLASS = {"__dict__", "__weakref__", "__doc__", "__firstlineno__", "__slotnames__", "_abc_impl"}
 _DEFAULTS = ("__defaults__", "__kwdefaults__")
@@ -50,7 +51,27 @@ def pack_object(value: Any) -> PackedObject:
     use = f"{name}@{digest_bytes(repr(content).encode())[:16]}"
     # Loading this list makes the assignments, and the object is its last item.
     steps = [*(_Call(assign, (each.owner, each.name, each.value)) for each in settings), value]
+    if _holds_bytecode(steps):
+        steps.insert(0, _Call(require_python, (PYTHON,)))
     return PackedObject(use, pickle_object(_Call(operator.getitem, (steps, -1))))
+
+
+def _holds_bytecode(value: Any) -> bool:
+    parts: list[Any] = []
+    pickle_object(value, parts.append)
+    return any(isinstance(part, types.CodeType) for part in parts)
+
+
+def require_python(saved_by: str) -> None:
+    """Refuse the bytecode of another version, which Python would run unchecked and with any result.
+
+    Stored pickles call this, so it must keep its name and its module.
+    """
+    if saved_by != PYTHON:
+        raise RuntimeError(
+            f"it was saved by Python {saved_by}, and cannot run in Python {PYTHON}. "
+            f"Use Python {saved_by}, or run the study again from its notebook or script."
+        )
 
 
 def assign(owner: Any, name: str, value: Any) -> None:

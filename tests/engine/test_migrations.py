@@ -3,6 +3,7 @@
 import io
 import json
 import shutil
+import sys
 import zipfile
 from pathlib import Path
 
@@ -112,6 +113,7 @@ def test_scikit_learns_fits_outlive_the_estimators_that_shared_their_process(pro
     assert "10 reused, 10 to compute" in project.cli_run().err
 
 
+@pytest.mark.skipif(sys.version_info[:2] != (3, 11), reason="the stored function is bytecode of Python 3.11")
 def test_a_notebooks_fits_are_reused(project):
     shutil.copytree(STORES / "format2/notebook", project.folder, dirs_exist_ok=True)
     assert project.cli("verify", "out", "--jobs", 1).status == 0

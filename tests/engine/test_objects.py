@@ -2,11 +2,13 @@
 
 import shutil
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from simstudy import run_study
+from simstudy.plugins.objects import PYTHON
 
 CELL = """
 import os
@@ -51,6 +53,16 @@ def test_the_commands_and_an_archive_need_no_notebook(project):
     assert (
         "3 reused, 0 to compute" in project.cli("run", "other/study.yaml", "--out", "other/results/study").err
     )
+
+
+def test_a_function_saved_by_another_python_is_refused_and_its_fits_still_open(project):
+    run(CELL)
+    for path in Path("out/store/objects").iterdir():
+        path.write_bytes(path.read_bytes().replace(PYTHON.encode(), b"3.10"))
+    verified = project.cli("verify", "out")
+    assert verified.status == 2
+    assert "saved by Python 3.10" in verified.err
+    assert project.cli("table", "out").status == 0
 
 
 def intercepts(function):

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from simstudy.analysis.reductions import Reduced
-from simstudy.analysis.scores import Expansion, contrast, ratio_of, weighted_sum
+from simstudy.analysis.scores import Expansion, contrast, ratio_of, weighted_sum, within
 from simstudy.analysis.statistics import Measurement, linearise
 from simstudy.records import Floats
 from simstudy.records.measure import INTERVAL_LEVEL, Better, Quantile
@@ -79,7 +79,11 @@ def _on_shared(own: Reduced, other: Reduced) -> Reduced:
 
 def difference(method: Reduced, baseline: Reduced) -> Measurement:
     """One method's measure less the baseline's."""
-    return _difference(Pair(method, baseline))
+    found = _difference(Pair(method, baseline))
+    if not method.cells[0].is_rate:
+        return found
+    full_rate = max(cell.times for cell in method.cells)
+    return within(found, -full_rate, full_rate)
 
 
 def _difference(pair: Pair) -> Measurement:
@@ -188,11 +192,13 @@ def _is_clearly_worse(method: Reduced, leader: Reduced) -> bool:
 def _is_worse_when_paired(method: Reduced, rival: Reduced) -> bool:
     pair = Pair(method, rival)
     ideal = method.better
-    if not pair.has_interval or not pair.first.used or ideal != rival.better:
+    if not pair.first.used or ideal != rival.better:
         return False
     gap = loss(ideal, pair.first.value) - loss(ideal, pair.second.value)
     if gap == math.inf:
         return True
+    if not pair.has_interval:
+        return False
     if isinstance(ideal, float):
         # Which of the two is nearer the ideal depends on which side of it their midpoint lies.
         total = contrast(pair.first, pair.second, (1, 1))

@@ -66,6 +66,10 @@ class Scores:
         return is_given
 
     @property
+    def infinite_fits(self) -> int:
+        return int(np.isinf(self.values).sum()) * self.fits_per_value
+
+    @property
     def is_rate(self) -> bool:
         return self.statistic == "rate" and self.divisor is None
 

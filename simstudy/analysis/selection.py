@@ -236,7 +236,7 @@ class Selection:
     def _solution(self, wanted: Solve, group: Group, method: str, measure: Measure) -> Measurement | Unsolved:
         by_level = _by_level(group.scenarios, wanted.factor)
         if len(by_level) < 2:
-            return Unsolved.NO_CROSSING
+            return Unsolved.ONE_LEVEL
         labels = sorted(by_level, key=wanted.positions.__getitem__)
         levels = [self.reduced(by_level[label], method, measure) for label in labels]
         positions = [wanted.positions[label] for label in labels]

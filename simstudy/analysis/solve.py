@@ -25,7 +25,9 @@ class Unsolved(Enum):
     """Why there is no solution."""
 
     UNDEFINED = "the measure has no finite value at some level"
-    NO_CROSSING = "the measure does not reach that value within the grid"
+    ONE_LEVEL = "the grid has only one level"
+    ABOVE = "the measure is above that value at every level"
+    BELOW = "the measure is below that value at every level"
     SEVERAL_CROSSINGS = "the measure crosses that value more than once"
     JUMP = "the worst value jumps there from one side of its ideal to the other"
 
@@ -53,8 +55,10 @@ def solve(
     if not np.isfinite(values).all():
         return Unsolved.UNDEFINED
     crossings = _crossings(values - target)
-    if len(crossings) != 1:
-        return Unsolved.SEVERAL_CROSSINGS if crossings else Unsolved.NO_CROSSING
+    if not crossings:
+        return Unsolved.ABOVE if values[0] > target else Unsolved.BELOW
+    if len(crossings) > 1:
+        return Unsolved.SEVERAL_CROSSINGS
     if are_worst_cases and _straddle_the_ideal(*levels[crossings[0] : crossings[0] + 2]):
         return Unsolved.JUMP
     curve = _Curve(np.array(positions), levels, target)

@@ -19,6 +19,7 @@ Z = float(ndtri((1 + INTERVAL_LEVEL) / 2))
 _FEWEST_BEYOND_QUANTILE = 3  # with fewer values beyond it, a quantile has no error
 _NORMAL_KURTOSIS = 3
 _CLEAR_EXCESS = 3  # standard errors by which the kurtosis must differ from the normal law's
+_LAST_BITS = 1e-14  # values within this share of their size differ only by rounding
 
 
 class Measurement(NamedTuple):
@@ -84,6 +85,7 @@ def linearise(statistic: str | Quantile, values: Floats, trials: Any = 1.0) -> L
     with np.errstate(all="ignore"):
         if values.shape[1] == 1:
             return _without_error(_of_one_value(statistic, values[:, 0]), values)
+        values = _without_rounding_noise(values)
         if isinstance(statistic, Quantile):
             return _quantile(values, statistic.share)
         if statistic == "rate":
@@ -109,31 +111,45 @@ def _without_error(value: Floats, values: Floats) -> Linearised:
     return Linearised(value, nothing, nothing, nothing, influence=np.full(values.shape, np.nan))
 
 
+def _without_rounding_noise(values: Floats) -> Floats:
+    """A row that varies only in its last bits, as the length of a z interval does, is made constant."""
+    is_constant = np.ptp(values, axis=1) < _LAST_BITS * np.abs(values[:, 0])
+    return np.where(is_constant[:, None], values[:, :1], values)
+
+
+def _row_means(values: Floats) -> Floats:
+    """Rounding can put the mean of equal values beside them, which would give them a spread."""
+    return values.mean(axis=1).clip(values.min(axis=1), values.max(axis=1))
+
+
 def _mean(values: Floats) -> Linearised:
     used = values.shape[1]
-    mean = values.mean(axis=1)
-    mcse = values.std(axis=1, ddof=1) / math.sqrt(used)
+    mean = _row_means(values)
+    deviations = values - mean[:, None]
+    variance = np.square(deviations).sum(axis=1) / (used - 1)
+    mcse = np.sqrt(variance) / math.sqrt(used)
     reach = student_quantile(used) * mcse
-    return Linearised(mean, mcse, mean - reach, mean + reach, influence=values - mean[:, None])
+    return Linearised(mean, mcse, mean - reach, mean + reach, influence=deviations)
 
 
 def _rate(values: Floats, trials: Any) -> Linearised:
     """The mean of outcomes (0 or 1) or of shares (between them), with Wilson's interval."""
     used = values.shape[1]
-    rate = values.mean(axis=1)
+    rate = _row_means(values)
     step = np.ptp(values, axis=1)
     variance = values.var(axis=1) / used
     varies = (step > 0) & (variance > 0)
     # Wilson's interval is for tosses of a coin. This is how many would give the rate the same variance.
     tosses = np.where(varies, rate * (1 - rate) / variance, used * np.fmax(trials, 1))
-    # Seeing no spread does not prove that there is none. The error is then the length of Wilson's interval
-    # of one standard error.
-    mcse = np.where(varies, np.sqrt(variance), 1 / (tosses + 1))
     centre = (rate * tosses + Z**2 / 2) / (tosses + Z**2)
     variance_of_count = rate * (1 - rate) * tosses
     reach = Z * np.sqrt(variance_of_count + Z**2 / 4) / (tosses + Z**2)
-    low = np.where(rate > 0, centre - reach, 0.0)
-    high = np.where(rate < 1, centre + reach, 1.0)
+    # Seeing no spread does not prove that there is none. The rate is then as doubtful, each way, as Wilson's
+    # interval makes a rate of 0. Its error is the length of that interval at one standard error.
+    unseen = Z**2 / (tosses + Z**2)
+    mcse = np.where(varies, np.sqrt(variance), 1 / (tosses + 1))
+    low = np.where(varies, centre - reach, rate - unseen).clip(min=0)
+    high = np.where(varies, centre + reach, rate + unseen).clip(max=1)
     return Linearised(rate, mcse, low, high, influence=values - rate[:, None], step=step)
 
 
@@ -219,7 +235,7 @@ def _variance(values: Floats, presumes_normal: bool = False) -> Linearised:
     law's kurtosis is used unless the values clearly have another.
     """
     used = values.shape[1]
-    mean = values.mean(axis=1)
+    mean = _row_means(values)
     squares = np.square(values - mean[:, None])
     second_moment = squares.mean(axis=1)
     trimmed = int(used / 2 / math.sqrt(used - 4)) if used > 5 else 0

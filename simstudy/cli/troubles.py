@@ -23,7 +23,7 @@ def report_troubles(summary: Summary) -> bool:
     for label in summary.study.method_labels:
         own = [trouble for trouble in troubles if trouble.method == label]
         _report_method(summary, label, own)
-        hopeless = [trouble.scenario for trouble in own if not trouble.tally.used]
+        hopeless = [each.scenario for each in own if not (each.tally.used or each.tally.discarded)]
         if hopeless:
             first, *others = hopeless
             more = f" and {counted(len(others), 'other scenario')}" if others else ""

@@ -5,8 +5,6 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-import numpy as np
-
 from simstudy.analysis.quantities import UNCONVERGED, WARNED, caution_of
 from simstudy.analysis.selection import Entry, Selection
 from simstudy.errors import counted
@@ -196,13 +194,13 @@ def _infinite(selection: Selection, glossary: Glossary) -> Iterator[Words]:
     for measure in selection.measures:
         parts = []
         for method in selection.involved:
-            infinite = used = 0
-            for scenario in selection.scenarios:
-                found = selection.measurement(scenario, method, measure)
-                used += found.used
-                if found.used and not math.isfinite(found.value):
-                    scores = selection.scores(scenario, method, measure)
-                    infinite += int(np.isinf(scores.values).sum()) * scores.fits_per_value
+            cells = [selection.measurement(each, method, measure) for each in selection.scenarios]
+            if all(math.isfinite(found.value) for found in cells if found.used):
+                continue
+            used = sum(found.used for found in cells)
+            infinite = sum(
+                selection.scores(each, method, measure).infinite_fits for each in selection.scenarios
+            )
             if infinite:
                 parts.append(f"{infinite:,} of {counted(used, 'fit')} of " + glossary.name(method))
         if not parts:
@@ -210,7 +208,9 @@ def _infinite(selection: Selection, glossary: Glossary) -> Iterator[Words]:
         words = glossary.measure(measure) + " is infinite in " + joined(", ", parts) + "."
         if measure.divides_fit_by_fit:
             reference = glossary.name(str(measure.relative_to))
-            words += " A ratio is infinite where the value of " + reference + " is 0."
+            words += (
+                " A ratio is infinite where its numerator is, or where the value of " + reference + " is 0."
+            )
         yield words
 
 

@@ -62,7 +62,7 @@ def gravity(incident: Incident) -> tuple[bool, int]:
 
 
 def find_troubles(summary: Summary) -> list[Trouble]:
-    """One for each method and scenario in which a fit met trouble or did not converge."""
+    """One for each method and scenario in which a fit met trouble, did not converge or is discarded."""
     fits = summary.fits
     incidents: dict[tuple[int, int], dict[tuple[str, str], Incident]] = defaultdict(dict)
     for line, verb, message in sorted(_events(summary)):
@@ -76,7 +76,7 @@ def find_troubles(summary: Summary) -> list[Trouble]:
         for place, method in enumerate(summary.study.method_labels):
             tally = summary.tally(scenario, method)
             own = incidents.get((scenario.number, place), {})
-            if own or tally.unconverged:
+            if own or tally.unconverged or tally.discarded:
                 troubles.append(Trouble(scenario, method, tally, sorted(own.values(), key=gravity)))
     return troubles
 

@@ -77,13 +77,37 @@ def test_a_mean_of_ratios_to_zero_says_why_it_is_infinite(dictated):
     ]
     results = dictated({"A": [1, 1, 1, 1, 1], "B": [0, 0, 1, 1, 1]}, measures=ratios)
     notes = " ".join(note.text for note in results.build_table(measures=["mean"], notes=False).notes)
-    assert "is infinite in 2 of 5 fits of A. A ratio is infinite where the value of B is 0." in notes
+    assert "is infinite in 2 of 5 fits of A." in notes
+    assert "where the value of B is 0." in notes
     assert "infinite" not in results.table(measures=["median"])
 
 
 def test_a_mean_says_how_many_fits_make_it_infinite(dictated):
     table = dictated({"A": [1, 1, {"coef": [1e200, 0]}]}).build_table(measures=["me"], notes=False)
     assert table.notes[0].text.endswith(" is infinite in 1 of 3 fits of A.")
+
+
+def partly_infinite(at):
+    count = int(at["k"])
+    return [{"coef": [1e200, 0]}] * count + [2] * (9 - count)
+
+
+def test_infinite_fits_are_counted_also_where_the_median_is_finite(dictated):
+    results = dictated({"A": partly_infinite}, factors={"k": [1, 8]})
+    assert "is infinite in 9 of 18 fits of A." in results.table("markdown", measures=["me_median"])
+
+
+@pytest.mark.parametrize("how", ["mean", "min", "max", "worst"])
+def test_an_infinite_loss_is_never_among_the_best(dictated, how):
+    results = dictated({"A": partly_infinite, "B": np.linspace(1, 2, 9)}, factors={"k": [7, 8]})
+    table = results.build_table(measures=["me"], over={"k": how}, bold=True)
+    assert [row.cells[0].bold for row in table.rows] == [False, True]
+
+
+def test_a_difference_of_rates_stays_within_one(dictated):
+    results = dictated({"A": selecting(1, 20), "B": selecting(0, 20)})
+    [found] = numbers(results, measures=["csr"], baseline="B")
+    assert found["low"] < found["value"] == found["high"] == 1
 
 
 def test_two_worst_cases_that_many_levels_contest_have_no_paired_interval(dictated):
@@ -125,7 +149,8 @@ def test_solve_finds_the_sample_size_of_a_t_test(dictated, grid):
 
 
 @pytest.mark.parametrize(
-    ("rates", "reason"), [([0.2, 0.4, 0.6], "does not reach"), ([0.7, 0.9, 0.7], "more than once")]
+    ("rates", "reason"),
+    [([0.2, 0.4, 0.6], "is below"), ([0.9, 0.95, 1], "is above"), ([0.7, 0.9, 0.7], "more than once")],
 )
 def test_solve_gives_no_number_outside_the_grid_or_for_two_crossings(dictated, rates, reason):
     results = dictated({"A": lambda at: selecting(rates[int(at["n"])], 100)}, factors={"n": [0, 1, 2]})

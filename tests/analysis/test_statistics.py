@@ -19,6 +19,21 @@ def outcomes(hits, count):
     return (np.arange(count) < hits).astype(float)
 
 
+@pytest.mark.parametrize("statistic", ["mean", "median", "mad", "sd", "variance", "rms"])
+@pytest.mark.parametrize("centres", [np.zeros(80), np.linspace(-1, 1, 80)])
+def test_values_that_differ_only_by_rounding_have_no_error(statistic, centres):
+    lengths = (centres + 1 / 3) - (centres - 1 / 3)
+    found = measure(statistic, lengths)
+    assert found.mcse == 0
+    assert found.value == (0 if statistic in ("mad", "sd", "variance") else pytest.approx(2 / 3))
+
+
+def test_a_constant_share_is_as_doubtful_each_way_as_a_rate_of_zero():
+    _, reach = proportion_confint(0, 3 * 80, method="wilson")
+    found = measure("rate", np.full(80, 2 / 3), trials=3)
+    assert (found.low, found.high) == pytest.approx((2 / 3 - reach, 2 / 3 + reach))
+
+
 def test_the_mad_is_unscaled():
     errors = np.array([1.0, 2, 3, 4, 100])
     assert (measure("median", errors).value, measure("mad", errors).value) == (3, 1)

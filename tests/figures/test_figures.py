@@ -281,6 +281,19 @@ def test_a_figure_names_the_point_with_the_fewest_replications(dictated):
     )
 
 
+@pytest.mark.parametrize("kind", ["line", "nested_loop", "distribution"])
+def test_a_figure_says_whose_infinite_values_it_cannot_draw(dictated, kind):
+    summary = dictated({"A": [1, 2, {"coef": [1e200, 0]}], "B": [1, 2, 3]}, factors={"n": [1, 2]}).analysis
+    figure = draw_figure(source_of(summary, kind=kind, measures="me"))
+    assert figure.get_suptitle().startswith("Some fits of A have infinite values")
+
+
+def test_a_zip_plot_has_a_dot_for_each_fit_that_drops_the_variable(dictated):
+    fits = [{"coef": [0, 0], "stderr": [0, 0]}] * 3 + [{"coef": [1, 0], "stderr": [0.1, 0]}]
+    (axes,) = draw_figure(source_of(dictated({"A": fits}, estimands=("1",)).analysis, kind="zip")).axes
+    assert axes.collections[1].get_offsets()[:, 0].tolist() == [-1, -1, -1]
+
+
 def test_a_distribution_of_ratios_is_defined_as_one(dictated):
     fits = [{"coef": [1, 0], "stderr": [size, size]} for size in (1, 2)]
     ratio = {"name": "width", "of": "ci_length", "relative_to": "B", "times": 100}

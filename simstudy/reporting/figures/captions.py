@@ -61,6 +61,7 @@ def shortfalls(source: FigureData) -> Iterator[str]:
     if discarded:
         yield f"{discarded:,} of {of_all} {is_or_are(discarded)} discarded, since {source.study.discard}."
     yield from _fewest_replications(source)
+    yield from _infinite_values(source)
 
 
 def _fewest_replications(source: FigureData) -> Iterator[str]:
@@ -76,6 +77,21 @@ def _fewest_replications(source: FigureData) -> Iterator[str]:
     if short:
         used, planned, cell = min(short, key=lambda point: point[0] / point[1])
         yield f"Results rest on as few as {used:,} of {planned:,} replications ({source.level_words(cell)})."
+
+
+def _infinite_values(source: FigureData) -> Iterator[str]:
+    """Without this, a method's worst results would vanish from the figure."""
+    layout = source.layout
+    measures = [measure for measure in layout.measures if not measure.is_rate]
+    names = []
+    for method in _methods_behind(source):
+        cells = (
+            source.summary.scores(each, method, measure) for each in layout.scenarios for measure in measures
+        )
+        if any(scores.infinite_fits for scores in cells):
+            names.append(source.name(method))
+    if names:
+        yield f"Some fits of {', '.join(names)} have infinite values, and what is infinite is not drawn."
 
 
 def undefined_values(source: FigureData) -> Iterator[str]:

@@ -99,9 +99,13 @@ def _draw_intervals(axes: Axes, intervals: _Intervals) -> None:
     starts = lower[shown].clip(left, right)
     ends = upper[shown].clip(left, right)
     percentiles = 100 * (ranks + 0.5) / count
-    colours = np.where(misses[shown], _MISSES, _HOLDS).tolist()
+    colours = np.where(misses[shown], _MISSES, _HOLDS)
     thickness = np.clip(110 / len(shown), 0.3, 1.5)
-    axes.hlines(percentiles, starts, ends, colors=colours, linewidth=thickness)
+    axes.hlines(percentiles, starts, ends, colors=colours.tolist(), linewidth=thickness)
+    # A line of no length would not show, and a dropped variable has the interval [0, 0].
+    is_point = starts == ends
+    if is_point.any():
+        axes.scatter(starts[is_point], percentiles[is_point], s=3, c=colours[is_point], linewidths=0)
 
 
 def _draw_coverage(source: FigureData, panel: Panel) -> None:

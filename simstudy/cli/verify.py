@@ -36,6 +36,11 @@ def verify(
         damage = f", and the store has {counted(damaged, 'damaged file')}" if damaged else ""
         print(f"Verification failed: {wrong:,} of {refitted} disagree with the store{damage}.")
         raise typer.Exit(1)
+    if verification.unfinished:
+        unfinished = counted(verification.unfinished, "fit")
+        others = f"The other {verification.checked:,} agree with the store."
+        print(f"Verification is incomplete: {unfinished} timed out or lacked memory. {others}")
+        raise typer.Exit(1)
     rounded = verification.checked - verification.identical
     how = f"{rounded:,} of them up to rounding" if rounded else "exactly"
     print(f"Verified: all {refitted} agree with the store, {how}.")

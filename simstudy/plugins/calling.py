@@ -24,6 +24,7 @@ from simstudy.plugins.seeding import KeptGenerators, global_generators, seed_glo
 
 _MOST_WARNINGS = 10
 _LONGEST_MESSAGE = 500
+_RECORD_EVERY_WARNING = ("always", None, Warning, None, 0)
 
 
 def one_line(text: str) -> str:
@@ -77,12 +78,15 @@ class LoadedPython(Loaded):
     """A Python plug-in with modules of its own.
 
     Calls must be made inside `warnings.catch_warnings`, since they set the filters.
+
+    Args:
+        plugin: What to load.
+        seed_key: Seeds whatever its files draw while they are loaded.
     """
 
     _calling: ClassVar["LoadedPython | None"] = None
-    _filters: ClassVar[Any] = None
 
-    def __init__(self, plugin: Plugin) -> None:
+    def __init__(self, plugin: Plugin, seed_key: str) -> None:
         super().__init__(plugin)
         self.namespace = plugin.namespace()
         self.namespace.importing = self._importing
@@ -94,8 +98,11 @@ class LoadedPython(Loaded):
         self._is_first_call = True
         # `np.seterr` lives in a context variable, so each call gets a copy of the context after loading.
         self._context = contextvars.copy_context()
-        with warnings.catch_warnings(), seeded_apart(plugin.use), self._watched():
+        with warnings.catch_warnings(), seeded_apart(seed_key), self._watched():
+            warnings.resetwarnings()
+            warnings.simplefilter("ignore")
             self.target = self._context.run(plugin.load, self.namespace)
+            self._filters = _filters_for_calls()
         self._is_loaded = True
         self._function = self.target
         if plugin.estimator:
@@ -117,11 +124,10 @@ class LoadedPython(Loaded):
             self._kept.seed(key, replication)
 
     def call(self, arguments: tuple[Any, ...], parameters: dict[str, Any]) -> Any:
-        if warnings.filters != LoadedPython._filters or warnings.showwarning is not _note_warning:
+        if warnings.filters != self._filters or warnings.showwarning is not _note_warning:
             warnings.resetwarnings()
-            warnings.simplefilter("always")
+            warnings.filters[:] = self._filters  # type: ignore[index]
             warnings.showwarning = _note_warning
-            LoadedPython._filters = list(warnings.filters)
         outer = LoadedPython._calling  # a measure can have the data drawn again in the middle of its call
         self._enter()
         start = perf_counter() - seconds_compiling()
@@ -204,6 +210,14 @@ class LoadedPython(Loaded):
                 import_module("numba").config.CACHE_DIR = os.environ[SCRATCH]
         Observer.watching = watching
         return seeded_apart(module) if self._is_loaded else nullcontext()
+
+
+def _filters_for_calls() -> list[Any]:
+    """A warning that the code just loaded has made an error stays one. Every other is recorded."""
+    filters = [(action if action == "error" else "always", *rest) for action, *rest in warnings.filters]
+    if all(action == "always" for action, *_ in filters):
+        return [_RECORD_EVERY_WARNING]
+    return [*filters, _RECORD_EVERY_WARNING]
 
 
 def _note_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:

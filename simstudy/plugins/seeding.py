@@ -1,6 +1,7 @@
 """Seeds the random generators that a plug-in may use without being given them."""
 
 import random
+import secrets
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from simstudy.plugins.modules import is_installed
 from simstudy.records.streams import seed_words, stream
 
 _GENERATOR_TYPES = (np.random.Generator, np.random.RandomState, random.Random)
@@ -68,9 +70,21 @@ def seeded_apart(key: str) -> Iterator[None]:
     numpy_state = np.random.get_state()
     python_state = random.getstate()
     seed_globals(key, 0)
+    # An unseeded `np.random.default_rng()` gets its seed from this function.
+    in_numpy = vars(np.random.bit_generator)
+    entropy = in_numpy["randbits"]
+    seeds = random.Random(key)
+
+    def entropy_or_seed(bits: int) -> int:
+        """Whether a library is imported inside depends on the worker's past, so it must use up no seed."""
+        is_for_library = is_installed(sys._getframe(1).f_code.co_filename)
+        return secrets.randbits(bits) if is_for_library else seeds.getrandbits(bits)
+
+    in_numpy["randbits"] = entropy_or_seed
     try:
         yield
     finally:
+        in_numpy["randbits"] = entropy
         np.random.set_state(numpy_state)
         random.setstate(python_state)
 

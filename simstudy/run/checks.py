@@ -184,7 +184,7 @@ class Checks:
         verdicts = self._judge(refits, cause, is_at_end)
         confirmed = self._unsettled(np.sort(rows), [], verdicts)
         if len(confirmed):
-            count = np.isin([refit.row for refit in refits], confirmed).sum()
+            count = np.isin([refit.row for refit in refits if refit.has_ended], confirmed).sum()
             log.info(
                 f"Made {count:,} of {counted(len(confirmed), 'result')} again, and they agree with the store."
             )

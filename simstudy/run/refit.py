@@ -20,6 +20,7 @@ from simstudy.workers.work import Produced, Work
 OTHER_DATA = "the data set is not the same"
 OTHER_EXTRAS = "the extras differ"
 
+_CUT_SHORT = (TIMEOUT, MACHINE)
 _GROWTH = 8  # of one round over the last, whose pace it relies on
 _LARGEST_ROUND = 50_000
 _GOLDEN_RATIO = 0x9E3779B1  # as a fraction of 2**32. Its multiples spread evenly
@@ -33,19 +34,21 @@ class Refit(NamedTuple):
         is_identical: Whether the two results are the same to the last bit.
         difference: The first thing that differs by more than rounding, or nothing.
         dependencies: What the new result was seen to depend on.
+        has_ended: False if it timed out or the machine prevented it, so that there was nothing to compare.
     """
 
     row: int
     is_identical: bool
     difference: str
     dependencies: Dependencies
+    has_ended: bool
 
 
 def comparable(store: Store, rows: Integers) -> Integers:
     """Without imported fits, and without timeouts and failures of the machine, which need not recur."""
     if store.study.is_imported:
         rows = rows[store.index["cell"][rows] >= store.cells.fit_count]
-    return rows[~np.isin(store.index["status"][rows], (TIMEOUT, MACHINE))]
+    return rows[~np.isin(store.index["status"][rows], _CUT_SHORT)]
 
 
 def in_turns(store: Store, rows: Integers, seed: int) -> tuple[Integers, Integers]:
@@ -122,10 +125,15 @@ class Refitter:
             if cell not in only_draw or not same_data(old, values):
                 differences[place] = disagreement(self._plan, cell, old, values)
                 is_identical[place] = _is_same_result(old, values)
-        return [
-            Refit(row, bool(is_identical[place]), differences.get(place, ""), sources[place].dependencies)
-            for place, row in enumerate(rows.tolist())
-        ]
+        has_ended = ~np.isin(new.numbers("status"), _CUT_SHORT)
+        refits = []
+        for place, row in enumerate(rows.tolist()):
+            difference = differences.get(place, "")
+            dependencies = sources[place].dependencies
+            refits.append(
+                Refit(row, bool(is_identical[place]), difference, dependencies, bool(has_ended[place]))
+            )
+        return refits
 
     def refit_for(
         self, seconds: float, required: Integers, further: Integers, only_draw: Collection[int] = ()
@@ -174,7 +182,7 @@ def disagreement(plan: Plan, cell: int, old: Values, new: Values) -> str:
         return OTHER_DATA
     old_status = old.get("status", OK)
     new_status = new.get("status", OK)
-    if {old_status, new_status} & {TIMEOUT, MACHINE}:
+    if old_status in _CUT_SHORT or new_status in _CUT_SHORT:
         return ""
     if old_status != new_status:
         message = new.get("message") or old.get("message")

@@ -17,7 +17,6 @@ from simstudy.records.foreign import RData
 from simstudy.run.plan import Plan
 from simstudy.run.refit import disagreement
 from simstudy.study.model import Scenario
-from simstudy.workers.fitting import score
 from simstudy.workers.loading import forget_plugins, generators_found, load_all
 from simstudy.workers.worker import fitter_for
 
@@ -62,11 +61,12 @@ class Replay:
             values = self._context.record()
             self._fitter.methods[0].begin()
             [outcome] = self._fitter.outcomes(0, self._context, self._replication)
-            values |= score(outcome, self._context)
+        if outcome.error:
+            raise outcome.error
         if generators_found(self._plugins) != found:  # a worker would repeat it too, with them seeded
             self._context = self._fitter.contexts(self._replication)
             return self.fit()
-        values |= {"status": OK, "warnings": "\n".join(outcome.warnings)}
+        values |= outcome.values | {"status": OK, "warnings": "\n".join(outcome.warnings)}
         [stored] = Batch.of([values]).rows()
         return self._context.restore(stored), stored
 

@@ -23,10 +23,14 @@ class Mismatch:
 
 @dataclass
 class Verification:
-    """`checked` fits were made again, and `identical` of them are the same to the last bit."""
+    """`checked` fits were made again, and `identical` of them are the same to the last bit.
+
+    `unfinished` further ones timed out or were prevented by the machine.
+    """
 
     checked: int = 0
     identical: int = 0
+    unfinished: int = 0
     mismatches: list[Mismatch] = field(default_factory=list)
 
 
@@ -54,7 +58,9 @@ def verify_store(plan: Plan, sample: int, jobs: int | None) -> Verification:
         cell = plan.cells[fields["cell"]]
         if refit.difference not in ("", OTHER_EXTRAS):  # extras may hold timings
             verification.mismatches.append(Mismatch(cell, int(fields["replication"]), refit.difference))
-        if not cell.measure:
+        if not refit.has_ended:
+            verification.unfinished += 1
+        elif not cell.measure:
             verification.checked += 1
             verification.identical += refit.is_identical
     return verification

@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from functools import cache
 from pathlib import Path
 from pkgutil import resolve_name
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 from simstudy.records.batch import Batch, Values
 from simstudy.records.measure import Quantity
@@ -37,6 +37,13 @@ KIND_OF_ESTIMATES = "imported"
 
 Generate = Callable[[Any, int], Any]
 """A user's generator with its parameters, as a function of a random stream and the replication's number."""
+
+
+class Split(NamedTuple):
+    """The `arguments` of one fit in tuning, and a function that gives the errors of its result."""
+
+    arguments: tuple[Any, ...]
+    errors_of: Callable[[Any], Any]
 
 
 class Context(ABC):
@@ -70,8 +77,12 @@ class Context(ABC):
         """A stored fit, as a measure takes it."""
 
     @abstractmethod
-    def tuning_loss(self, fit: Callable[..., Any], tuning: Tuning) -> tuple[float, Any]:
-        """How badly `fit(*arguments)` does, and its result on all the data if that was needed."""
+    def tuning_splits(self, tuning: Tuning) -> Iterable[Split]:
+        """The fits by which a candidate is judged: one for each fold, or else one to all the data."""
+
+    @abstractmethod
+    def tuning_loss(self, errors: list[Any], tuning: Tuning) -> float:
+        """How badly a candidate does, given its errors in each split."""
 
     @abstractmethod
     def save(self, path: Path) -> None:

@@ -97,7 +97,11 @@ class Trials:
 
 def _draw(plugin: Plugin, parameters: dict[str, Any], number: int, further: int) -> Trial | str:
     """Runs in the other process. Text describes a result that is of no kind."""
-    loaded = RGenerator(plugin, truth_is_stated=False) if plugin.language == "r" else LoadedPython(plugin)
+    loaded: Loaded
+    if plugin.language == "r":
+        loaded = RGenerator(plugin, truth_is_stated=False)
+    else:
+        loaded = LoadedPython(plugin, seed_key=plugin.use)
 
     def draw(number: int) -> Any:
         loaded.seed("trial", number)

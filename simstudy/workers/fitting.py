@@ -7,16 +7,15 @@ from typing import Any
 
 from simstudy.plugins import process
 from simstudy.plugins.calling import own_copy
-from simstudy.plugins.returns import BadReturn
-from simstudy.records.batch import Values, encode_extras
 from simstudy.records.keys import content_key
 from simstudy.records.streams import Streams
 from simstudy.study.kinds import Context
 from simstudy.workers.drawing import Drawer, Drawn
 from simstudy.workers.failures import failure
 from simstudy.workers.loading import load_job
-from simstudy.workers.tuning import Outcome, result_for, tune
-from simstudy.workers.work import CellRow, Job, Step, Work
+from simstudy.workers.outcomes import Outcome, outcome_for
+from simstudy.workers.tuning import Tuner
+from simstudy.workers.work import CellRow, Step, Work
 
 _MOST_GROWTH = 8
 _MOST_SECONDS_AHEAD = 0.05
@@ -37,7 +36,7 @@ class Fitter(Drawer):
 
     def __init__(self, work: Work) -> None:
         super().__init__(work)
-        self.methods: list[Any] = [job.plugin and load_job(job) for job in work.jobs]
+        self.methods: list[Any] = [job.plugin and load_job(work, job) for job in work.jobs]
         self.keys = [content_key(work.data.draw_key, job.stream_key) for job in work.jobs]
         self._streams = [Streams(key, work.replications.tolist()) for key in self.keys]
 
@@ -65,9 +64,9 @@ class Fitter(Drawer):
         job = self.work.jobs[place]
         method = self.methods[place]
         if job.tuning:
-            return tune(job, method, context, partial(self._call, place, context, replication))
-        result = self._call(place, context, replication, context.arguments(), job.parameters)
-        return _split(job, result, method.warnings)
+            return Tuner(job, method, context, partial(self._call, place, context, replication)).outcomes()
+        returned = self._call(place, context, replication, context.arguments(), job.parameters)
+        return [outcome_for(job, label, returned, method.warnings, context) for label in job.gives or (None,)]
 
     def _draw_block(self, replications: Sequence[int]) -> dict[int, Drawn]:
         """The data sets of these replications, or of as many of the first as can be held together."""
@@ -113,10 +112,10 @@ class Fitter(Drawer):
             position.start_clock()
             outcomes = self.outcomes(place, context, replication)
         except BaseException as error:
-            outcomes = [Outcome(None, method.warnings, error=error)] * len(job.cells)
+            outcomes = [Outcome({}, method.warnings, error)] * len(job.cells)
         rows = []
         for cell, outcome in zip(job.cells, outcomes, strict=True):
-            values = drawn.values | _score_or_fail(outcome, context)
+            values = drawn.values | (failure(outcome.error) if outcome.error else outcome.values)
             values["seconds"] = method.seconds
             if outcome.warnings:
                 values["warnings"] = "\n".join(outcome.warnings)
@@ -141,42 +140,3 @@ class Fitter(Drawer):
         method = self.methods[place]
         method.seed(self.keys[place], replication)
         return method.call(arguments, parameters)
-
-
-def _split(job: Job, result: Any, warnings: dict[str, None]) -> list[Outcome]:
-    outcomes = []
-    for label in job.gives or (None,):
-        try:
-            outcomes.append(Outcome(result_for(job, label, result, warnings), warnings))
-        except BadReturn as error:
-            outcomes.append(Outcome(None, warnings, error=error))
-    return outcomes
-
-
-def score(outcome: Outcome, context: Context) -> Values:
-    """What is stored of an outcome. Raises its error, or `BadReturn`."""
-    if outcome.error:
-        raise outcome.error
-    values = context.score(outcome.result)
-    extras = values.pop("extras", None)
-    if outcome.choice:
-        extras = (extras or {}) | outcome.choice
-    if extras:
-        values["extras"] = encode_extras(extras)
-    values.setdefault("converged", True)
-    if outcome.warnings and _warned_of_convergence(outcome):
-        values["converged"] = False
-    return values
-
-
-def _score_or_fail(outcome: Outcome, context: Context) -> Values:
-    try:
-        return score(outcome, context)
-    except BaseException as error:
-        return failure(error)
-
-
-def _warned_of_convergence(outcome: Outcome) -> bool:
-    """This is how scikit-learn's estimators say that they have not converged."""
-    is_estimator = hasattr(outcome.result, "fit")
-    return is_estimator and any(text.startswith("ConvergenceWarning") for text in outcome.warnings)

@@ -33,7 +33,7 @@ class StoredFitMeasurer(Drawer):
         """Each step that is not done yet, in order."""
         work = self.work
         assert work.inputs is not None
-        measures = [load_job(job) for job in work.jobs]
+        measures = [load_job(work, job) for job in work.jobs]
         first_place = work.done
         for replication, inputs in zip(work.replications.tolist(), work.inputs.tolist(), strict=True):
             context = self.contexts(replication)
@@ -56,7 +56,7 @@ class FreshFitMeasurer:
 
     def __init__(self, work: Work) -> None:
         self._jobs = {job.cells[0]: job for job in work.measures}
-        self._measures = [load_job(job) for job in work.measures]
+        self._measures = [load_job(work, job) for job in work.measures]
         self._fingerprints: dict[int, dict[int, int]] = {}
 
     def rows(self, steps: Sequence[Step]) -> list[CellRow]:

@@ -147,7 +147,7 @@ class _Chunker:
         produced = []
         for (cell, used_test), own_rows in grouped.items():
             job = self._jobs[cell]
-            of_the_job = load_job(job).dependencies() if job.plugin else {}
+            of_the_job = load_job(self._left, job).dependencies() if job.plugin else {}
             produced.append(Produced(cell, used_test, Batch.of(own_rows), of_the_data | of_the_job))
         if self._measurer:
             self._measurer.add_digests(produced)

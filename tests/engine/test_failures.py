@@ -286,3 +286,18 @@ def test_labelled_coefficients_go_by_their_labels(index):
 def test_what_is_not_a_data_set_is_a_failure(result, complaint):
     with pytest.raises(BadReturn, match=complaint):
         checked_dataset(result)
+
+
+def test_verify_does_not_count_a_refit_that_times_out_as_agreeing(project):
+    project.code("""
+        import time
+        def slow(X, y):
+            time.sleep(1)
+            return [1, 2, 0]
+    """)
+    for timeout in (60, 0.2):
+        project.methods("slow", replications=1, timeout=timeout)
+        project.run()
+    verified = project.cli("verify", "out")
+    assert verified.status == 1
+    assert "incomplete: 1 fit timed out" in verified.out

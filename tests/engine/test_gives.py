@@ -47,6 +47,30 @@ def test_each_label_is_what_a_method_of_its_own_would_be_and_no_call_is_repeated
     assert len(project.calls()) == expected
 
 
+@pytest.mark.parametrize("by", ["validation", "oracle", {"cv": 4}], ids=str)
+def test_tuning_is_the_same_if_every_call_returns_the_same_objects(project, by):
+    project.code(CODE + """
+    import simstudy
+    from sklearn.linear_model import Ridge
+
+    def fresh(X, y, alpha):
+        model = Ridge(alpha=alpha).fit(X, y)
+        return {"Ridge": model, "Halved": simstudy.Fit(model.coef_ / 2, extras={"used": alpha})}
+
+    MODEL, SLOPES, EXTRAS = Ridge(), np.zeros(3), {}
+
+    def reusing(X, y, alpha):
+        SLOPES[:] = MODEL.set_params(alpha=alpha).fit(X, y).coef_ / 2
+        EXTRAS["used"] = alpha
+        return {"Ridge": MODEL, "Halved": simstudy.Fit(SLOPES, extras=EXTRAS)}
+    """)  # fmt: skip
+    for name in ("fresh", "reusing"):
+        method = {"use": f"own.py:{name}", "alpha": {"tune": [0.1, 3, 1000], "by": by}, "gives": LABELS}
+        project.study(data=DATA, methods={"Both": method})
+        project.run(name)
+    assert results(project, "reusing") == results(project, "fresh")
+
+
 @pytest.mark.parametrize("alpha", [1, {"tune": [0, 3], "by": {"cv": 2}}], ids=["plain", "tuned"])
 def test_a_label_that_is_missing_or_bad_fails_alone(project, alpha):
     project.code("""

@@ -39,6 +39,55 @@ def test_nothing_that_a_plugin_does_reaches_another_method_or_the_output(project
     assert "vandal" not in sys.modules
 
 
+@pytest.mark.parametrize("source", ["np.random", "np.random.default_rng()", "np.random.RandomState()"])
+def test_a_design_drawn_at_the_top_of_a_file_is_the_same_for_every_function(project, source):
+    project.write("design.py", f"import numpy as np\nZ, W = ({source}.normal(size=5) for _ in range(2))")
+    project.write("fixed.py", """
+        from design import W, Z
+
+        def draw(rng):
+            return 2 * Z
+
+        def slope(y):
+            return Z @ y / (Z @ Z)
+
+        def gap(fit, truth, data):
+            return {"own": abs(data - 2 * Z).max(), "other": abs(W - Z).min()}
+    """)  # fmt: skip
+    data = {"use": "fixed.py:draw", "truth": {"b": 2}}
+    project.study(data=data, methods={"A": "fixed.py:slope"}, measures=["bias", "fixed.py:gap"])
+    values = project.run(jobs=2).summary().set_index("measure")["value"]
+    assert values["bias[b]"] == pytest.approx(0, abs=1e-12)
+    assert values["gap[own]"] == 0 < values["gap[other]"]
+    assert project.cli("verify", "out").status == 0
+
+
+def test_a_file_may_make_warnings_errors_but_cannot_hide_them(project):
+    project.write("strict.py", """
+        import warnings
+        warnings.simplefilter("error")
+        warnings.simplefilter("ignore", FutureWarning)
+
+        def fit(X, y):
+            warnings.warn("soon", FutureWarning)
+            try:
+                warnings.warn("now")
+            except UserWarning:
+                return [1, 1, 1]
+            return [0, 0, 0]
+    """)  # fmt: skip
+    project.code("""
+        import warnings
+        def lax(X, y):
+            warnings.warn("now")
+            return [2, 2, 2]
+    """)
+    project.study(methods={"Strict": "strict.py:fit", "Lax": "own.py:lax"})
+    project.run()
+    seen = {(fit.coef[0], fit.warnings) for fit in project.fits().itertuples()}
+    assert seen == {(1, "FutureWarning: soon"), (2, "UserWarning: now")}
+
+
 def test_files_and_helpers_of_the_same_name_stay_apart(project):
     project.write("a/random.py", """
         def f(X, y):

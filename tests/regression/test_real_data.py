@@ -39,13 +39,7 @@ def test_the_copies_of_a_row_never_fall_on_both_sides_of_a_fold(outliers, tellin
     section = section_of(REAL | {"split": "bootstrap", "outliers": outliers})
     contents = {digest: read_file(options, ".") for digest, options in section.files.items()}
     context = RegressionData(section, None, contents, [])(1)
-    fitted = []
-
-    def spy(X, y):
-        fitted.append(telling(X, y))
-        return np.zeros(2)
-
-    context.tuning_loss(spy, Tuning({}, "cv", folds=5))
+    fitted = [telling(*split.arguments) for split in context.tuning_splits(Tuning({}, "cv", folds=5))]
     everything = telling(*context.arguments())
     assert len(fitted) == 5
     assert len(set(everything)) < 40

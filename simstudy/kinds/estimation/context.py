@@ -15,7 +15,7 @@ from simstudy.records import Dataset, Sample
 from simstudy.records.batch import Values
 from simstudy.records.digests import digest_any
 from simstudy.records.foreign import in_python
-from simstudy.study.kinds import Context
+from simstudy.study.kinds import Context, Split
 from simstudy.study.model import Tuning
 
 
@@ -102,9 +102,15 @@ class SampleContext(Context):
     def restore(self, stored: Values) -> Any:
         return restored_estimates(stored)
 
-    def tuning_loss(self, fit: Callable[..., Any], tuning: Tuning) -> tuple[float, Any]:
+    def tuning_splits(self, tuning: Tuning) -> list[Split]:
+        return [Split(self.arguments(), self._errors)]
+
+    def tuning_loss(self, errors: list[Any], tuning: Tuning) -> float:
         """The sum of the squared errors. A candidate whose estimate is NaN must not win by that."""
-        result = fit(*self.arguments())
+        loss = sum(error * error for error in errors[0])
+        return math.inf if math.isnan(loss) else loss
+
+    def _errors(self, result: Any) -> list[float]:
         values = self.score(result)
         errors = []
         for name, truth in self._sample.truth.items():
@@ -112,8 +118,7 @@ class SampleContext(Context):
                 errors.append(values[column("value", name)] - truth)
         if not errors:
             raise BadReturn("returned no estimate of an estimand with a true value, so it cannot be tuned")
-        loss = sum(error * error for error in errors)
-        return math.inf if math.isnan(loss) else loss, result
+        return errors
 
     def save(self, path: Path) -> None:
         data = self._sample.data

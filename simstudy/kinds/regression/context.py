@@ -1,7 +1,8 @@
 """One replication of a regression: its training, validation and test rows, and the scoring of fits."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -17,11 +18,11 @@ from simstudy.kinds.regression.saving import save_csv, save_npz
 from simstudy.kinds.regression.sections import origin_class
 from simstudy.kinds.regression.tuning import held_out_errors, pooled_loss
 from simstudy.plugins.returns import BadReturn
-from simstudy.records import Dataset, Floats, Integers, Rows, Truth
+from simstudy.records import Dataset, Floats, Integers, Mask, Rows, Truth
 from simstudy.records.batch import Values
 from simstudy.records.digests import digest_array
 from simstudy.records.streams import Streams
-from simstudy.study.kinds import Context, Generate
+from simstudy.study.kinds import Context, Generate, Split
 from simstudy.study.model import TEST, TRUTH, VALIDATION, DataSection, Tuning
 
 
@@ -167,35 +168,40 @@ class RegressionContext(Context):
     def restore(self, stored: Values) -> Any:
         return restored_fit(stored, self._family)
 
-    def tuning_loss(self, fit: Callable[..., Any], tuning: Tuning) -> tuple[float, Any]:
-        if tuning.by == "cv":
-            return pooled_loss(self._out_of_fold_errors(fit, tuning.folds), tuning.loss, self._family), None
-        result = fit(*self.arguments())
+    def tuning_splits(self, tuning: Tuning) -> Iterator[Split]:
+        if tuning.by != "cv":
+            yield Split(self.arguments(), partial(self._errors_of_whole_fit, tuning))
+            return
+        data = self.training()
+        fold_of_row = self._fold_of_each_row(tuning.folds)
+        for fold in range(tuning.folds):
+            inside = fold_of_row == fold
+            errors_of = partial(self._out_of_fold_errors, inside)
+            yield Split((data.X[~inside], data.y[~inside]), errors_of)
+
+    def tuning_loss(self, errors: list[Any], tuning: Tuning) -> float:
+        is_model_error = isinstance(errors[0], float)
+        return errors[0] if is_model_error else pooled_loss(errors, tuning.loss, self._family)
+
+    def _errors_of_whole_fit(self, tuning: Tuning, result: Any) -> float | Floats:
+        """The model error of a fit to all the training rows, or its errors on the further rows."""
         if tuning.by == "oracle" and tuning.loss is None and self._has_model_error():
             values = self.score(result)
             if "model_error" in values:
-                return values["model_error"], result
+                return float(values["model_error"])
         rows = self._test_rows() if tuning.by == "oracle" else self._rows(VALIDATION)
         if rows is None:
             raise BadReturn("has no coefficients, so the oracle needs test rows to tune it")
-        errors = self._held_out_errors(result, self.training().X, rows)
-        return pooled_loss([errors], tuning.loss, self._family), result
+        return self._held_out_errors(result, self.training().X, rows)
+
+    def _out_of_fold_errors(self, inside: Mask, result: Any) -> Floats:
+        data = self.training()
+        return self._held_out_errors(result, data.X[~inside], Rows(data.X[inside], data.y[inside]))
 
     def _held_out_errors(self, result: Any, X: Floats, held_out: Rows) -> Floats:
         """The errors on the `held_out` rows of a result that was fitted to X."""
         values = fit_values(result, X, self._section.names, lambda: held_out, self._family)
         return held_out_errors(self.restore(values | {"n": len(X)}), held_out)
-
-    def _out_of_fold_errors(self, fit: Callable[..., Any], folds: int) -> list[Floats]:
-        data = self.training()
-        fold_of_row = self._fold_of_each_row(folds)
-        errors = []
-        for fold in range(folds):
-            inside = fold_of_row == fold
-            result = fit(data.X[~inside], data.y[~inside])
-            held_out = Rows(data.X[inside], data.y[inside])
-            errors.append(self._held_out_errors(result, data.X[~inside], held_out))
-        return errors
 
     def _fold_of_each_row(self, folds: int) -> Integers:
         """Every method has the same folds. The copies of a row share one, even if outliers spoil a copy."""

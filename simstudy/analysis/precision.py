@@ -16,8 +16,8 @@ def cautious_error(found: Measurement, is_rate: bool) -> float:
     A rate's own error shrinks to nothing near 0 and 1, so a lucky start would stop the run. It is judged
     instead at the least favourable rate inside its interval, whose error is the interval's longer arm over z.
     """
-    if found.used == 0:
-        return 0.0  # The method fails, or the measure does not apply to it: more runs would not help.
+    if found.used == 0 or math.isinf(found.value):
+        return 0.0  # The method fails, or has no finite value of the measure: more runs would not help.
     if math.isnan(found.mcse):
         return math.inf
     if not is_rate:

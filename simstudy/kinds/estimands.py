@@ -16,6 +16,10 @@ ReadEstimates = Callable[[Batch, DataSection], dict[str, Estimates]]
 
 _LEVEL = {"level": INTERVAL_LEVEL}
 _ERROR = "the estimate less the true value"
+_TRUTH_VARIES = (
+    "The true value varies between replications, so the empirical SE and the measures that rest on it or "
+    "on the mean estimate take each estimate less its true value."
+)
 
 
 def deviations(values: Floats, truth: Floats) -> Floats:
@@ -64,7 +68,7 @@ _UPPER = Quantity(
 )
 _EMP_SE = Quantity(
     sort=Sort.OVERALL,
-    compute=Derived((_ESTIMATE, _TRUTH), deviations),
+    compute=Derived((_ESTIMATE, _TRUTH), deviations, _TRUTH_VARIES),
     heading="Empirical SE",
     each=_ERROR,
     meaning="standard deviation of the estimates",
@@ -108,7 +112,7 @@ _WITHOUT_TRUTH = {
     ),
     "bias_eliminated_coverage": Quantity(
         sort=Sort.OUTCOME,
-        compute=Derived((_ESTIMATE, _LOWER, _UPPER, _TRUTH), covers_mean),
+        compute=Derived((_ESTIMATE, _LOWER, _UPPER, _TRUTH), covers_mean, _TRUTH_VARIES),
         heading="Bias-eliminated coverage",
         each="whether the interval holds the mean estimate",
         meaning="share of the {level} intervals that hold the mean estimate",

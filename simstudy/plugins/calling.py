@@ -152,6 +152,11 @@ class LoadedPython(Loaded):
         self._kept.find(self._scopes())
         return self._kept.count + global_generators.were_used_unseeded()
 
+    @property
+    def may_draw_without_rng(self) -> bool:
+        """Whether its calls may have used a generator other than the one that they were given."""
+        return self._kept.has_variables or global_generators.in_use
+
     def import_libraries(self) -> None:
         if self._has_libraries:
             return

@@ -107,6 +107,10 @@ class KeptGenerators:
         self._variables: dict[str, _Variable] = {}
         self._with_numba = False
 
+    @property
+    def has_variables(self) -> bool:
+        return bool(self._variables)
+
     def find(self, scopes: Mapping[str, Mapping[str, Any]], at_loading: bool = False) -> None:
         """Look through the variables of these modules, which are given by name."""
         for module, scope in scopes.items():

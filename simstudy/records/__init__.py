@@ -51,7 +51,7 @@ class Dataset:
     Args:
         X: The covariates, n by d.
         y: The n responses.
-        beta: The d true slopes.
+        beta: The d true slopes. None if the truth has none, so that only test rows can judge a fit.
         second_moment: E[xx'], which model error needs. It is a d-by-d matrix, a structure such as
             `{"ar1": 0.5}`, or a law of x as a study file writes it. Only a linear model must give it.
         clean: One flag for each row, true where it is not contaminated. None means that all are clean.
@@ -62,7 +62,7 @@ class Dataset:
 
     X: Floats
     y: Floats
-    beta: Floats
+    beta: Any
     second_moment: Any = None
     clean: Mask | None = None
     intercept: float = 0.0

@@ -71,10 +71,12 @@ class Derived(NamedTuple):
     Attributes:
         inputs: The quantities that they are computed from.
         function: Takes one array for each input, with a value for each replication.
+        remark: What a table says if the last input varies between replications.
     """
 
     inputs: tuple["Quantity", ...]
     function: Callable[..., Any]
+    remark: str
 
 
 class Caution(NamedTuple):

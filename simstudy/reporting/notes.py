@@ -5,10 +5,12 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from simstudy.analysis.quantities import UNCONVERGED, WARNED, caution_of
+import numpy as np
+
+from simstudy.analysis.quantities import UNCONVERGED, WARNED, caution_of, divisor_of, inputs_of
 from simstudy.analysis.selection import Entry, Selection
 from simstudy.errors import counted
-from simstudy.records.measure import Measure, OwnStatistic
+from simstudy.records.measure import Derived, Measure, OwnStatistic
 from simstudy.reporting.captions import count_range, data_notes, fits_to_do
 from simstudy.reporting.formats import BOLD, FEWER, Words, joined, plain
 from simstudy.reporting.words import Glossary, is_or_are
@@ -46,6 +48,7 @@ def footnotes(selection: Selection, glossary: Glossary) -> Iterator[Words]:
     yield from _unsolved(glossary, entries)
     yield from _cancelling(selection, glossary)
     yield from _cautions(selection, glossary)
+    yield from _varying_inputs(selection)
     yield from _precision(selection, glossary)
     if selection.spec.notes:
         yield from map(plain, offer_for(selection.summary.study).notes)
@@ -255,6 +258,21 @@ def _cautions(selection: Selection, glossary: Glossary) -> Iterator[Words]:
                 yield glossary.name(method) + f": {counted(count, 'fit')} {remark}."
 
 
+def _varying_inputs(selection: Selection) -> Iterator[Words]:
+    """The usual definition of an empirical SE presumes one true value."""
+    summary = selection.summary
+    divisors = filter(None, map(divisor_of, selection.measures))
+    remarks = set()
+    for measure in [*selection.measures, *divisors]:
+        compute = measure.quantity.compute
+        if isinstance(compute, Derived) and compute.remark not in remarks:
+            column = summary.quantities.column(inputs_of(measure)[-1])
+            cells = (column[summary.lines(each, selection.methods[0])] for each in selection.scenarios)
+            if any(len(np.unique(cell[~np.isnan(cell)])) > 1 for cell in cells):
+                remarks.add(compute.remark)
+                yield plain(compute.remark)
+
+
 def _precision(selection: Selection, glossary: Glossary) -> Iterator[Words]:
     summary = selection.summary
     replications = summary.study.replications
@@ -313,6 +331,8 @@ def _bold(selection: Selection, glossary: Glossary) -> Iterator[Words]:
         ": the best method in each scenario, and each that a paired comparison at the 5% level "
         "cannot separate from it."
     )
+    if set(selection.layout.over.values()) - {"mean"}:
+        words += " Where several levels come close to an extreme, the comparison is not paired."
     oracles = selection.oracles(selection.scenarios)
     names = [glossary.name(method) for method in selection.methods if method in oracles]
     if names:

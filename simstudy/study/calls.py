@@ -150,7 +150,7 @@ class Calls:
         if data.names and self.plugins[use].is_statsmodels:
             asks = (*asks, "names")
         if TRUTH in asks and TRUTH not in data.features:
-            raise Problem(place, f"{use} must be told the truth, which real data do not have.")
+            raise Problem(place, f"{use} must be told the truth, which these data do not have.")
         try:
             reads = set(kind.check_method(method, data))
         except ValueError as error:

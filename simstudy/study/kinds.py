@@ -46,6 +46,18 @@ class Split(NamedTuple):
     errors_of: Callable[[Any], Any]
 
 
+class Loss(NamedTuple):
+    """Less is better, and `gaps` counts first, so that no candidate wins by leaving something out.
+
+    Attributes:
+        gaps: How many of the numbers that it is judged by a candidate lacks.
+        size: The loss of the rest.
+    """
+
+    gaps: int
+    size: float
+
+
 class Context(ABC):
     """One replication. It draws each part of the data only when it is asked for."""
 
@@ -81,7 +93,7 @@ class Context(ABC):
         """The fits by which a candidate is judged: one for each fold, or else one to all the data."""
 
     @abstractmethod
-    def tuning_loss(self, errors: list[Any], tuning: Tuning) -> float:
+    def tuning_loss(self, errors: list[Any], tuning: Tuning) -> Loss:
         """How badly a candidate does, given its errors in each split."""
 
     @abstractmethod

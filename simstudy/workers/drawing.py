@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from simstudy.errors import InputError
 from simstudy.plugins import process
-from simstudy.plugins.calling import own_copy
+from simstudy.plugins.calling import LoadedPython, own_copy
 from simstudy.records.batch import NO_DATA, OK, Values
 from simstudy.records.digests import same_data
 from simstudy.study.kinds import Context, find_kind
@@ -12,7 +12,17 @@ from simstudy.workers.failures import failure
 from simstudy.workers.loading import load_generator
 from simstudy.workers.work import DRAWING, Work
 
+_DOES_NOT_REPEAT = (
+    "gave two different data sets for one replication, so no result could be reproduced. Draw everything "
+    "from the `rng` that it is given."
+)
+_KEEPS_A_DRAW = (
+    "keeps a random draw from an earlier call, so its data would depend on which replication came first. "
+    "Make that draw at the top of the file, or with a seed of its own."
+)
+
 _repeatable_sections: set[str] = set()
+_keeping_no_draw: set[LoadedPython] = set()
 
 
 class Drawn(NamedTuple):
@@ -35,6 +45,7 @@ class Drawer:
         self.work = work
         self.generator = load_generator(work)
         self._generators_at_first = self.generator.generators_found() if self.generator else 0
+        self._draw_count = 0
         generate = self._generate if self.generator else None
         self.contexts = find_kind(work.kind).contexts(
             work.data, generate, work.files, work.replications.tolist()
@@ -47,22 +58,26 @@ class Drawer:
             return Drawn(None, values | self.work.failures[replication, DRAWING])
 
         context = self.contexts(replication)
-        must_check = self.generator is not None and self.work.data.key not in _repeatable_sections
         try:
             values |= context.record()
-            if not must_check:
-                return Drawn(context, values)
-            is_repeatable = self._draws_again(replication, values)
+            fault = self.generator and self._fault_of_generator(replication, values)
         except BaseException as error:
             return Drawn(None, values | failure(error, NO_DATA))
-        if not is_repeatable:
+        if fault:
             assert self.work.generator
-            raise InputError(
-                f"{self.work.generator.use} gave two different data sets for one replication, so no result "
-                "could be reproduced. Draw everything from the `rng` that it is given."
-            )
-        _repeatable_sections.add(self.work.data.key)
+            raise InputError(f"{self.work.generator.use} {fault}")
         return Drawn(context, values)
+
+    def _fault_of_generator(self, replication: int, drawn: Values) -> str:
+        """Why its data could not be reproduced, or nothing. Only a process's first draws are checked."""
+        self._draw_count += 1
+        if self.work.data.key not in _repeatable_sections:
+            if not self._draws_again(replication, drawn):
+                return _DOES_NOT_REPEAT
+            _repeatable_sections.add(self.work.data.key)
+        if self._draw_count == 2 and self._keeps_a_draw(replication, drawn):
+            return _KEEPS_A_DRAW
+        return ""
 
     def _draws_again(self, replication: int, first: Values) -> bool:
         """Whether the generator gives the same data set again."""
@@ -73,6 +88,27 @@ class Drawer:
         if self.generator.generators_found() == self._generators_at_first:
             return False
         return same_data(self.contexts(replication).record(), self.contexts(replication).record())
+
+    def _keeps_a_draw(self, replication: int, drawn: Values) -> bool:
+        """Whether a copy that has drawn no other replication gives other data, as when a draw is cached."""
+        used = self.generator
+        if not (isinstance(used, LoadedPython) and used.may_draw_without_rng) or used in _keeping_no_draw:
+            return False
+        self.generator = LoadedPython(used.plugin, seed_key=used.plugin.use)
+        try:
+            of_new_copy = self._fully_seeded(replication)
+        finally:
+            self.generator = used
+        if same_data(drawn, of_new_copy) or same_data(self._fully_seeded(replication), of_new_copy):
+            _keeping_no_draw.add(used)
+        return used not in _keeping_no_draw
+
+    def _fully_seeded(self, replication: int) -> Values:
+        """The record of a second draw, for which any random generator that the first one made is seeded."""
+        assert self.generator
+        self.contexts(replication).record()
+        self.generator.generators_found()
+        return self.contexts(replication).record()
 
     def _generate(self, rng: Any, replication: int) -> Any:
         assert self.generator and self.work.data.generator

@@ -1,13 +1,12 @@
 """Chooses a method's parameters, separately for each label that it gives, and repeats no call."""
 
-import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import product
 from typing import Any
 
 from simstudy.plugins.calling import Loaded
-from simstudy.study.kinds import Context
+from simstudy.study.kinds import Context, Loss
 from simstudy.workers.outcomes import Outcome, outcome_for, result_for
 from simstudy.workers.work import Job
 
@@ -41,13 +40,12 @@ class Tuner:
         candidates = self._tuning.candidates
         choices = [dict(zip(candidates, values, strict=True)) for values in product(*candidates.values())]
         is_cross_validated = self._tuning.by == "cv"
-        least_loss: dict[Label, float] = {}
+        least_loss: dict[Label, Loss] = {}
         best: dict[Label, Choice] = {}
         for choice in choices:
             losses, returned = self._try(choice)
             for label, loss in losses.items():
-                to_beat = least_loss.get(label, math.nan)
-                if loss < to_beat or math.isnan(to_beat):
+                if label not in least_loss or loss < least_loss[label]:
                     least_loss[label] = loss
                     best[label] = choice
                     if not is_cross_validated:
@@ -58,7 +56,7 @@ class Tuner:
         outcomes = self._scored | self._failed
         return [outcomes[label] for label in self._labels]
 
-    def _try(self, choice: Choice) -> tuple[dict[Label, float], Any]:
+    def _try(self, choice: Choice) -> tuple[dict[Label, Loss], Any]:
         """The loss of each label that has not failed, and what the last call returned."""
         errors: dict[Label, list[Any]] = {label: [] for label in self._unfailed()}
         if not errors:

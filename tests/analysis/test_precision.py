@@ -1,6 +1,8 @@
 import numpy as np
 import pytest
 
+from simstudy.analysis.precision import cautious_error
+from simstudy.analysis.statistics import Measurement
 from simstudy.study.model import Replications
 
 RIGHT, WRONG = {"coef": [1, 0]}, {"coef": [1, 1]}
@@ -54,3 +56,7 @@ def test_a_target_that_is_out_of_reach_is_reported(dictated, target, missed):
 def test_a_method_that_always_fails_does_not_keep_the_others_running(dictated):
     methods = {"A": ERRORS[:200], "broken": ["error"] * 200}
     assert planned(dictated(methods, replications=Replications(20, 200, {"me_median": 5}))) == [20]
+
+
+def test_an_infinite_measure_does_not_keep_a_run_going():
+    assert cautious_error(Measurement(float("inf"), used=100), is_rate=False) == 0

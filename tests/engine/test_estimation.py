@@ -133,3 +133,64 @@ def test_a_caption_does_not_name_one_estimand_for_the_columns_of_two(project):
     project.run()
     table = project.cli("table", "out", "--measures", "bias,coverage[effect]").out
     assert "Measured, where nothing else is named: effect." in " ".join(table.split())
+
+
+CACHED = """
+    import functools
+    RNG = np.random.default_rng(1)
+    later = None
+
+    @functools.cache
+    def scale():
+        return {source}.uniform(1, 2)
+
+    def draw(rng):
+        global later
+        later = later or np.random.default_rng(2)
+        return scale() * rng.normal(size=3) + RNG.normal() + later.normal() + np.random.normal()
+
+    def mean(data):
+        return data.mean()
+"""
+
+
+@pytest.mark.parametrize("source", ["RNG", "np.random", "np.random.default_rng(5)"])
+def test_a_generator_may_keep_a_draw_only_if_that_has_its_own_seed(project, source):
+    project.code(CACHED.format(source=source))
+    project.methods("mean", data={"use": "own.py:draw", "truth": {"mu": 0}})
+    if source == "np.random.default_rng(5)":
+        assert set(project.run().replications()["status"]) == {"ok"}
+    else:
+        with pytest.raises(InputError, match="keeps a random draw from an earlier call"):
+            project.run()
+
+
+@pytest.mark.parametrize("gap", ["{}", "{'b': np.nan}"])
+def test_no_candidate_wins_by_leaving_out_an_estimand(project, gap):
+    project.code(f"""
+        def draw(rng):
+            return rng.normal(size=2)
+
+        def guess(data, k):
+            return {{"a": k, "c": np.nan}} | ({gap} if k == 0 else {{"b": 9}})
+    """)
+    method = {"use": "own.py:guess", "k": {"tune": [2, 0, 1], "by": "oracle"}}
+    project.study(data={"use": "own.py:draw", "truth": {"a": 0, "b": 0, "c": 0}}, methods={"A": method})
+    assert set(project.run().replications()["estimate[a]"]) == {1}
+
+
+@pytest.mark.parametrize("spread", [0, 1])
+def test_a_table_says_that_the_empirical_se_is_of_errors_if_the_truth_varies(project, spread):
+    project.code(f"""
+        import simstudy
+        def draw(rng):
+            return simstudy.Sample(rng.normal(size=3), {{"mu": {spread} * rng.normal()}})
+
+        def mean(data):
+            return simstudy.Estimate(data.mean(), 1)
+    """)
+    project.methods("mean", data={"use": "own.py:draw"})
+    results = project.run()
+    for measure in ("emp_se", "relative_error_se", "bias_eliminated_coverage"):
+        assert ("true value varies" in results.table("markdown", measures=[measure])) == bool(spread)
+    assert "true value varies" not in results.table("markdown", measures=["bias"])

@@ -302,6 +302,29 @@ def test_a_logistic_fit_has_converged_just_where_the_data_are_not_separated(mode
 
 
 @pytest.mark.parametrize(
+    "model",
+    [
+        sm.NegativeBinomial,
+        sm.NegativeBinomialP,
+        lambda y, x: sm.GLM(y, x, sm.families.NegativeBinomial(alpha=1)),
+    ],
+)
+def test_a_count_model_has_no_finite_estimate_where_an_arm_is_all_zeros(model):
+    rng = np.random.default_rng(0)
+    arm = np.arange(16) % 2
+    design = np.column_stack([np.ones(16), arm])
+    empty_arms = 0
+    for _ in range(60):
+        y = rng.negative_binomial(1, 1 / (1 + np.exp(1 - 2.5 * arm)))
+        fit = model(y, design).fit(disp=0, maxiter=200)
+        says_so = getattr(fit, "mle_retvals", {}).get("converged", getattr(fit, "converged", True))
+        is_empty = not y[arm == 1].any()
+        empty_arms += is_empty
+        assert with_models_read(fit, {}, ()).converged == (says_so and not is_empty)
+    assert empty_arms > 5
+
+
+@pytest.mark.parametrize(
     "fit",
     [
         lambda: smf.rlm(Y, DATA).fit(maxiter=2),

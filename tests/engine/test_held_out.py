@@ -168,7 +168,7 @@ def test_real_data_have_their_own_measures_and_follow_the_file(project, houses):
     model = LinearRegression().fit(saved["X"], saved["y"])
     expected = root_mean_squared_error(saved["y_test"], model.predict(saved["X_test"]))
     assert results.replications()["rmspe"][0] == pytest.approx(expected)
-    with pytest.raises(InputError, match="real data have no true slopes"):
+    with pytest.raises(InputError, match="these data have no true slopes"):
         results.table(measures="me_median")
 
     houses.to_csv("houses.csv", index=False, sep=";", decimal=",")

@@ -4,12 +4,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.linear_model import LinearRegression
 
 from simstudy import Dataset, run_study
 from simstudy.errors import InputError
 from simstudy.kinds.regression.datasets import checked_dataset
+from simstudy.kinds.regression.fits import fit_values
 from simstudy.kinds.regression.generated import outline_dataset
 from simstudy.plugins.returns import BadReturn
+from simstudy.records import Rows
 from simstudy.study.load import load_study
 
 CODE = """
@@ -38,6 +41,10 @@ def draw(rng, model, random=True, family="gaussian", n=100):
         clean = np.arange(n) >= 20 if model == "flagged leverage" else None
     return Dataset(X, y, beta, "identity", clean, family=family)
 
+def curved(rng):
+    X = rng.normal(size=(200, 2))
+    return Dataset(X, X[:, 0] ** 2, None)
+
 def gap(fit, truth, test):
     \"""The share of test rows that the true slopes misclassify, less the share that they should.\"""
     signal = test.X @ truth.beta
@@ -62,6 +69,34 @@ def test_a_logistic_generator_with_random_slopes_has_test_rows_from_its_own_mode
     assert fits["gap"].abs().max() < 0.02
     assert fits["misclassification"].max() < 0.4
     assert "y from the binomial model" in " ".join(results.table("markdown").split())
+
+
+def test_a_generator_with_no_true_slopes_is_judged_and_tuned_on_test_rows():
+    tree = {"use": "sklearn.tree:DecisionTreeRegressor", "max_depth": {"tune": [1, 8], "by": "oracle"}}
+    ridge = {"use": "sklearn.linear_model:Ridge", "alpha": {"tune": [1, 1e9], "by": "oracle"}}
+    data = {"use": "own.py:curved", "test": 2000}
+    results = run_study(study() | {"data": data, "methods": {"Tree": tree, "Ridge": ridge}}, "out", jobs=1)
+    errors = results.replications().groupby("method")["rmspe"].mean()
+    assert errors["Ridge"] == pytest.approx(np.sqrt(2), abs=0.1)  # the sd of a chi-square with 1 df
+    assert errors["Tree"] < 0.6
+    table = results.table("markdown")
+    assert "must all draw from one model" in table
+    assert "CSR" not in table and "real data" not in table
+    with pytest.raises(InputError, match="only test rows can judge"):
+        load_study(study(use="own.py:curved"))
+    with pytest.raises(InputError, match="must be told the truth"):
+        load_study(study(**data))
+
+
+def test_a_model_that_is_linear_only_on_its_training_rows_is_judged_by_its_own_predictions():
+    class Clipped(LinearRegression):
+        def predict(self, X):
+            return super().predict(X).clip(0, 9)
+
+    X = np.arange(10.0)[:, None]
+    test = Rows(np.array([[-5.0], [20.0]]), np.zeros(2))
+    values = fit_values(Clipped().fit(X, X[:, 0]), X, (), lambda: test)
+    assert values["predictions"].tolist() == [0, 9]
 
 
 @pytest.mark.parametrize("part", ["test", "validation"])

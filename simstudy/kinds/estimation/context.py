@@ -15,7 +15,7 @@ from simstudy.records import Dataset, Sample
 from simstudy.records.batch import Values
 from simstudy.records.digests import digest_any
 from simstudy.records.foreign import in_python
-from simstudy.study.kinds import Context, Split
+from simstudy.study.kinds import Context, Loss, Split
 from simstudy.study.model import Tuning
 
 
@@ -105,20 +105,20 @@ class SampleContext(Context):
     def tuning_splits(self, tuning: Tuning) -> list[Split]:
         return [Split(self.arguments(), self._errors)]
 
-    def tuning_loss(self, errors: list[Any], tuning: Tuning) -> float:
-        """The sum of the squared errors. A candidate whose estimate is NaN must not win by that."""
-        loss = sum(error * error for error in errors[0])
-        return math.inf if math.isnan(loss) else loss
+    def tuning_loss(self, errors: list[Any], tuning: Tuning) -> Loss:
+        """The sum of the squared errors."""
+        [of_estimands] = errors
+        squares = [error * error for error in of_estimands if math.isfinite(error)]
+        return Loss(len(of_estimands) - len(squares), sum(squares))
 
     def _errors(self, result: Any) -> list[float]:
+        """Of each estimand that has a true value, with NaN where there is no estimate."""
         values = self.score(result)
-        errors = []
-        for name, truth in self._sample.truth.items():
-            if column("value", name) in values and truth is not None and not math.isnan(truth):
-                errors.append(values[column("value", name)] - truth)
-        if not errors:
+        truths = {column("value", name): truth for name, truth in self._sample.truth.items()}
+        known = {name: truth for name, truth in truths.items() if truth is not None and not math.isnan(truth)}
+        if not known.keys() & values.keys():
             raise BadReturn("returned no estimate of an estimand with a true value, so it cannot be tuned")
-        return errors
+        return [values.get(name, math.nan) - truth for name, truth in known.items()]
 
     def save(self, path: Path) -> None:
         data = self._sample.data

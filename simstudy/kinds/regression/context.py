@@ -22,8 +22,8 @@ from simstudy.records import Dataset, Floats, Integers, Mask, Rows, Truth
 from simstudy.records.batch import Values
 from simstudy.records.digests import digest_array
 from simstudy.records.streams import Streams
-from simstudy.study.kinds import Context, Generate, Split
-from simstudy.study.model import TEST, TRUTH, VALIDATION, DataSection, Tuning
+from simstudy.study.kinds import Context, Generate, Loss, Split
+from simstudy.study.model import TEST, VALIDATION, DataSection, Tuning
 
 
 class RegressionData:
@@ -101,7 +101,8 @@ class RegressionContext(Context):
         if part not in self._further:
             rng = self._stream(part)
             data = self._origin.draw_further(rng, self._replication, part, self.training)
-            is_simulated = data.beta is not None  # outliers spoil only the training rows of real data
+            # Outliers spoil only the training rows of real data.
+            is_simulated = self._origin.has_slopes or self._section.generator is not None
             if part == VALIDATION and "outliers" in self._section.spec and is_simulated:
                 self._spoil(rng, data, len(self.training().y))
             self._further[part] = data
@@ -163,7 +164,7 @@ class RegressionContext(Context):
         return values
 
     def _has_model_error(self) -> bool:
-        return self._family == GAUSSIAN and TRUTH in self._section.features
+        return self._family == GAUSSIAN and self._origin.has_slopes
 
     def restore(self, stored: Values) -> Any:
         return restored_fit(stored, self._family)
@@ -179,9 +180,10 @@ class RegressionContext(Context):
             errors_of = partial(self._out_of_fold_errors, inside)
             yield Split((data.X[~inside], data.y[~inside]), errors_of)
 
-    def tuning_loss(self, errors: list[Any], tuning: Tuning) -> float:
+    def tuning_loss(self, errors: list[Any], tuning: Tuning) -> Loss:
         is_model_error = isinstance(errors[0], float)
-        return errors[0] if is_model_error else pooled_loss(errors, tuning.loss, self._family)
+        loss = errors[0] if is_model_error else pooled_loss(errors, tuning.loss, self._family)
+        return Loss(1, 0.0) if math.isnan(loss) else Loss(0, loss)
 
     def _errors_of_whole_fit(self, tuning: Tuning, result: Any) -> float | Floats:
         """The model error of a fit to all the training rows, or its errors on the further rows."""

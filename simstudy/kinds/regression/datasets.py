@@ -30,13 +30,15 @@ def checked_dataset(result: Any) -> Dataset:
     n, d = X.shape
     y = vector(result.y, n, "responses")
     _check_family(result.family, y)
+    clean = None if result.clean is None else mask(result.clean, n, "clean")
+    if result.beta is None:
+        return Dataset(X.copy(), y, None, clean=clean, family=result.family)
     beta = finite(vector(result.beta, d, "true coefficients"), "true coefficients")
     second_moment = None
     if result.second_moment is not None:
         second_moment = _second_moment(result.second_moment, d)
     elif result.family == GAUSSIAN:
         raise BadReturn("returned no second moment, which the model error of a linear model needs")
-    clean = None if result.clean is None else mask(result.clean, n, "clean")
     intercept = finite_number(result.intercept, "an intercept")
     return Dataset(X.copy(), y, beta, second_moment, clean, intercept, result.family)
 

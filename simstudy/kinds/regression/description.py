@@ -27,9 +27,7 @@ _MODEL_ERROR = (
     f"The model error of an estimate b is (b {MINUS} {BETA}){PRIME} E[xx{PRIME}] (b {MINUS} {BETA}), where "
     f"E[xx{PRIME}] is the second moment of the covariates before any outliers. It leaves out the intercept."
 )
-_PREDICTION = (
-    "Real data have no known truth. The methods are judged by their predictions of the rows held out."
-)
+_PREDICTION = "With no true slopes, the methods are judged by their predictions of the rows held out."
 
 
 def describe_regression(sections: Sequence[DataSection]) -> Description:

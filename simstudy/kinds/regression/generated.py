@@ -23,7 +23,7 @@ from simstudy.plugins.returns import BadReturn
 from simstudy.records import Dataset, Floats, Mask
 from simstudy.records.batch import Values, close
 from simstudy.records.digests import digest_array
-from simstudy.study.model import TRUTH, DataRequest
+from simstudy.study.model import TEST, TRUTH, DataRequest
 from simstudy.study.problems import Problem
 
 # For the trial draws that tell whether a generator's coefficients vary, and its model is linear.
@@ -39,6 +39,7 @@ _ADVICE = (
     f"{_NAME_THE_FAMILY}. If some rows are contaminated, flag the others as clean. Otherwise keep the "
     "coefficients the same in every call"
 )
+_ONE_MODEL = "Held-out rows come from further calls of the generator, which must all draw from one model."
 
 
 class Generated(Origin):
@@ -62,6 +63,9 @@ class Generated(Origin):
             spec["outliers"] = outliers
 
         counts = given.counts(d)
+        if not outline.get("has_slopes", True):
+            _check_without_slopes(counts, outliers)
+            return CheckedData(spec | counts, request.identity, n * d, notes=(_ONE_MODEL,))
         notes: tuple[str, ...] = ()
         if counts and outline.get("random_coefficients"):
             if not outline["can_move_rows"]:
@@ -78,6 +82,8 @@ class Generated(Origin):
                 f"returned the family {data.family}, and {self.family} in a trial draw. If the family "
                 "depends on the scenario, add test rows, so that each scenario has a trial of its own"
             )
+        if (data.beta is not None) != self.has_slopes:
+            raise BadReturn("returned true slopes in some calls and none in others")
         return data
 
     def draw_further(
@@ -101,6 +107,8 @@ class Generated(Origin):
         return Dataset(X, y, own.beta, own.second_moment, clean, own.intercept, own.family)
 
     def truth(self, data: Dataset) -> Values:
+        if not self.has_slopes:
+            return {}
         truth = {"beta": data.beta, "true_intercept": data.intercept}
         null_error = 0.0
         if data.second_moment is not None:
@@ -131,6 +139,14 @@ class _MomentOnDemand(SecondMoment):
         return getattr(moment, name)
 
 
+def _check_without_slopes(counts: dict[str, int], outliers: Spec) -> None:
+    if TEST not in counts:
+        reason = "the generator gives no true slopes, so only test rows can judge a fit"
+        raise Problem((*DATA, "use"), f"{reason}. Add some, as in test: 1000.")
+    if has_rival(outliers):
+        raise Problem((*DATA, "outliers"), "the generator gives no true model to vary. Give x, y or shift.")
+
+
 def clean_rows(data: Dataset) -> Mask:
     """A flag for each row, also where all are clean."""
     if data.clean is None:
@@ -148,7 +164,7 @@ def _has_whole_responses(data: Dataset) -> bool:
 
 
 def _check_further_call(more: Dataset, own: Dataset, part: str) -> None:
-    if len(more.beta) != len(own.beta) or not _same_moment(more, own):
+    if more.X.shape[1] != own.X.shape[1] or not _same_moment(more, own):
         raise BadReturn(f"drew x from another law in a further call, so it cannot supply {part} rows")
     if len(own.y) > _FEWEST_UNREPEATABLE_ROWS and np.array_equal(more.y, own.y):
         # Rare events can give equal responses by chance, but then not on equal covariates too.
@@ -206,6 +222,8 @@ def outline_dataset(result: Any, further: Iterable[Any]) -> dict[str, Any]:
     """
     first = checked_dataset(result)
     outline = {"shape": first.X.shape, "family": first.family, "whole_responses": _has_whole_responses(first)}
+    if first.beta is None:
+        return outline | {"has_slopes": False}
     others = map(checked_dataset, further)
     draws = [first, *islice(others, _DRAWS_TO_COMPARE)]
     if all(_same_coefficients(first, other) for other in draws):

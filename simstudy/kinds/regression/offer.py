@@ -31,6 +31,7 @@ _OUTCOMES = {"csr": "Correct", "over": "Over-fitted", "under": "Under-fitted", "
 def regression_offer(sections: Sequence[DataSection]) -> Offer:
     """What can be measured and shown of a study with these data sections."""
     simulated = [section for section in sections if TRUTH in section.features]
+    has_real_data = any(TRUTH not in each.features and not each.generator for each in sections)
     has_estimands = bool(sections[0].estimands)
     can_select = any(DENSE not in section.features for section in simulated)
     has_linear_truth = any(family_of(section.spec) == GAUSSIAN for section in simulated)
@@ -81,7 +82,7 @@ def regression_offer(sections: Sequence[DataSection]) -> Offer:
         per_fit=("estimate", "stderr"),
         fit_columns=_fit_columns,
         always_stored=("rmspe", "deviance", "auc"),
-        notes=[_OF_REAL_DATA] if len(simulated) < len(sections) else [],
+        notes=[_OF_REAL_DATA] if has_real_data else [],
     )
 
 

@@ -17,7 +17,7 @@ from simstudy.records.batch import Values
 from simstudy.records.streams import Streams
 from simstudy.study import limits
 from simstudy.study.kinds import Generate
-from simstudy.study.model import TEST, VALIDATION, DataRequest, DataSection
+from simstudy.study.model import TEST, TRUTH, VALIDATION, DataRequest, DataSection
 from simstudy.study.problems import Problem
 from simstudy.study.validation import Count, Section
 
@@ -109,6 +109,7 @@ class Origin(ABC):
     ) -> None:
         self.spec = section.spec
         self.family = family_of(section.spec)
+        self.has_slopes = TRUTH in section.features
         self.generate = generate
         self.files = files
         self.streams = streams

@@ -123,7 +123,7 @@ class RealData(Origin):
 
     def _rows(self, rows: Integers) -> Dataset:
         matrix = self.files.contents[self.spec["file"]]
-        return Dataset(matrix.X[rows], matrix.y[rows], beta=None, family=self.family)  # type: ignore[arg-type]
+        return Dataset(matrix.X[rows], matrix.y[rows], beta=None, family=self.family)
 
     def describe(self) -> dict[str, str]:
         options = self.files.options[self.spec["file"]]

@@ -11,6 +11,7 @@ from simstudy.records import Floats, Mask
 from simstudy.records.batch import Values, close
 
 _ROWS_TO_PROBE = 32
+_STRETCH = 4
 _EXAMPLES = {"binomial": "LogisticRegression", "poisson": "PoissonRegressor"}
 
 
@@ -27,7 +28,7 @@ def intercept_of_predictions(model: Any, X: Floats, coef: Floats, stated: float,
     Raises:
         BadReturn: If the model is linear and the family is not.
     """
-    rows = X[:: math.ceil(len(X) / _ROWS_TO_PROBE)].copy()
+    rows = _rows_to_probe(X)
     signal = rows @ coef
     means = _means(model, rows, family)
     if means is None:
@@ -43,6 +44,13 @@ def intercept_of_predictions(model: Any, X: Floats, coef: Floats, stated: float,
             f"that family, such as sklearn.linear_model:{_EXAMPLES[family]}"
         )
     return None
+
+
+def _rows_to_probe(X: Floats) -> Floats:
+    """Some rows, and the same further out: a model that clips its predictions may be linear on X itself."""
+    rows = X[:: math.ceil(len(X) / _ROWS_TO_PROBE)]
+    centre = rows.mean(axis=0)
+    return np.concatenate([rows, centre + _STRETCH * (rows - centre)])
 
 
 def _linear_intercept(predictions: Floats, signal: Floats, stated: float) -> float | None:

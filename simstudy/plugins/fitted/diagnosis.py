@@ -5,10 +5,17 @@ from typing import Any
 
 import numpy as np
 from statsmodels.base.elastic_net import RegularizedResults
-from statsmodels.discrete.discrete_model import CountModel, Logit, Poisson, Probit
+from statsmodels.discrete.discrete_model import (
+    CountModel,
+    GeneralizedPoisson,
+    Logit,
+    NegativeBinomial,
+    NegativeBinomialP,
+    Poisson,
+    Probit,
+)
 from statsmodels.duration.hazard_regression import PHReg
-from statsmodels.genmod.families import Binomial
-from statsmodels.genmod.families import Poisson as PoissonFamily
+from statsmodels.genmod import families
 from statsmodels.genmod.generalized_linear_model import GLM
 from statsmodels.regression.linear_model import RegressionModel
 from statsmodels.regression.mixed_linear_model import MixedLM
@@ -25,6 +32,8 @@ _SETTLED = 1e-3  # a last step, in standard errors
 _STILL_MOVING = 0.005  # a further step of a linear predictor, relative to its size
 _UNDETERMINED = 1e4  # the standard error of a linear predictor
 _EXTREME_HAZARDS = 10  # the range of the log hazards
+
+_FAMILIES_WITH_ZEROS = (families.Binomial, families.Poisson, families.NegativeBinomial)
 
 _LINKS = {
     (RegressionModel, RLM, MixedLM): "identity",
@@ -133,13 +142,25 @@ def _is_separated(result: Any) -> bool:
     """Under separation some coefficient is infinite, yet a fit may stop once its likelihood has settled."""
     model = result.model
     covariance = getattr(result, "normalized_cov_params", None)
-    if type(model) is GLM and isinstance(model.family, Binomial | PoissonFamily):
+    if type(model) is GLM and isinstance(model.family, _FAMILIES_WITH_ZEROS):
         score = model.score(result.params, scale=1.0)
     elif type(model) in (Logit, Probit, Poisson):
         score = model.score(result.params)
+    elif type(model) in (NegativeBinomial, NegativeBinomialP, GeneralizedPoisson):
+        return not _mean_is_at_optimum(model, result.params)
     else:
         return False
     return covariance is not None and not _is_at_optimum(model.exog, result.params, score, covariance)
+
+
+def _mean_is_at_optimum(model: Any, params: Floats) -> bool:
+    """Of a count model whose last parameter is a dispersion, which may properly end at its bound."""
+    count = model.exog.shape[1]
+    try:
+        covariance = np.linalg.inv(-model.hessian(params)[:count, :count])
+    except np.linalg.LinAlgError:
+        return False
+    return _is_at_optimum(model.exog, params[:count], model.score(params)[:count], covariance)
 
 
 def _is_at_optimum(design: Floats, params: Floats, score: Floats, covariance: Floats) -> bool:

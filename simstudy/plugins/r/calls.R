@@ -40,7 +40,7 @@ call_function <- function(request) {
       start_afresh(workspace, seeds[place])
       for (column in seq_along(varying)) {
         value <- varying[[column]][[place]]
-        scope[[names(varying)[column]]] <- if (is_packed[column]) unserialize(value) else value
+        scope[[names(varying)[column]]] <- if (is_packed[column]) unpacked(value) else value
       }
       clock[place] <<- Sys.time()
       results[place] <<- list(finish(eval(call, scope)))

@@ -57,6 +57,18 @@ packed <- function(data) {
   if (!is.null(data)) list(bytes = serialize(data, NULL, xdr = FALSE), digest = digest(data))
 }
 
+unpacked <- function(bytes) {
+  data <- unserialize(bytes)
+  if (isNamespaceLoaded("data.table")) with_spare_columns(data) else data
+}
+
+# A data.table that is read back has no room for new columns. A helper's `:=` would then change only a copy.
+with_spare_columns <- function(x) {
+  if (inherits(x, "data.table")) return(data.table::setalloccol(x))
+  if (is.list(x) && !is.object(x)) x[] <- lapply(x, with_spare_columns)
+  x
+}
+
 # What a generator returns if the study gives no truth: the fields of a Sample or of a Dataset.
 as_record <- function(x) {
   if (!is.list(x) || is.object(x)) return(paste("an object of class", class(x)[1]))

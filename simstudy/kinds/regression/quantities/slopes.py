@@ -43,4 +43,4 @@ def not_linear(data: DataSection, instead: str) -> str:
 
 def without_truth(data: DataSection) -> str:
     """Why a measure that needs the true slopes does not apply. Empty if it does."""
-    return "" if TRUTH in data.features else "real data have no true slopes"
+    return "" if TRUTH in data.features else "these data have no true slopes"

@@ -191,6 +191,7 @@ def test_a_method_that_does_not_repeat_is_marked_and_not_refitted_for_ever(check
         assert "not reproducible" in Path("out", name).read_text()
 
 
+@NEEDS_SH
 def test_a_fresh_shard_from_a_slow_clock_still_replaces_the_old_one(checked, monkeypatch):
     checked.code(UNSEEN)
     checked.methods("unseen", replications=4)

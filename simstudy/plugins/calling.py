@@ -20,11 +20,17 @@ from simstudy.plugins.modules import Namespace, Source
 from simstudy.plugins.observer import Observer
 from simstudy.plugins.plugin import Plugin
 from simstudy.plugins.process import SCRATCH
-from simstudy.plugins.seeding import KeptGenerators, global_generators, seed_globals, seeded_apart
+from simstudy.plugins.seeding import (
+    DrawsOnImport,
+    KeptGenerators,
+    global_generators,
+    seed_globals,
+    seeded_apart,
+)
 
 _MOST_WARNINGS = 10
 _LONGEST_MESSAGE = 500
-_RECORD_EVERY_WARNING = ("always", None, Warning, None, 0)
+_LENIENT = [("always", None, Warning, None, 0)]  # filters that record every warning
 
 
 def one_line(text: str) -> str:
@@ -81,13 +87,16 @@ class LoadedPython(Loaded):
 
     Args:
         plugin: What to load.
-        seed_key: Seeds whatever its files draw while they are loaded.
+        seed_key: Seeds what its modules draw as they are imported.
+        generator: For a method or a measure, the generator of its data.
     """
 
     _calling: ClassVar["LoadedPython | None"] = None
 
-    def __init__(self, plugin: Plugin, seed_key: str) -> None:
+    def __init__(self, plugin: Plugin, seed_key: str, generator: Loaded | None = None) -> None:
         super().__init__(plugin)
+        of_generator = generator._draws_on_import if isinstance(generator, LoadedPython) else None
+        self._draws_on_import: DrawsOnImport = DrawsOnImport(of_generator)
         self.namespace = plugin.namespace()
         self.namespace.importing = self._importing
         self._observer = Observer(plugin, plugin.home)
@@ -124,10 +133,6 @@ class LoadedPython(Loaded):
             self._kept.seed(key, replication)
 
     def call(self, arguments: tuple[Any, ...], parameters: dict[str, Any]) -> Any:
-        if warnings.filters != self._filters or warnings.showwarning is not _note_warning:
-            warnings.resetwarnings()
-            warnings.filters[:] = self._filters  # type: ignore[index]
-            warnings.showwarning = _note_warning
         outer = LoadedPython._calling  # a measure can have the data drawn again in the middle of its call
         self._enter()
         start = perf_counter() - seconds_compiling()
@@ -137,6 +142,8 @@ class LoadedPython(Loaded):
             self.seconds += perf_counter() - seconds_compiling() - start
             LoadedPython._calling = None
             Observer.watching = None
+            if self._filters is not _LENIENT:  # they must not reach other code, such as a model's `predict`
+                _use_filters(_LENIENT)
             if self._is_first_call and not self._is_builtin:
                 self._is_first_call = False
                 global_generators.after_first_call()
@@ -151,11 +158,6 @@ class LoadedPython(Loaded):
             return 0
         self._kept.find(self._scopes())
         return self._kept.count + global_generators.were_used_unseeded()
-
-    @property
-    def may_draw_without_rng(self) -> bool:
-        """Whether its calls may have used a generator other than the one that they were given."""
-        return self._kept.has_variables or global_generators.in_use
 
     def import_libraries(self) -> None:
         if self._has_libraries:
@@ -173,6 +175,7 @@ class LoadedPython(Loaded):
     def _enter(self) -> None:
         """Make this the plug-in whose code is running."""
         LoadedPython._calling = self
+        _use_filters(self._filters)
         if self._is_builtin:
             Namespace.deactivate()
         else:
@@ -205,7 +208,8 @@ class LoadedPython(Loaded):
         finally:
             Observer.watching = None
 
-    def _importing(self, module: str, source: Source) -> Any:
+    @contextmanager
+    def _importing(self, module: str, source: Source) -> Iterator[None]:
         watching = Observer.watching
         Observer.watching = None
         self._observer.imported(module, source)
@@ -214,15 +218,24 @@ class LoadedPython(Loaded):
             with suppress(ImportError):
                 import_module("numba").config.CACHE_DIR = os.environ[SCRATCH]
         Observer.watching = watching
-        return seeded_apart(module) if self._is_loaded else nullcontext()
+        seeding = seeded_apart(module) if self._is_loaded else nullcontext()
+        with seeding, self._draws_on_import.compared(source.path):
+            yield
 
 
 def _filters_for_calls() -> list[Any]:
     """A warning that the code just loaded has made an error stays one. Every other is recorded."""
     filters = [(action if action == "error" else "always", *rest) for action, *rest in warnings.filters]
     if all(action == "always" for action, *_ in filters):
-        return [_RECORD_EVERY_WARNING]
-    return [*filters, _RECORD_EVERY_WARNING]
+        return _LENIENT
+    return filters + _LENIENT
+
+
+def _use_filters(filters: list[Any]) -> None:
+    if warnings.filters != filters or warnings.showwarning is not _note_warning:
+        warnings.resetwarnings()
+        warnings.filters[:] = filters  # type: ignore[index]
+        warnings.showwarning = _note_warning
 
 
 def _note_warning(message: Warning | str, category: type[Warning], *_: Any, **__: Any) -> None:

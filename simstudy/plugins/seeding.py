@@ -1,15 +1,14 @@
 """Seeds the random generators that a plug-in may use without being given them."""
 
 import random
-import secrets
 import sys
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from simstudy.plugins.modules import is_installed
 from simstudy.records.streams import seed_words, stream
 
 _GENERATOR_TYPES = (np.random.Generator, np.random.RandomState, random.Random)
@@ -58,10 +57,11 @@ def seed_globals(key: str, replication: int) -> None:
     random.seed(int.from_bytes(words.tobytes()) + (1 << 128))  # the same words would give numpy's stream
 
 
-def _global_state() -> Any:
+def _global_state() -> tuple[Any, Any]:
+    """That of `np.random`, and that of `random`."""
     numpy_state: Any = np.random.get_state(legacy=False)
     twister = numpy_state["state"]
-    return twister["key"].tobytes(), twister["pos"], numpy_state["gauss"], random.getstate()
+    return (twister["key"].tobytes(), twister["pos"], numpy_state["gauss"]), random.getstate()
 
 
 @contextmanager
@@ -70,23 +70,40 @@ def seeded_apart(key: str) -> Iterator[None]:
     numpy_state = np.random.get_state()
     python_state = random.getstate()
     seed_globals(key, 0)
-    # An unseeded `np.random.default_rng()` gets its seed from this function.
-    in_numpy = vars(np.random.bit_generator)
-    entropy = in_numpy["randbits"]
-    seeds = random.Random(key)
-
-    def entropy_or_seed(bits: int) -> int:
-        """Whether a library is imported inside depends on the worker's past, so it must use up no seed."""
-        is_for_library = is_installed(sys._getframe(1).f_code.co_filename)
-        return secrets.randbits(bits) if is_for_library else seeds.getrandbits(bits)
-
-    in_numpy["randbits"] = entropy_or_seed
     try:
         yield
     finally:
-        in_numpy["randbits"] = entropy
         np.random.set_state(numpy_state)
         random.setstate(python_state)
+
+
+class DrawsOnImport:
+    """What a plug-in's modules draw from the global generators as they are imported.
+
+    Each plug-in has its own copy of a module. A design that is drawn there must be the same in every copy.
+
+    Args:
+        of_generator: Those of the generator whose data the plug-in is given.
+    """
+
+    def __init__(self, of_generator: "DrawsOnImport | None" = None) -> None:
+        self._states_left: dict[tuple[str, int], Any] = {}
+        self._left_for_generator = of_generator._states_left if of_generator else {}
+
+    @contextmanager
+    def compared(self, path: str) -> Iterator[None]:
+        """Surrounds the import of a file, and raises if that drew other numbers for the generator."""
+        states_before = _global_state()
+        yield
+        for place, state in enumerate(_global_state()):
+            if state == states_before[place]:
+                continue
+            self._states_left[path, place] = state
+            if self._left_for_generator.get((path, place), state) != state:
+                raise RuntimeError(
+                    f"{Path(path).name} draws other random numbers here than it does for the generator. "
+                    "Set a seed in that file, before it draws."
+                )
 
 
 class _Variable(NamedTuple):
@@ -106,10 +123,6 @@ class KeptGenerators:
         self.count = 0
         self._variables: dict[str, _Variable] = {}
         self._with_numba = False
-
-    @property
-    def has_variables(self) -> bool:
-        return bool(self._variables)
 
     def find(self, scopes: Mapping[str, Mapping[str, Any]], at_loading: bool = False) -> None:
         """Look through the variables of these modules, which are given by name."""

@@ -5,8 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-import numpy as np
-
+from simstudy.analysis import statistics
 from simstudy.analysis.quantities import UNCONVERGED, WARNED, caution_of, divisor_of, inputs_of
 from simstudy.analysis.selection import Entry, Selection
 from simstudy.errors import counted
@@ -268,7 +267,7 @@ def _varying_inputs(selection: Selection) -> Iterator[Words]:
         if isinstance(compute, Derived) and compute.remark not in remarks:
             column = summary.quantities.column(inputs_of(measure)[-1])
             cells = (column[summary.lines(each, selection.methods[0])] for each in selection.scenarios)
-            if any(len(np.unique(cell[~np.isnan(cell)])) > 1 for cell in cells):
+            if any(statistics.measure("sd", cell).value > 0 for cell in cells):
                 remarks.add(compute.remark)
                 yield plain(compute.remark)
 

@@ -21,7 +21,7 @@ def evaluate_statistic(plugins: Plugins, use: str, values: Floats) -> Bootstrap:
 
 
 def _bootstrap(plugin: Plugin, values: Floats) -> Bootstrap:
-    statistic = load(plugin, "a statistic", generator=None)
+    statistic = load(plugin, "a statistic")
 
     def of(sample: Floats) -> float:
         statistic.begin()

@@ -58,10 +58,9 @@ def verify_store(plan: Plan, sample: int, jobs: int | None) -> Verification:
         cell = plan.cells[fields["cell"]]
         if refit.difference not in ("", OTHER_EXTRAS):  # extras may hold timings
             verification.mismatches.append(Mismatch(cell, int(fields["replication"]), refit.difference))
-        if not refit.has_ended:
-            verification.unfinished += 1
-        elif not cell.measure:
-            verification.checked += 1
+        if not cell.measure:
+            verification.checked += refit.has_ended
+            verification.unfinished += not refit.has_ended
             verification.identical += refit.is_identical
     return verification
 

@@ -46,7 +46,7 @@ class Split(NamedTuple):
     errors_of: Callable[[Any], Any]
 
 
-class Loss(NamedTuple):
+class TuningLoss(NamedTuple):
     """Less is better, and `gaps` counts first, so that no candidate wins by leaving something out.
 
     Attributes:
@@ -93,7 +93,7 @@ class Context(ABC):
         """The fits by which a candidate is judged: one for each fold, or else one to all the data."""
 
     @abstractmethod
-    def tuning_loss(self, errors: list[Any], tuning: Tuning) -> Loss:
+    def tuning_loss(self, errors: list[Any], tuning: Tuning) -> TuningLoss:
         """How badly a candidate does, given its errors in each split."""
 
     @abstractmethod

@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 from simstudy.errors import InputError
 from simstudy.plugins.calling import Loaded, LoadedPython, own_copy
 from simstudy.plugins.describe import Plugins
+from simstudy.plugins.generators import new_generator
 from simstudy.plugins.plugin import Plugin, describe_error
-from simstudy.plugins.r import RError, RGenerator
+from simstudy.plugins.r import RError
 from simstudy.plugins.returns import BadReturn, sort_of
 from simstudy.records.streams import stream
 from simstudy.study.kinds import all_kinds
@@ -97,11 +98,7 @@ class Trials:
 
 def _draw(plugin: Plugin, parameters: dict[str, Any], number: int, further: int) -> Trial | str:
     """Runs in the other process. Text describes a result that is of no kind."""
-    loaded: Loaded
-    if plugin.language == "r":
-        loaded = RGenerator(plugin, truth_is_stated=False)
-    else:
-        loaded = LoadedPython(plugin, seed_key=plugin.use)
+    loaded = new_generator(plugin, truth_is_stated=False)
 
     def draw(number: int) -> Any:
         loaded.seed("trial", number)

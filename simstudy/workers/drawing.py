@@ -5,9 +5,11 @@ from typing import Any, NamedTuple
 from simstudy.errors import InputError
 from simstudy.plugins import process
 from simstudy.plugins.calling import LoadedPython, own_copy
+from simstudy.plugins.generators import new_generator
 from simstudy.records.batch import NO_DATA, OK, Values
 from simstudy.records.digests import same_data
 from simstudy.study.kinds import Context, find_kind
+from simstudy.study.model import TRUTH
 from simstudy.workers.failures import failure
 from simstudy.workers.loading import load_generator
 from simstudy.workers.work import DRAWING, Work
@@ -17,8 +19,8 @@ _DOES_NOT_REPEAT = (
     "from the `rng` that it is given."
 )
 _KEEPS_A_DRAW = (
-    "keeps a random draw from an earlier call, so its data would depend on which replication came first. "
-    "Make that draw at the top of the file, or with a seed of its own."
+    "gives other data when its file is loaded again, so no result could be reproduced. If it keeps a random "
+    "draw between calls, take that from a generator with a fixed seed, such as np.random.default_rng(1)."
 )
 
 _repeatable_sections: set[str] = set()
@@ -90,13 +92,18 @@ class Drawer:
         return same_data(self.contexts(replication).record(), self.contexts(replication).record())
 
     def _keeps_a_draw(self, replication: int, drawn: Values) -> bool:
-        """Whether a copy that has drawn no other replication gives other data, as when a draw is cached."""
+        """Whether a new copy of the generator gives other data.
+
+        In R no copy is needed: a draw that is kept shifts the later ones, which `_draws_again` notices.
+        """
         used = self.generator
-        if not (isinstance(used, LoadedPython) and used.may_draw_without_rng) or used in _keeping_no_draw:
+        if not isinstance(used, LoadedPython) or used in _keeping_no_draw:
             return False
-        self.generator = LoadedPython(used.plugin, seed_key=used.plugin.use)
+        self.generator = new_generator(used.plugin, TRUTH in self.work.data.spec)
         try:
-            of_new_copy = self._fully_seeded(replication)
+            of_new_copy = self.contexts(replication).record()
+            if not same_data(drawn, of_new_copy):
+                of_new_copy = self._fully_seeded(replication)
         finally:
             self.generator = used
         if same_data(drawn, of_new_copy) or same_data(self._fully_seeded(replication), of_new_copy):

@@ -1,11 +1,9 @@
 """The plug-ins that this process has loaded."""
 
-from collections.abc import Callable
-from functools import partial
-
 from simstudy.plugins.calling import Loaded, LoadedPython
+from simstudy.plugins.generators import new_generator
 from simstudy.plugins.plugin import Plugin
-from simstudy.plugins.r import LoadedR, RGenerator, close_sessions
+from simstudy.plugins.r import LoadedR, close_sessions
 from simstudy.study.model import TRUTH
 from simstudy.workers.work import Job, Work
 
@@ -15,32 +13,45 @@ _GENERATOR_OF_DATA = "the generator of data alone"
 _loaded: dict[tuple[str, ...], Loaded] = {}
 
 
-def load(
-    plugin: Plugin, owner: str, generator: Plugin | None, load_in_r: Callable[[Plugin], Loaded] = LoadedR
-) -> Loaded:
-    """Load a plug-in once for each owner, so that two methods from one file share no variable.
+def load(plugin: Plugin, owner: str, generator: Loaded | None = None) -> Loaded:
+    """Load a method, a measure or a statistic once for each owner, so that no two share a variable.
 
-    All that work on one `generator`'s data are loaded with its seed. A design that is drawn at the top of a
-    file is then the same for the generator, the methods and the measures.
+    Args:
+        plugin: What to load.
+        owner: The method or measure that it serves.
+        generator: The generator of its data, if the study has one.
     """
-    seed_key = generator.use if generator else ""
-    key = (owner, plugin.home, plugin.use, seed_key)
+    key = (owner, plugin.home, plugin.use, generator.plugin.use if generator else "")
     if key not in _loaded:
-        _loaded[key] = load_in_r(plugin) if plugin.language == "r" else LoadedPython(plugin, seed_key)
+        if plugin.language == "r":
+            _loaded[key] = LoadedR(plugin)
+        else:
+            _loaded[key] = LoadedPython(plugin, _seed_key(plugin, generator), generator)
     return _loaded[key]
+
+
+def _seed_key(plugin: Plugin, generator: Loaded | None) -> str:
+    """All functions of a file see the same draws at its top, and those of unrelated files are independent."""
+    if generator:
+        generators_file = generator.plugin.sources.get(generator.plugin.module)
+        if generators_file in plugin.sources.values():
+            return generator.plugin.use
+    return plugin.use.rpartition(":")[0]
 
 
 def load_generator(work: Work) -> Loaded | None:
     if work.generator is None:
         return None
     truth_is_stated = TRUTH in work.data.spec
-    owner = _GENERATOR_OF_DATA if truth_is_stated else _GENERATOR
-    return load(work.generator, owner, work.generator, partial(RGenerator, truth_is_stated=truth_is_stated))
+    key = (_GENERATOR_OF_DATA if truth_is_stated else _GENERATOR, work.generator.home, work.generator.use)
+    if key not in _loaded:
+        _loaded[key] = new_generator(work.generator, truth_is_stated)
+    return _loaded[key]
 
 
 def load_job(work: Work, job: Job) -> Loaded:
     assert job.plugin
-    return load(job.plugin, job.owner, work.generator)
+    return load(job.plugin, job.owner, load_generator(work))
 
 
 def load_all(work: Work) -> list[Loaded]:

@@ -6,7 +6,7 @@ from itertools import product
 from typing import Any
 
 from simstudy.plugins.calling import Loaded
-from simstudy.study.kinds import Context, Loss
+from simstudy.study.kinds import Context, TuningLoss
 from simstudy.workers.outcomes import Outcome, outcome_for, result_for
 from simstudy.workers.work import Job
 
@@ -40,7 +40,7 @@ class Tuner:
         candidates = self._tuning.candidates
         choices = [dict(zip(candidates, values, strict=True)) for values in product(*candidates.values())]
         is_cross_validated = self._tuning.by == "cv"
-        least_loss: dict[Label, Loss] = {}
+        least_loss: dict[Label, TuningLoss] = {}
         best: dict[Label, Choice] = {}
         for choice in choices:
             losses, returned = self._try(choice)
@@ -56,7 +56,7 @@ class Tuner:
         outcomes = self._scored | self._failed
         return [outcomes[label] for label in self._labels]
 
-    def _try(self, choice: Choice) -> tuple[dict[Label, Loss], Any]:
+    def _try(self, choice: Choice) -> tuple[dict[Label, TuningLoss], Any]:
         """The loss of each label that has not failed, and what the last call returned."""
         errors: dict[Label, list[Any]] = {label: [] for label in self._unfailed()}
         if not errors:

@@ -154,14 +154,16 @@ CACHED = """
 """
 
 
-@pytest.mark.parametrize("source", ["RNG", "np.random", "np.random.default_rng(5)"])
+@pytest.mark.parametrize(
+    "source", ["RNG", "np.random", "np.random.default_rng()", "np.random.default_rng(5)"]
+)
 def test_a_generator_may_keep_a_draw_only_if_that_has_its_own_seed(project, source):
     project.code(CACHED.format(source=source))
     project.methods("mean", data={"use": "own.py:draw", "truth": {"mu": 0}})
     if source == "np.random.default_rng(5)":
         assert set(project.run().replications()["status"]) == {"ok"}
     else:
-        with pytest.raises(InputError, match="keeps a random draw from an earlier call"):
+        with pytest.raises(InputError, match="gives other data when its file is loaded again"):
             project.run()
 
 

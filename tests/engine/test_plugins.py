@@ -39,27 +39,67 @@ def test_nothing_that_a_plugin_does_reaches_another_method_or_the_output(project
     assert "vandal" not in sys.modules
 
 
-@pytest.mark.parametrize("source", ["np.random", "np.random.default_rng()", "np.random.RandomState()"])
-def test_a_design_drawn_at_the_top_of_a_file_is_the_same_for_every_function(project, source):
-    project.write("design.py", f"import numpy as np\nZ, W = ({source}.normal(size=5) for _ in range(2))")
+def fixed_design(project, design, *methods):
+    project.write("settings.py", "import numpy as np; np.random.seed(1)")
+    project.write("design.py", f"import numpy as np; {design}; Z = np.random.normal(size=5)")
     project.write("fixed.py", """
-        from design import W, Z
+        import numpy as np
+        OWN = np.random.normal(size=5)
+        from design import Z
 
         def draw(rng):
-            return 2 * Z
+            return Z, OWN
 
-        def slope(y):
-            return Z @ y / (Z @ Z)
-
-        def gap(fit, truth, data):
-            return {"own": abs(data - 2 * Z).max(), "other": abs(W - Z).min()}
+        def same_file(data):
+            return abs(data[0] - Z).max() + abs(data[1] - OWN).max()
     """)  # fmt: skip
-    data = {"use": "fixed.py:draw", "truth": {"b": 2}}
-    project.study(data=data, methods={"A": "fixed.py:slope"}, measures=["bias", "fixed.py:gap"])
-    values = project.run(jobs=2).summary().set_index("measure")["value"]
-    assert values["bias[b]"] == pytest.approx(0, abs=1e-12)
-    assert values["gap[own]"] == 0 < values["gap[other]"]
-    assert project.cli("verify", "out").status == 0
+    project.write("importing.py", "from fixed import same_file\ndef f(data): return same_file(data)")
+    project.write("sharing.py", "from design import Z\ndef f(data): return abs(data[0] - Z).max()")
+    project.write("unrelated.py", """
+        import numpy as np
+        START = np.random.normal(size=5)
+
+        def f(data):
+            return min(abs(part - START).min() for part in data)
+    """)  # fmt: skip
+    project.study(data={"use": "fixed.py:draw", "truth": {"gap": 0}}, methods={use: use for use in methods})
+    return project.run().replications().groupby("method", sort=False)["estimate[gap]"].max().tolist()
+
+
+def test_a_draw_at_the_top_of_the_generators_file_is_the_same_for_those_who_use_it_alone(project):
+    *shared, unrelated = fixed_design(
+        project, "pass", "fixed.py:same_file", "importing.py:f", "unrelated.py:f"
+    )
+    assert shared == [0, 0]
+    assert unrelated > 0
+
+
+def test_a_shared_module_that_draws_needs_a_seed(project):
+    with pytest.raises(InputError, match=r"design\.py draws other random numbers"):
+        fixed_design(project, "pass", "sharing.py:f")
+    assert fixed_design(project, "import settings", "sharing.py:f", "fixed.py:same_file") == [0, 0]
+
+
+def test_a_strict_generator_does_not_fail_a_model_whose_predictions_warn(project):
+    project.write("strict.py", """
+        import warnings, simstudy
+        warnings.simplefilter("error")
+
+        def draw(rng):
+            return simstudy.Dataset(rng.normal(size=(9, 1)), rng.normal(size=9), None)
+    """)  # fmt: skip
+    project.code("""
+        import warnings
+        class Model:
+            def fit(self, X, y):
+                return self
+
+            def predict(self, X):
+                warnings.warn("careful")
+                return X[:, 0]
+    """)
+    project.study(data={"use": "strict.py:draw", "test": 9}, methods={"A": "own.py:Model"})
+    assert set(project.run().replications()["status"]) == {"ok"}
 
 
 def test_a_file_may_make_warnings_errors_but_cannot_hide_them(project):

@@ -282,10 +282,9 @@ def test_morris_white_and_crowthers_study_agrees_with_their_figures(project):
 def test_a_helper_may_add_columns_to_a_data_table_by_reference(project, wrapped):
     need("data.table")
     source = f"""
-        library(data.table)
-        draw <- function() {{ table <- data.table(y = rnorm(3)); {wrapped} }}
+        draw <- function() {{ table <- data.table::data.table(y = rnorm(3)); {wrapped} }}
         add <- function(table) table[, z := 7]
-        f <- function(data) {{ if (!is.data.table(data)) data <- data[[1]][[1]]; add(data); sum(data$z) }}
+        f <- function(data) {{ if (!is.object(data)) data <- data[[1]][[1]]; add(data); sum(data$z) }}
     """
     in_r(project, source, "f", replications=3)
     project.run()

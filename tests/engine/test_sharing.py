@@ -48,8 +48,8 @@ def test_each_data_set_is_drawn_once_for_all_methods_and_measures(project):
     study = {"data": {"use": "own.py:draw", "test": 20}, "methods": methods, "replications": 30}
     project.study(measures=["own.py:inside", "rmspe", "me"], **study)
     project.run()
-    # Training and test rows. The first data set is drawn again, to see that the generator repeats.
-    assert draws(project) == {1: 2 * 30 - 1, 2: 1}
+    # Training and test rows. The first two data sets are drawn again, to see that the generator repeats.
+    assert draws(project) == {1: 2 * 30 - 2, 2: 2}
 
     project.study(**study)
     project.run("later")
@@ -69,7 +69,7 @@ def test_methods_that_lack_different_replications_share_those_that_both_lack(pro
     methods = {"OLS": "own.py:ols", "Half": {"use": "own.py:ols", "shrink": 0.5}}
     project.study(data={"use": "own.py:draw"}, methods=methods, replications=12)
     project.run()
-    assert draws(project) == {1: 12 - 1, 2: 1}
+    assert draws(project) == {1: 12 - 2, 2: 2}
     assert project.equals_fresh()
 
 

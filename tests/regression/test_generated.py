@@ -99,6 +99,16 @@ def test_a_model_that_is_linear_only_on_its_training_rows_is_judged_by_its_own_p
     assert values["predictions"].tolist() == [0, 9]
 
 
+def test_a_linear_model_may_refuse_rows_beyond_its_data():
+    class Guarded(LinearRegression):
+        def predict(self, X):
+            assert X.min() >= 0
+            return super().predict(X)
+
+    X = np.arange(10.0)[:, None]
+    assert fit_values(Guarded().fit(X, X[:, 0]), X, (), lambda: None)["coef"] == pytest.approx([1])
+
+
 @pytest.mark.parametrize("part", ["test", "validation"])
 def test_it_is_refused_if_it_does_not_name_its_family(part):
     with pytest.raises(InputError, match=f"cannot supply {part} rows.*name its family"):

@@ -15,7 +15,7 @@ from simstudy.records import Dataset, Sample
 from simstudy.records.batch import Values
 from simstudy.records.digests import digest_any
 from simstudy.records.foreign import in_python
-from simstudy.study.kinds import Context, Loss, Split
+from simstudy.study.kinds import Context, Split, TuningLoss
 from simstudy.study.model import Tuning
 
 
@@ -105,11 +105,11 @@ class SampleContext(Context):
     def tuning_splits(self, tuning: Tuning) -> list[Split]:
         return [Split(self.arguments(), self._errors)]
 
-    def tuning_loss(self, errors: list[Any], tuning: Tuning) -> Loss:
+    def tuning_loss(self, errors: list[Any], tuning: Tuning) -> TuningLoss:
         """The sum of the squared errors."""
         [of_estimands] = errors
         squares = [error * error for error in of_estimands if math.isfinite(error)]
-        return Loss(len(of_estimands) - len(squares), sum(squares))
+        return TuningLoss(len(of_estimands) - len(squares), sum(squares))
 
     def _errors(self, result: Any) -> list[float]:
         """Of each estimand that has a true value, with NaN where there is no estimate."""

@@ -22,7 +22,7 @@ from simstudy.records import Dataset, Floats, Integers, Mask, Rows, Truth
 from simstudy.records.batch import Values
 from simstudy.records.digests import digest_array
 from simstudy.records.streams import Streams
-from simstudy.study.kinds import Context, Generate, Loss, Split
+from simstudy.study.kinds import Context, Generate, Split, TuningLoss
 from simstudy.study.model import TEST, VALIDATION, DataSection, Tuning
 
 
@@ -180,10 +180,10 @@ class RegressionContext(Context):
             errors_of = partial(self._out_of_fold_errors, inside)
             yield Split((data.X[~inside], data.y[~inside]), errors_of)
 
-    def tuning_loss(self, errors: list[Any], tuning: Tuning) -> Loss:
+    def tuning_loss(self, errors: list[Any], tuning: Tuning) -> TuningLoss:
         is_model_error = isinstance(errors[0], float)
         loss = errors[0] if is_model_error else pooled_loss(errors, tuning.loss, self._family)
-        return Loss(1, 0.0) if math.isnan(loss) else Loss(0, loss)
+        return TuningLoss(1, 0.0) if math.isnan(loss) else TuningLoss(0, loss)
 
     def _errors_of_whole_fit(self, tuning: Tuning, result: Any) -> float | Floats:
         """The model error of a fit to all the training rows, or its errors on the further rows."""

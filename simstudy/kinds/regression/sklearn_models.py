@@ -11,7 +11,11 @@ from simstudy.records import Floats, Mask
 from simstudy.records.batch import Values, close
 
 _ROWS_TO_PROBE = 32
-_STRETCH = 4
+_STRETCH = 2  # ranges of the training rows
+_NEVER_CLIPPING = (
+    "sklearn.",
+    "simstudy.",
+)  # so these are spared a second call of `predict`
 _EXAMPLES = {"binomial": "LogisticRegression", "poisson": "PoissonRegressor"}
 
 
@@ -28,13 +32,15 @@ def intercept_of_predictions(model: Any, X: Floats, coef: Floats, stated: float,
     Raises:
         BadReturn: If the model is linear and the family is not.
     """
-    rows = _rows_to_probe(X)
+    rows = X[:: math.ceil(len(X) / _ROWS_TO_PROBE)].copy()
     signal = rows @ coef
     means = _means(model, rows, family)
     if means is None:
         return None
     if family == GAUSSIAN:
-        return _linear_intercept(means, signal, stated)
+        intercept = _linear_intercept(means, signal, stated)
+        is_linear = intercept is not None and _is_linear_further_out(model, X, coef, intercept)
+        return intercept if is_linear else None
     if close(means, FAMILIES[family].mean(signal + stated)):
         has_own_threshold = _is_classifier(model, family) and not _cuts_at_a_half(model, X, coef, stated)
         return None if has_own_threshold else stated
@@ -46,11 +52,17 @@ def intercept_of_predictions(model: Any, X: Floats, coef: Floats, stated: float,
     return None
 
 
-def _rows_to_probe(X: Floats) -> Floats:
-    """Some rows, and the same further out: a model that clips its predictions may be linear on X itself."""
-    rows = X[:: math.ceil(len(X) / _ROWS_TO_PROBE)]
-    centre = rows.mean(axis=0)
-    return np.concatenate([rows, centre + _STRETCH * (rows - centre)])
+def _is_linear_further_out(model: Any, X: Floats, coef: Floats, intercept: float) -> bool:
+    """A model that clips its predictions may be linear on the rows that it was fitted to."""
+    if getattr(model.predict, "__module__", "").startswith(_NEVER_CLIPPING):
+        return True
+    order = np.argsort(X @ coef)
+    ends = X[order[[0, -1]]]
+    rows = ends + _STRETCH * (ends - ends[::-1])
+    try:
+        return close(_means(model, rows.copy(), GAUSSIAN), rows @ coef + intercept)
+    except Exception:  # it may refuse rows that these data cannot have
+        return True
 
 
 def _linear_intercept(predictions: Floats, signal: Floats, stated: float) -> float | None:

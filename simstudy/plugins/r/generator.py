@@ -72,5 +72,6 @@ class RGenerator(LoadedR):
 def _no_record(found: str) -> BadReturn:
     return BadReturn(
         f"returned {found}. Name the estimands beside `use`, as in truth: {{effect: 0.5}}. Or return "
-        "list(data = , truth = ), or for a regression list(X = , y = , beta = , second_moment = )"
+        "list(data = , truth = ), or for a regression list(X = , y = , beta = , second_moment = ), "
+        "with beta = NULL if the truth is not linear"
     )

@@ -59,7 +59,8 @@ packed <- function(data) {
 
 unpacked <- function(bytes) {
   data <- unserialize(bytes)
-  if (isNamespaceLoaded("data.table")) with_spare_columns(data) else data
+  may_have_table <- length(grepRaw("data.table", bytes, fixed = TRUE)) > 0
+  if (may_have_table && requireNamespace("data.table", quietly = TRUE)) with_spare_columns(data) else data
 }
 
 # A data.table that is read back has no room for new columns. A helper's `:=` would then change only a copy.

@@ -30,6 +30,8 @@ class FittedModel:
         aliased: The terms that these data cannot estimate, since they are collinear with others.
         converged: False if the fit stopped early, or if no finite estimate exists.
         link: Its link function, such as "identity", "logit" or "log". None if that is not known.
+        response: The left side of its formula, if it has one.
+        has_offset: Whether its linear predictor has a part with no coefficient.
         auxiliary: The terms that are no coefficients, such as a negative binomial model's dispersion.
         chosen: The method's key `terms`, which the worker fills in. It maps an estimand to the model's name
             for it, or to None if the model leaves it out.
@@ -41,5 +43,7 @@ class FittedModel:
     aliased: Collection[str] = ()
     converged: bool = True
     link: str | None = None
+    response: str = ""
+    has_offset: bool = False
     auxiliary: Collection[str] = ()
     chosen: Mapping[str, str | None] = field(default_factory=dict)

@@ -1,11 +1,13 @@
 """Chooses a method's parameters, separately for each label that it gives, and repeats no call."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import product
 from typing import Any
 
 from simstudy.plugins.calling import Loaded
+from simstudy.plugins.returns import BadReturn
 from simstudy.study.kinds import Context, TuningLoss
 from simstudy.workers.outcomes import Outcome, outcome_for, result_for
 from simstudy.workers.work import Job
@@ -50,6 +52,12 @@ class Tuner:
                     best[label] = choice
                     if not is_cross_validated:
                         self._score(label, returned, choice)
+        for label, loss in least_loss.items():
+            with self._failing([label]):
+                if math.isinf(loss.size) and len(choices) > 1:  # or the first would win unseen
+                    raise BadReturn(
+                        "cannot be tuned, since every candidate's loss is infinite. Name another `loss`"
+                    )
         if is_cross_validated:
             for choice in choices:
                 self._fit_all_rows(choice, [label for label in self._unfailed() if best[label] is choice])

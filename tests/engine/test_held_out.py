@@ -184,3 +184,11 @@ def test_a_file_may_be_the_design_matrix(project, houses):
     X, fits = np.column_stack([houses["rm"], houses["kind"] == "house"]), project.fits()
     np.testing.assert_allclose(fits["me"], np.square((np.stack(fits["coef"]) - [1, 2]) @ X.T).mean(axis=1))
     assert fits["estimate[rm]"].nunique() == 10
+
+
+def test_no_candidate_is_chosen_if_every_loss_is_infinite(project):
+    method = {"use": "sklearn.neighbors:KNeighborsClassifier", "n_neighbors": {"tune": [1, 2], "by": "cv"}}
+    data = {"family": "binomial", "n": 100, "beta": [1], "test": 10}
+    project.study(data=data, methods={"Near": method}, replications=1)
+    [message] = project.run().replications()["message"]
+    assert "every candidate's loss is infinite" in message

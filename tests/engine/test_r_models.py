@@ -179,3 +179,14 @@ def test_on_a_regression_design_the_intercept_is_told_from_the_slopes(project):
     fits = project.fits().set_index("method")
     for column in ("coef", "intercept", "ci_length"):
         np.testing.assert_allclose(np.stack(fits[column]["R"]), np.stack(fits[column]["Python"]))
+
+
+def test_a_model_is_read_as_a_regression_only_if_it_is_linear_in_x_and_of_y_itself(project):
+    refused = ["y ~ poly(X[, 1], 2)", "y ~ I(X^2)", "y ~ scale(X)", "exp(y) ~ X", "y / 2 ~ X"]
+    refused += ["y ~ X + offset(X[, 1])", "y ~ X, offset = X[, 1]"]
+    read = ["y ~ X", "y ~ as.matrix(X)", "y[-1] ~ X[-1, ]", "y ~ ., data.frame(X, y)", "y ~ X[, 1] + X[, 2]"]
+    code = [f"f{place} <- function(X, y) lm({call})" for place, call in enumerate(refused + read)]
+    project.write("m.R", "\n".join(code))
+    methods = {f"f{place}": f"m.R:f{place}" for place in range(len(code))}
+    project.study(data={"n": 20, "beta": [1, 2]}, methods=methods, replications=1)
+    assert project.run().replications()["status"].tolist() == ["error"] * len(refused) + ["ok"] * len(read)

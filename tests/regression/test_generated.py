@@ -99,6 +99,33 @@ def test_a_model_that_is_linear_only_on_its_training_rows_is_judged_by_its_own_p
     assert values["predictions"].tolist() == [0, 9]
 
 
+@pytest.mark.parametrize("n", [30, 256, 5000])
+@pytest.mark.parametrize("order", ["none", "fixed", "serial", "grid", "classes", "outliers first"])
+def test_rows_in_an_order_are_told_from_those_in_none(order, n):
+    rng = np.random.default_rng(n)
+    fixed = rng.normal(size=(n, 20))
+
+    def draw():
+        X = fixed.copy() if order == "fixed" else rng.standard_t(2, size=(n, 20))
+        y = rng.normal(size=n)
+        if order == "serial":
+            y = np.convolve(rng.normal(size=n + 9), np.ones(10), "valid")
+        if order == "grid":
+            X[:, 3] = np.arange(n) / n
+        if order == "classes":
+            y = np.repeat([0, 1], n // 2)
+        return Dataset(X, y, None, clean=np.arange(n) >= n / 4 if order == "outliers first" else None)
+
+    outline = outline_dataset(draw(), iter(draw, None))
+    assert outline["is_ordered"] == (order not in ("none", "fixed", "serial"))
+
+
+def test_ordered_rows_are_held_out_only_as_whole_calls():
+    with pytest.raises(InputError, match="multiple of 100"):
+        load_study(study(model="flagged leverage", random=False, test=150))
+    load_study(study(model="flagged leverage", random=False, test=200))
+
+
 def test_a_linear_model_may_refuse_rows_beyond_its_data():
     class Guarded(LinearRegression):
         def predict(self, X):

@@ -183,7 +183,7 @@ class RegressionContext(Context):
     def tuning_loss(self, errors: list[Any], tuning: Tuning) -> TuningLoss:
         is_model_error = isinstance(errors[0], float)
         loss = errors[0] if is_model_error else pooled_loss(errors, tuning.loss, self._family)
-        return TuningLoss(1, 0.0) if math.isnan(loss) else TuningLoss(0, loss)
+        return TuningLoss(0, math.inf if math.isnan(loss) else loss)
 
     def _errors_of_whole_fit(self, tuning: Tuning, result: Any) -> float | Floats:
         """The model error of a fit to all the training rows, or its errors on the further rows."""

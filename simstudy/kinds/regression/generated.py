@@ -31,6 +31,8 @@ _DRAWS_TO_COMPARE = 4
 _TRIAL_ROWS = 4000
 _TRIAL_GROUPS = 4
 _LARGEST_Z = 6  # a linear model passes it in one trial of a hundred million
+_LEAST_TREND = 0.3  # a correlation with the row's number
+_LEAST_TREND_Z = 3.5
 
 _FEWEST_UNREPEATABLE_ROWS = 30  # fewer binary responses can repeat by chance
 
@@ -63,6 +65,12 @@ class Generated(Origin):
             spec["outliers"] = outliers
 
         counts = given.counts(d)
+        for part, count in counts.items():
+            if outline.get("is_ordered") and count % n:
+                reason = (
+                    f"the generator's rows come in an order, so part of a call would be a biased {part} set"
+                )
+                raise Problem((*DATA, part), f"{reason}. Ask for a multiple of {n:,}, or shuffle the rows.")
         if not outline.get("has_slopes", True):
             _check_without_slopes(counts, outliers)
             return CheckedData(spec | counts, request.identity, n * d, notes=(_ONE_MODEL,))
@@ -222,10 +230,11 @@ def outline_dataset(result: Any, further: Iterable[Any]) -> dict[str, Any]:
     """
     first = checked_dataset(result)
     outline = {"shape": first.X.shape, "family": first.family, "whole_responses": _has_whole_responses(first)}
-    if first.beta is None:
-        return outline | {"has_slopes": False}
     others = map(checked_dataset, further)
     draws = [first, *islice(others, _DRAWS_TO_COMPARE)]
+    outline["is_ordered"] = _seems_ordered(draws)
+    if first.beta is None:
+        return outline | {"has_slopes": False}
     if all(_same_coefficients(first, other) for other in draws):
         return outline
     can_move_rows = True
@@ -233,6 +242,26 @@ def outline_dataset(result: Any, further: Iterable[Any]) -> dict[str, Any]:
         draws += islice(others, _TRIAL_ROWS // len(first.y))
         can_move_rows = _seems_linear(draws)
     return outline | {"random_coefficients": True, "can_move_rows": can_move_rows}
+
+
+def _seems_ordered(draws: list[Dataset]) -> bool:
+    """Whether y or some column of X clearly rises or falls with the row's number, in every draw alike."""
+    if len(draws) <= _DRAWS_TO_COMPARE or len({data.X.shape[1] for data in draws}) > 1:
+        return False
+    trends = np.array([_trends(data) for data in draws])
+    return bool((np.abs(trends.sum(axis=0)) == len(draws)).any())
+
+
+def _trends(data: Dataset) -> Floats:
+    """For each column, y and the clean flags: the sign of a clear correlation with the row's number, or 0."""
+    n = len(data.y)
+    columns = np.column_stack([data.X, data.y, clean_rows(data)])
+    places = np.arange(n) - (n - 1) / 2
+    with np.errstate(all="ignore"):
+        centred = columns - columns.mean(axis=0)
+        correlations = places @ centred / np.linalg.norm(places) / np.linalg.norm(centred, axis=0)
+    is_clear = np.abs(correlations) > max(_LEAST_TREND, _LEAST_TREND_Z / math.sqrt(n))
+    return np.where(is_clear, np.sign(correlations), 0)
 
 
 def _seems_linear(draws: list[Dataset]) -> bool:

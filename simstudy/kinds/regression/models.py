@@ -1,5 +1,6 @@
 """A fitted model with named terms, as the fit of a regression."""
 
+import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -12,6 +13,8 @@ from simstudy.records.fitted import INTERCEPT, FittedModel, column_aliases
 
 _LEFT_OUT = Estimate(0.0)
 _LINKS = {"gaussian": "identity", "binomial": "logit", "poisson": "log"}
+_LEAVES_VALUES_ALONE = re.compile(r"(\w+::)?(Q|Surv|c|cbind|drop|factor|data\.matrix|as\.\w+)\(")
+_INDEX = re.compile(r"\[.*\]")
 
 
 def _check_link(model: FittedModel, family: str) -> None:
@@ -21,6 +24,22 @@ def _check_link(model: FittedModel, family: str) -> None:
             f"returned a model with the {model.link} link, and these data's family is {family}, with the "
             f"{_LINKS[family]} link. Fit a model of that family and link"
         )
+
+
+def _is_transformed(text: str) -> bool:
+    """Whether a formula's response or term is computed from the data, as log(y) and poly(x1, 2) are."""
+    if text.isidentifier() or _LEAVES_VALUES_ALONE.match(text):
+        return False
+    return not set("(+-*/^:").isdisjoint(_INDEX.sub("", text))
+
+
+def _check_scale(model: FittedModel) -> None:
+    """The measures take intercept + x'slopes as the model's prediction of y."""
+    advice = "so its coefficients alone do not predict y. If they are the slopes that you mean, return them"
+    if model.has_offset:
+        raise BadReturn(f"returned a model with an offset, {advice}")
+    if _is_transformed(model.response):
+        raise BadReturn(f"returned a model of {model.response}, {advice}")
 
 
 def fit_of_model(model: FittedModel, d: int, names: Sequence[str], family: str) -> Fit:
@@ -33,6 +52,7 @@ def fit_of_model(model: FittedModel, d: int, names: Sequence[str], family: str) 
         family: The response's family.
     """
     _check_link(model, family)
+    _check_scale(model)
     intercept = model.chosen.get(INTERCEPT, model.intercept)
     terms = _terms_of_columns(model, intercept, d, names)
     slopes = [term_estimate(model, term) if term else _LEFT_OUT for term in terms]
@@ -62,6 +82,12 @@ def _terms_of_columns(
                 )
         return terms
 
+    for term in others:
+        if term not in names and _is_transformed(term):
+            raise BadReturn(
+                f"returned a model whose term '{term}' is no column of X. Only a model that is linear in "
+                "those columns can be read. In Python, return an object with `predict` instead"
+            )
     if len(others) != d:
         raise BadReturn(
             f"returned a model with {len(others)} slopes for {d} columns. {its_terms(model)} Say in the "

@@ -47,6 +47,9 @@ def read_fit(result: Any, warnings: Collection[str]) -> FittedModel:
         estimates = wald_estimates(values, stderrs, _degrees_of_freedom(result))
 
     fitted = FittedModel(terms, estimates, converged=has_converged(result, warnings), link=link_of(model))
+    if hasattr(model, "formula") and isinstance(model.endog_names, str):
+        fitted.response = model.endog_names
+    fitted.has_offset = _has_offset(model)
     if _has_column_for_each(model, terms):
         fitted.intercept = _intercept(model, terms)
         fitted.aliased = [terms[column] for column in aliased_columns(result)]
@@ -57,6 +60,11 @@ def read_fit(result: Any, warnings: Collection[str]) -> FittedModel:
 def _unwrapped(result: Any) -> Any:
     """A result's wrapper would make a Series of all that is read."""
     return getattr(result, "_results", result)
+
+
+def _has_offset(model: Any) -> bool:
+    parts = [getattr(model, "offset", None), getattr(model, "exposure", None)]  # the second is kept as a log
+    return any(part is not None and np.any(part) for part in parts)
 
 
 def _check_response(model: Any) -> None:

@@ -1,9 +1,10 @@
 # Reads tests and fitted models, each with its own inference. See `_models` in results.py.
 
 # The numbers of each field of an Estimate in turn, for every term. Fields that are NULL are left out.
-fitted_model <- function(terms, fields, link = NULL) {
+# `about` has what else is known of the model, as text.
+fitted_model <- function(terms, fields, about = NULL) {
   numbers <- as.double(c(fields, recursive = TRUE, use.names = FALSE))
-  attributes(numbers) <- list(terms = terms, fields = names(fields)[lengths(fields) > 0], link = link)
+  attributes(numbers) <- list(terms = terms, fields = names(fields)[lengths(fields) > 0], about = about)
   numbers
 }
 
@@ -70,7 +71,7 @@ read_model <- function(fit, warnings) {
 
   converged <- has_converged(fit, warnings) && !is_separated(fit)
   link <- if (inherits(fit, c("lm", "merMod"))) stats::family(fit)$link
-  fitted_model(terms, link = link, list(
+  fitted_model(terms, about = as.list(c(link = link, about_formula(fit))), list(
     value = value,
     stderr = stderr,
     lower = interval[, 1],
@@ -79,6 +80,14 @@ read_model <- function(fit, warnings) {
     df = if (!is.null(df)) rep_len(df, length(terms)),
     converged = rep_len(converged, length(terms))
   ))
+}
+
+about_formula <- function(fit) {
+  if_any <- function(value) tryCatch(value, error = function(error) NULL)
+  formula <- if_any(stats::formula(fit))
+  if (!inherits(formula, "formula") || length(formula) < 3) return(NULL)
+  has_offset <- "offset" %in% c(all.names(formula), names(if_any(stats::getCall(fit))))
+  c(response = deparse(formula[[2]])[1], offset = if (has_offset) "yes")
 }
 
 # The fixed effects by name, with NA for an aliased term.

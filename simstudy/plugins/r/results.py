@@ -55,8 +55,9 @@ def unstack(stack: Vector) -> list[Any]:
     if content is None:
         return [None] * count
     if "fields" in parts:
-        link = parts["link"].values[0] if "link" in parts else None
-        return _models(_values(content), parts["fields"].values, parts["terms"].values, link, count)
+        of_model = parts["about"].fields() if "about" in parts else {}
+        about = {name: text.values[0] for name, text in of_model.items()}
+        return _models(_values(content), parts["fields"].values, parts["terms"].values, about, count)
     names = parts["names"].values if "names" in parts else None
     if content.type == LIST:
         return _lists([unstack(each) for each in content.values], names, count)
@@ -92,7 +93,9 @@ def _vectors(values: Any, names: list[str] | None, dim: Vector | None, count: in
     return list(rows)
 
 
-def _models(numbers: Any, fields: list[str], terms: list[str], link: str | None, count: int) -> list[Any]:
+def _models(
+    numbers: Any, fields: list[str], terms: list[str], about: dict[str, str], count: int
+) -> list[Any]:
     """What `fitted_model` in models.R made. A test has no terms, and is one `Estimate`."""
     by_field = numbers.reshape(count, len(fields), -1).swapaxes(0, 1).reshape(len(fields), -1)
     columns: dict[str, Any] = dict(zip(fields, by_field.tolist(), strict=True))
@@ -104,10 +107,15 @@ def _models(numbers: Any, fields: list[str], terms: list[str], link: str | None,
         return estimates
 
     intercept = next((term for term in terms if term in _NAMES_OF_INTERCEPT), None)
+    of_formula: dict[str, Any] = {
+        "link": about.get("link"),
+        "response": about.get("response", ""),
+        "has_offset": "offset" in about,
+    }
     models = []
     for start in range(0, len(estimates), len(terms)):
         own = estimates[start : start + len(terms)]
         values = columns["value"][start : start + len(terms)]
         aliased = [term for term, value in zip(terms, values, strict=True) if math.isnan(value)]
-        models.append(FittedModel(terms, own, intercept, aliased, bool(converged[start]), link))
+        models.append(FittedModel(terms, own, intercept, aliased, bool(converged[start]), **of_formula))
     return models

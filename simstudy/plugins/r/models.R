@@ -87,7 +87,7 @@ about_formula <- function(fit) {
   formula <- if_any(stats::formula(fit))
   if (!inherits(formula, "formula") || length(formula) < 3) return(NULL)
   has_offset <- "offset" %in% c(all.names(formula), names(if_any(stats::getCall(fit))))
-  c(response = deparse(formula[[2]])[1], offset = if (has_offset) "yes")
+  c(response = as.character(unclass(formula))[2], offset = if (has_offset) "yes")
 }
 
 # The fixed effects by name, with NA for an aliased term.

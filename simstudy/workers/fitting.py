@@ -25,7 +25,7 @@ class Fitter(Drawer):
     """Does a work whose jobs are methods.
 
     Where replications are quick, it draws a block of them, and fits one method to them all before the next.
-    The same code then stays in the processor's caches, and the benchmarked studies take a sixth less time.
+    The same code then stays in the processor's caches, which saves up to a quarter of the time.
 
     Attributes:
         methods: The loaded plug-in of each job, or None where the job only draws.

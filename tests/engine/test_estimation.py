@@ -196,3 +196,16 @@ def test_a_table_says_that_the_empirical_se_is_of_errors_if_the_truth_varies(pro
     for measure in ("emp_se", "relative_error_se", "bias_eliminated_coverage"):
         assert ("true value varies" in results.table("markdown", measures=[measure])) == bool(spread)
     assert "true value varies" not in results.table("markdown", measures=["bias"])
+
+
+def test_the_whole_line_is_an_interval_that_covers(project):
+    project.code("""
+        import simstudy
+        def draw(rng):
+            return rng.normal()
+
+        def all_or_nothing(data):
+            return simstudy.Estimate(lower=-np.inf, upper=np.inf)
+    """)
+    project.methods("all_or_nothing", data={"use": "own.py:draw", "truth": {"mu": 0}}, measures=["coverage"])
+    assert project.run().summary().set_index("measure")["value"]["coverage[mu]"] == 1

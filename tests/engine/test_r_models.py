@@ -183,10 +183,24 @@ def test_on_a_regression_design_the_intercept_is_told_from_the_slopes(project):
 
 def test_a_model_is_read_as_a_regression_only_if_it_is_linear_in_x_and_of_y_itself(project):
     refused = ["y ~ poly(X[, 1], 2)", "y ~ I(X^2)", "y ~ scale(X)", "exp(y) ~ X", "y / 2 ~ X"]
-    refused += ["y ~ X + offset(X[, 1])", "y ~ X, offset = X[, 1]"]
+    refused += ["y ~ X + offset(X[, 1])", "y ~ X, offset = X[, 1]", "y ~ X[, 2:1]", "y ~ Z, list(Z = 2 * X)"]
     read = ["y ~ X", "y ~ as.matrix(X)", "y[-1] ~ X[-1, ]", "y ~ ., data.frame(X, y)", "y ~ X[, 1] + X[, 2]"]
     code = [f"f{place} <- function(X, y) lm({call})" for place, call in enumerate(refused + read)]
     project.write("m.R", "\n".join(code))
     methods = {f"f{place}": f"m.R:f{place}" for place in range(len(code))}
     project.study(data={"n": 20, "beta": [1, 2]}, methods=methods, replications=1)
     assert project.run().replications()["status"].tolist() == ["error"] * len(refused) + ["ok"] * len(read)
+
+
+def test_a_measure_may_take_the_truth_of_a_logistic_generator_that_gives_no_second_moment(project):
+    source = """
+        draw <- function() {
+            X <- matrix(rnorm(80), 40)
+            list(X = X, y = rbinom(40, 1, plogis(X[, 1])), beta = c(1, 0), family = "binomial")
+        }
+        fit <- function(X, y) glm(y ~ X, binomial)
+        first <- function(fit, truth) truth$beta[1] + is.null(truth$second_moment)
+    """
+    project.write("m.R", source)
+    project.study(data={"use": "m.R:draw"}, methods={"A": "m.R:fit"}, measures=["m.R:first"], replications=2)
+    assert project.run().replications()["first"].tolist() == [2, 2]

@@ -164,20 +164,22 @@ def test_a_model_with_an_offset_or_a_transformed_part_is_not_read_as_the_slopes(
     project.code("""
         import statsmodels.formula.api as smf
 
-        def fit(X, y, formula, offset=0):
-            data = {"x1": X[:, 0], "x2": X[:, 1], "y": y}
+        def fit(X, y, formula, offset=0, unit=1):
+            data = {"x1": X[:, 0] / unit, "x2": X[:, 1], "y": y}
             return smf.glm(formula, data, offset=offset * X[:, 0]).fit()
     """)
     keys = {
         "plain": {"formula": "y ~ x1 + x2"},
         "offset": {"formula": "y ~ x1 + x2", "offset": 2},
         "response": {"formula": "np.exp(y) ~ x1 + x2"},
+        "scaled": {"formula": "y ~ x1 + x2", "unit": 2},
         "terms": {"formula": "y ~ np.abs(x1) + np.abs(x2)"},
     }
     methods = {label: {"use": "own.py:fit", **own} for label, own in keys.items()}
     project.study(data={"n": 20, "beta": [1, 2]}, methods=methods, replications=1)
-    plain, offset, response, terms = project.run().replications()["message"]
+    plain, offset, response, scaled, terms = project.run().replications()["message"]
     assert not plain
     assert "with an offset" in offset
+    assert "as after scaling" in scaled
     assert "a model of np.exp(y)" in response
     assert "'np.abs(x1)' is no column" in terms

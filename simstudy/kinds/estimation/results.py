@@ -60,7 +60,8 @@ def _has_number(values: Values, estimand: str) -> bool:
     for field in ("value", "stderr", "lower", "upper", "p"):
         if math.isfinite(values.get(column(field, estimand), math.nan)):
             return True
-    return False
+    ends = values.get(column("lower", estimand)), values.get(column("upper", estimand))
+    return ends == (-math.inf, math.inf)  # the whole line is an answer, as from a weak instrument
 
 
 def _by_estimand(result: Any, estimands: Sequence[str]) -> dict[str, Any]:

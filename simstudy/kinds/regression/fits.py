@@ -63,7 +63,7 @@ def fit_values(
     if isinstance(result, dict):
         result = _fit_of_fields(result)
     elif isinstance(result, FittedModel):
-        result = fit_of_model(result, X.shape[1], names, family)
+        result = fit_of_model(result, X, names, family)
     if isinstance(result, Fit):
         return _record_values(result, X, names)
     if type(result) is not np.ndarray and any(hasattr(result, name) for name in ("coef_", "fit", "predict")):

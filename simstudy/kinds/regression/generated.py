@@ -128,7 +128,8 @@ class Generated(Origin):
         return truth | {"digest_truth": digest_array(data.beta) + null_error + abs(data.intercept)}
 
     def second_moment(self, training: Callable[[], Dataset]) -> Any:
-        return _MomentOnDemand(training)
+        may_lack_one = self.family != GAUSSIAN
+        return training().second_moment if may_lack_one else _MomentOnDemand(training)
 
     def describe(self) -> dict[str, str]:
         return {}
@@ -141,10 +142,7 @@ class _MomentOnDemand(SecondMoment):
         self._training = training
 
     def __getattr__(self, name: str) -> Any:
-        moment = self._training().second_moment
-        if moment is None:
-            raise BadReturn("needs the second moment, which the generator does not give")
-        return getattr(moment, name)
+        return getattr(self._training().second_moment, name)
 
 
 def _check_without_slopes(counts: dict[str, int], outliers: Spec) -> None:

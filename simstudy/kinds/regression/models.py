@@ -8,9 +8,10 @@ import numpy as np
 from simstudy.kinds.regression.labels import order_of_labels
 from simstudy.kinds.terms import its_terms, term_estimate
 from simstudy.plugins.returns import BadReturn
-from simstudy.records import Estimate, Fit
+from simstudy.records import Estimate, Fit, Floats
 from simstudy.records.fitted import INTERCEPT, FittedModel, column_aliases
 
+_ROUNDING = 1e-6
 _LEFT_OUT = Estimate(0.0)
 _LINKS = {"gaussian": "identity", "binomial": "logit", "poisson": "log"}
 _LEAVES_VALUES_ALONE = re.compile(r"(\w+::)?(Q|Surv|c|cbind|drop|factor|data\.matrix|as\.\w+)\(")
@@ -42,23 +43,36 @@ def _check_scale(model: FittedModel) -> None:
         raise BadReturn(f"returned a model of {model.response}, {advice}")
 
 
-def fit_of_model(model: FittedModel, d: int, names: Sequence[str], family: str) -> Fit:
+def _check_columns(model: FittedModel, predictors: Floats) -> None:
+    """A model of scaled or reordered columns has other slopes. One of only some of the rows is sound."""
+    if model.first_predictor is None:
+        return
+    gap = np.abs(predictors - model.first_predictor).min()
+    if gap > _ROUNDING * max(np.abs(predictors).max(), 1):
+        raise BadReturn(
+            "returned a model that was not fitted to the columns of X as they were given, as after scaling "
+            "or reordering. Return the slopes and the intercept for X itself"
+        )
+
+
+def fit_of_model(model: FittedModel, X: Floats, names: Sequence[str], family: str) -> Fit:
     """The model's intercept and slopes, with its own standard errors and degrees of freedom.
 
     Args:
         model: A model that is linear in the columns of X.
-        d: The number of those columns.
+        X: The covariates that the method was given.
         names: The variables' names, if they have any.
         family: The response's family.
     """
     _check_link(model, family)
     _check_scale(model)
     intercept = model.chosen.get(INTERCEPT, model.intercept)
-    terms = _terms_of_columns(model, intercept, d, names)
+    terms = _terms_of_columns(model, intercept, X.shape[1], names)
     slopes = [term_estimate(model, term) if term else _LEFT_OUT for term in terms]
     fit = Fit(np.array([slope.value for slope in slopes], np.float64), converged=model.converged)
     if intercept:
         fit.intercept = term_estimate(model, intercept).value  # type: ignore[assignment]  # checked later
+    _check_columns(model, X.dot(fit.coef) + fit.intercept)
 
     # A fit has one law for all its intervals. Without it, the model's own intervals cannot be formed again.
     dfs = {slope.df for slope in slopes if slope is not _LEFT_OUT}
@@ -90,8 +104,9 @@ def _terms_of_columns(
             )
     if len(others) != d:
         raise BadReturn(
-            f"returned a model with {len(others)} slopes for {d} columns. {its_terms(model)} Say in the "
-            "method which column has which, as in terms: {x1: TERM, x2: null}, or return the slopes"
+            f"returned a model with {len(others)} slopes for {d} columns. {its_terms(model)} Return the "
+            "slopes, with 0 for a column that is left out. If the terms never change, you may instead say "
+            "in the method which column has which, as in terms: {x1: TERM, x2: null}"
         )
     order = [0] if d == 1 else order_of_labels(others, names)
     if order is None:

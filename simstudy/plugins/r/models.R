@@ -78,7 +78,8 @@ read_model <- function(fit, warnings) {
     upper = interval[, 2],
     p = p,
     df = if (!is.null(df)) rep_len(df, length(terms)),
-    converged = rep_len(converged, length(terms))
+    converged = rep_len(converged, length(terms)),
+    first_predictor = rep(first_predictor(fit), length(terms))
   ))
 }
 
@@ -88,6 +89,11 @@ about_formula <- function(fit) {
   if (!inherits(formula, "formula") || length(formula) < 3) return(NULL)
   has_offset <- "offset" %in% c(all.names(formula), names(if_any(stats::getCall(fit))))
   c(response = as.character(unclass(formula))[2], offset = if (has_offset) "yes")
+}
+
+first_predictor <- function(fit) {
+  if (inherits(fit, "glm")) return(fit$linear.predictors[1])
+  if (inherits(fit, c("lm", "lmrob"))) fit$fitted.values[1]
 }
 
 # The fixed effects by name, with NA for an aliased term.

@@ -102,6 +102,7 @@ def _models(
     if "df" in columns:  # a saturated model has none
         columns["df"] = [df if df > 0 else None for df in columns["df"]]
     converged = columns.pop("converged", None)
+    first_predictors = columns.pop("first_predictor", None)
     estimates = list(map(Estimate, *(columns.get(name, repeat(default)) for name, default in _DEFAULTS)))
     if not terms:
         return estimates
@@ -117,5 +118,7 @@ def _models(
         own = estimates[start : start + len(terms)]
         values = columns["value"][start : start + len(terms)]
         aliased = [term for term, value in zip(terms, values, strict=True) if math.isnan(value)]
-        models.append(FittedModel(terms, own, intercept, aliased, bool(converged[start]), **of_formula))
+        model = FittedModel(terms, own, intercept, aliased, bool(converged[start]), **of_formula)
+        model.first_predictor = first_predictors and first_predictors[start]
+        models.append(model)
     return models

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from simstudy.analysis.reductions import Reduced
-from simstudy.analysis.scores import Expansion, contrast, ratio_of, weighted_sum, within
+from simstudy.analysis.scores import Expansion, contrast, ratio_of, summarise, weighted_sum, within
 from simstudy.analysis.statistics import Measurement, linearise
 from simstudy.records import Floats
 from simstudy.records.measure import INTERVAL_LEVEL, Better, Quantile
@@ -30,6 +30,22 @@ class Pair:
         # The level that attains an extreme was picked by its noise, which a paired interval would ignore.
         is_contested = first.is_contested or second.is_contested
         self.has_interval = not (is_contested or shared_first.is_unbounded or shared_second.is_unbounded)
+
+    def interval_for_ties(self, combine: Callable[..., Floats]) -> tuple[float, float] | None:
+        """All that the two measures' own intervals allow, if either is a quantile that can jump only one way.
+
+        That happens where values are tied, as sample sizes are. A symmetric interval would miss the jump.
+        """
+        statistic = self._cells[0].statistic
+        is_quantile = statistic == "median" or isinstance(statistic, Quantile)
+        if not is_quantile or len(self._cells) > 2:
+            return None
+        first, second = map(summarise, self._cells)
+        if not any(each.low < each.high and each.value in (each.low, each.high) for each in (first, second)):
+            return None
+        with np.errstate(all="ignore"):
+            corners = combine([[first.low], [first.high]], [second.low, second.high])
+        return float(corners.min()), float(corners.max())
 
     def bootstrap_interval(self, combine: Callable[..., Floats]) -> tuple[float, float] | None:
         """The paired bootstrap's interval, if one method is ahead in clearly most replications.
@@ -103,13 +119,15 @@ def ratio(method: Reduced, baseline: Reduced) -> Measurement:
 def _with_interval(
     pair: Pair, found: Measurement, combine: Callable[..., Floats], no_difference: float
 ) -> Measurement:
-    """The comparison with no interval, with its own, or with the bootstrap's where its own is unclear."""
+    """The comparison with no interval, with its own, or with another where its own will not do."""
     if not pair.has_interval:
         return Measurement(found.value, used=found.used)
-    is_clear = found.low > no_difference or found.high < no_difference
-    if is_clear or not math.isfinite(found.value):
+    if not math.isfinite(found.value):
         return found
-    interval = pair.bootstrap_interval(combine)
+    interval = pair.interval_for_ties(combine)
+    is_clear = found.low > no_difference or found.high < no_difference
+    if interval is None and not is_clear:
+        interval = pair.bootstrap_interval(combine)
     if interval is None:
         return found
     return found._replace(low=interval[0], high=interval[1])

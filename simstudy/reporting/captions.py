@@ -39,6 +39,8 @@ def _sentences(selection: Selection, glossary: Glossary) -> Iterator[Words]:
         yield "For " + joined(", ", fixed) + "."
     for place, (factor, how) in enumerate(layout.over.items()):
         opening = "Then the" if place else "The"
+        if layout.solve:  # it is the measure that is reduced, and not the solution
+            opening = "Then its" if place else "The measure is taken as its"
         yield f"{opening} {_REDUCTIONS[how]} value over " + _reduced_levels(selection, glossary, factor) + "."
     # The heading of a measure with a single component does not say what it is of.
     lone = [each for each in selection.measures if each.component and not each.is_among_several]

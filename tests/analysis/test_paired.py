@@ -159,3 +159,12 @@ def test_a_few_added_replications_that_agree_are_no_change_beyond_error():
     rate = covered.mean()
     expected = math.sqrt(rate * (1 - rate) * (1 / 200 - 1 / 220))
     assert paired.change(old, new, fits_differ=False).mcse == pytest.approx(expected, rel=0.02)
+
+
+@pytest.mark.parametrize(("compare", "truth"), [(difference, 0), (ratio, 1)])
+def test_a_comparison_of_tied_medians_covers(compare, truth):
+    rng = np.random.default_rng(1)
+    fixed = np.full(400, 90.0)
+    found = [compare("median", np.where(rng.random(400) < 0.48, 72.0, 90.0), fixed) for _ in range(100)]
+    assert sum(each.value != truth for each in found) > 10
+    assert sum(each.low <= truth <= each.high for each in found) >= 95

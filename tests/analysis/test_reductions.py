@@ -402,3 +402,10 @@ def test_methods_that_differ_by_rounding_differ_by_exactly_zero(dictated):
     [found] = numbers(results, measures=["me"], baseline="B")
     assert (found["value"], found["low"], found["high"]) == (0, 0, 0)
     assert "e-" not in results.table(measures=["gain"], brackets="mcse")
+
+
+def test_a_caption_says_that_the_measure_is_reduced_before_it_is_solved(dictated):
+    methods = {"A": lambda at: selecting(int(at["n"]) / 10 + int(at["k"]) / 20, 20)}
+    results = dictated(methods, factors={"n": [3, 9], "k": [0, 1]})
+    table = results.table("markdown", measures="csr", solve={"n": 0.8}, over={"k": "max"})
+    assert "The measure is taken as its largest value over the 2 levels of k." in table

@@ -317,7 +317,9 @@ def _errors(selection: Selection, entries: list[Entry]) -> Iterator[Words]:
         yield plain(note)
     has_ratios = selection.comparison == "ratio" or any(each.is_ratio for each in selection.measures)
     if lacks_interval and has_ratios:
-        yield plain("A ratio to 0 has no value, and one whose divisor may be 0 has no Monte Carlo error.")
+        yield plain(
+            "A ratio to 0 has no value. One that is 0, or whose divisor may be 0, has no Monte Carlo error."
+        )
     if selection.layout.solve:
         note = "The intervals allow for the interpolation between the grid's levels."
         yield plain(f"{note} One that reaches beyond the grid is not shown." if lacks_interval else note)

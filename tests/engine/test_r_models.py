@@ -204,3 +204,16 @@ def test_a_measure_may_take_the_truth_of_a_logistic_generator_that_gives_no_seco
     project.write("m.R", source)
     project.study(data={"use": "m.R:draw"}, methods={"A": "m.R:fit"}, measures=["m.R:first"], replications=2)
     assert project.run().replications()["first"].tolist() == [2, 2]
+
+
+def test_a_sparse_column_of_slopes_is_no_model(project):
+    need("glmnet")
+    source = """
+        slopes <- function(X, y) coef(glmnet::glmnet(X, y, lambda = 0.5))[-1, , drop = FALSE]
+        plain <- function(X, y) as.vector(slopes(X, y))
+    """
+    project.write("m.R", source)
+    project.study(methods={"Sparse": "m.R:slopes", "Plain": "m.R:plain"}, replications=1)
+    project.run()
+    sparse, plain = project.fits()["coef"]
+    assert sparse.tolist() == plain.tolist()

@@ -37,6 +37,7 @@ read_log_rank <- function(test) {
 }
 
 is_model <- function(x) {
+  if (inherits(x, "Matrix")) return(FALSE) # as glmnet's coefficients are
   has_method <- function(class) !is.null(utils::getS3method("vcov", class, TRUE, asNamespace("stats")))
   for (class in .class2(x)) if (has_method(class)) return(TRUE)
   isS4(x) && methods::hasMethod(stats4::vcov, class(x))

@@ -212,6 +212,51 @@ def test_no_fit_inherits_a_generator_a_folder_or_another_methods_variables(proje
 
 
 @needs_r
+def test_a_package_that_a_fit_attaches_is_that_functions_own(project):
+    source = """
+        library(splines)
+        place <- function(package) match(package, .packages(), nomatch = 0)
+        places <- function() c(place("tools"), place("parallel"), place("splines"))
+        tools_first <- function(X, y) { library(parallel); library(tools); places() }
+        parallel_first <- function(X, y) { library(tools); library(parallel); places() }
+        only_once <- function(X, y) {
+          if (!exists("is_ready")) is_ready <<- require(tools)
+          places()
+        }
+        detaches <- function(X, y) { if (place("splines")) detach("package:splines"); places() }
+        quiet <- function(X, y) places()
+    """
+    expected = {
+        "tools_first": [1, 2, 3],
+        "parallel_first": [2, 1, 3],
+        "only_once": [1, 0, 2],
+        "detaches": [0, 0, 0],
+        "quiet": [0, 0, 1],
+    }
+    fits = fits_of(project, source, *expected, replications=8)
+    for name, places in expected.items():
+        assert np.stack(fits[name]["coef"]).tolist() == [places] * 8
+
+
+@needs_r
+def test_data_that_a_fit_attaches_hide_nothing_from_later_fits(project):
+    source = """
+        settings <- list(k = 1)
+        attach(settings)
+        attaches <- function(X, y) {
+          before <- k
+          settings <- list(k = 2, pi = 3)
+          attach(settings, warn.conflicts = FALSE)
+          c(before, k, pi)
+        }
+        quiet <- function(X, y) c(k, k, pi)
+    """
+    fits = fits_of(project, source, "attaches", "quiet", replications=8)
+    assert np.stack(fits["attaches"]["coef"]).tolist() == [[1, 2, 3]] * 8
+    assert np.stack(fits["quiet"]["coef"]).tolist() == [[1, 1, np.pi]] * 8
+
+
+@needs_r
 def test_options_that_a_package_sets_on_loading_stay(project):
     need("data.table")
     source = (

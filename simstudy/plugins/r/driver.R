@@ -7,7 +7,7 @@ local(envir = new.env(parent = .BaseNamespaceEnv), {
     if (!l10n_info()[["UTF-8"]]) suppressWarnings(Sys.setlocale("LC_CTYPE", locale))
   }
 
-  for (part in c("values.R", "models.R", "workspaces.R", "calls.R", "watch.R")) {
+  for (part in c("values.R", "models.R", "attached.R", "workspaces.R", "calls.R", "watch.R")) {
     sys.source(file.path(Sys.getenv("SIMSTUDY_DRIVER"), part), environment(), keep.source = FALSE)
   }
 

@@ -1,5 +1,6 @@
 # Loads the user's file. Each generator, method and measure reads it into a workspace of its own, so that they
-# share a process and no variable. The workspace in use is R's global environment, as any script expects.
+# share a process, but no variable or attached package. The workspace in use is R's global environment, as any
+# script expects.
 
 home <- getwd()
 first_warn <- getOption("warn")
@@ -7,11 +8,19 @@ first_rng <- RNGkind()
 workspaces <- list()
 current <- NULL
 
+# What reading the file attaches is the same for every workspace, and stays.
+file_packages <- .packages()
+file_data_count <- length(data_places())
+
 global_variables <- function() as.list(globalenv(), all.names = TRUE)
 
 enter <- function(workspace) {
   if (identical(workspace, current)) return()
-  if (!is.null(current)) current$variables <- global_variables()
+  if (!is.null(current)) {
+    current$variables <- global_variables()
+    current$packages <- .packages()
+  }
+  if (!identical(workspace$packages, .packages())) use_packages(workspace$packages)
   rm(list = names(globalenv()), envir = globalenv())
   list2env(workspace$variables, globalenv())
   current <<- workspace
@@ -43,7 +52,13 @@ restore_options <- function(workspace) {
   last_options <<- as.pairlist(as.list(.Options))
 }
 
+last_search <- NULL
+
 start_afresh <- function(workspace, seed) {
+  if (!identical(search(), last_search)) {
+    detach_newest_data(file_data_count)
+    last_search <<- search()
+  }
   if (!identical(.Options, last_options)) restore_options(workspace)
   if (!identical(getwd(), workspace$folder)) setwd(workspace$folder)
   set.seed(seed)
@@ -62,6 +77,7 @@ first_variables <- global_variables()
 load_function <- function(request) {
   workspace <- new.env()
   workspace$variables <- first_variables
+  workspace$packages <- file_packages
   enter(workspace)
   setwd(home)
   options(warn = first_warn)
@@ -69,6 +85,8 @@ load_function <- function(request) {
   set.seed(0)
 
   failure <- tryCatch(read_file(request$path), error = conditionMessage)
+  file_packages <<- .packages()
+  file_data_count <<- length(data_places())
   if (!is.null(failure)) return(list(failure = as.character(failure)[1]))
   functions <- Filter(is.function, as.list(globalenv(), sorted = TRUE))
   if (!request$name %in% names(functions)) return(list(defined = as.character(names(functions))))

@@ -137,6 +137,10 @@ class Selection:
         """The sets of levels that the reductions over this factor take in. Gaps in the grid make several."""
         return {frozenset(_by_level(group.scenarios, factor)) for group in self._reductions(factor)}
 
+    def shows_ratios(self, measure: Measure) -> bool:
+        """Whether the table's numbers for this measure are ratios, to a baseline or by its definition."""
+        return self.comparison == "ratio" or measure.is_ratio
+
     def cancels(self, method: str, measure: Measure) -> bool:
         """Whether some mean takes in levels that lie clearly on both sides of the measure's ideal value."""
         if not isinstance(measure.better, float):

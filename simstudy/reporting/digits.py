@@ -17,13 +17,16 @@ _FINEST_ERROR = 1e-5  # the error of a constant is rounding noise, and no reason
 _ROUNDS_UP = 0.95  # an error of 0.0096 is shown as 0.01
 
 
-def decimals_for(measurements: Sequence[Measurement], digits: int | None, *, rates: bool) -> list[int]:
+def decimals_for(
+    measurements: Sequence[Measurement], digits: int | None, *, rates: bool, ratios: bool = False
+) -> list[int]:
     """The decimals of each of one measure's values. They are as alike as the values' precision allows.
 
     Args:
         measurements: The values, with their Monte Carlo errors.
         digits: The decimals that the user has asked for, if any.
         rates: Whether the values are shares of 1. These all get the same decimals.
+        ratios: Whether the values are ratios, which are read for how far they lie from 1.
     """
     if digits is not None:
         return [digits] * len(measurements)
@@ -43,6 +46,8 @@ def decimals_for(measurements: Sequence[Measurement], digits: int | None, *, rat
         return [int(max(usual, RATE_DECIMALS))] * len(values)
     # Each value may be shown with one decimal more, or one fewer, than its error supports.
     fewest = np.maximum(supported - 1, needed)
+    if ratios:
+        fewest = np.maximum(fewest, np.minimum(_to_tell_from_one(measurements), supported))
     most = supported + 1
     if fewest[has_say].max() <= most[has_say].min():
         usual = np.clip(usual, fewest[has_say].max(), most[has_say].min())
@@ -53,6 +58,12 @@ def _for_two_figures(sizes: Floats, errors: Floats) -> Floats:
     """The decimals that show two figures of each value, unless it cannot be told from zero."""
     needs_decimals = (sizes >= SMALLEST_FIXED) & (sizes < 10) & ~(sizes < errors)
     return np.where(needs_decimals, _first_figure(sizes) + 1, 0)
+
+
+def _to_tell_from_one(measurements: Sequence[Measurement]) -> Floats:
+    """The decimals that show the gap between 1 and each interval that excludes it."""
+    gaps = np.array([max(each.low - 1, 1 - each.high) for each in measurements])
+    return np.where(gaps > 0, _first_figure(gaps), 0)
 
 
 def _supported(sizes: Floats, errors: Floats, needed: Floats) -> Floats:

@@ -52,7 +52,7 @@ def footnotes(selection: Selection, glossary: Glossary) -> Iterator[Words]:
     if selection.spec.notes:
         yield from map(plain, offer_for(selection.summary.study).notes)
         yield from _errors(selection, entries)
-        yield from _bold(selection, glossary)
+        yield from _bold(selection, glossary, entries)
         yield _definitions(selection, glossary)
 
 
@@ -315,7 +315,7 @@ def _errors(selection: Selection, entries: list[Entry]) -> Iterator[Words]:
         elif selection.brackets == "interval":
             note = "An extreme overshoots where several levels come close, and its interval allows for that."
         yield plain(note)
-    has_ratios = selection.comparison == "ratio" or any(each.is_ratio for each in selection.measures)
+    has_ratios = any(map(selection.shows_ratios, selection.measures))
     if lacks_interval and has_ratios:
         yield plain(
             "A ratio to 0 has no value. One that is 0, or whose divisor may be 0, has no Monte Carlo error."
@@ -325,13 +325,18 @@ def _errors(selection: Selection, entries: list[Entry]) -> Iterator[Words]:
         yield plain(f"{note} One that reaches beyond the grid is not shown." if lacks_interval else note)
 
 
-def _bold(selection: Selection, glossary: Glossary) -> Iterator[Words]:
+def _bold(selection: Selection, glossary: Glossary, entries: list[Entry]) -> Iterator[Words]:
     if not selection.layout.bold:
         return
     words = BOLD + (
         ": the best method in each scenario, and each that a paired comparison at the 5% level "
         "cannot separate from it."
     )
+    if any(entry.has_fewer for entry in entries) and not selection.spec.common:
+        words += (
+            " A method that lacks replications is not the best if a rival clearly beats it in the rest."
+            " A number whose 95% interval is wholly worse than the best one's is never marked."
+        )
     if set(selection.layout.over.values()) - {"mean"}:
         words += " Where several levels come close to an extreme, the comparison is not paired."
     oracles = selection.oracles(selection.scenarios)

@@ -43,7 +43,9 @@ def rounded_entries(selection: Selection) -> Iterator[Rounded]:
         entries = selection.entries[measure.name]
         full_rate = selection.full_rate(measure)
         digits = selection.layout.digits.get(measure.name)
-        all_decimals = decimals_for([entry.found for entry in entries], digits, rates=full_rate == 1)
+        measurements = [entry.found for entry in entries]
+        ratios = selection.shows_ratios(measure)
+        all_decimals = decimals_for(measurements, digits, rates=full_rate == 1, ratios=ratios)
         for entry, decimals in zip(entries, all_decimals, strict=True):
             text = format_number(entry.found.value, decimals, full_rate)
             yield Rounded(entry, measure.name, text, shown_decimals(text, decimals), full_rate)

@@ -339,7 +339,9 @@ def test_the_extremes_of_a_comparison_are_found_among_the_shared_replications(di
 
 def test_a_far_worse_number_is_not_bold_for_a_tie_on_the_shared_replications(dictated):
     results = dictated({"A": spread(1) + ["error"] * 20, "B": spread(1) + spread(100)})
-    assert [row.cells[0].bold for row in results.build_table(measures="me", bold=True).rows] == [True, False]
+    table = results.build_table(measures="me", bold=True)
+    assert [row.cells[0].bold for row in table.rows] == [True, False]
+    assert any("wholly worse than the best one's is never marked" in note.text for note in table.notes)
 
 
 def test_a_worst_bias_of_unclear_sign_has_an_interval_on_both_sides(dictated):

@@ -28,6 +28,14 @@ def test_values_that_differ_only_by_rounding_have_no_error(statistic, centres):
     assert found.value == (0 if statistic in ("mad", "sd", "variance") else pytest.approx(2 / 3))
 
 
+def test_a_median_among_values_that_differ_only_by_rounding_has_no_error():
+    centres = np.linspace(-1, 1, 21)
+    tied = (centres + 1 / 3) - (centres - 1 / 3)
+    found = measure("median", np.r_[0.1, tied, 5.0])
+    assert found.mcse == 0
+    assert found.low == found.value == found.high == pytest.approx(2 / 3)
+
+
 def test_a_constant_share_is_as_doubtful_each_way_as_a_rate_of_zero():
     _, reach = proportion_confint(0, 3 * 80, method="wilson")
     found = measure("rate", np.full(80, 2 / 3), trials=3)

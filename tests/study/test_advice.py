@@ -110,6 +110,7 @@ def test_parameters_in_the_wrong_place(estimation):
         (Estimate(0, lower=1, upper=-1), "lower end comes first"),
         (True, "For a test"),
         (np.True_, "For a test"),
+        (Estimate(p=np.nan), "returned nan as its p-value"),
     ],
 )
 def test_results_of_the_wrong_form(result, advice):

@@ -51,9 +51,16 @@ def result_values(result: Any, estimands: Sequence[str]) -> Values:
                 f"The parts of one estimate are called {', '.join(_NUMBERS)}"
             )
     if not has_number:
-        numbers = [value for name, value in values.items() if name.startswith("value[")]
-        raise BadReturn(f"returned {numbers[0]} as its estimate" if numbers else "returned no estimate")
+        raise BadReturn(_why_no_number(values))
     return values
+
+
+def _why_no_number(values: Values) -> str:
+    for field, words in (("value", "estimate"), ("p", "p-value")):
+        for name, stored in values.items():
+            if name.startswith(f"{field}["):
+                return f"returned {stored} as its {words}"
+    return "returned no estimate"
 
 
 def _has_number(values: Values, estimand: str) -> bool:

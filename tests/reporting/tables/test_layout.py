@@ -252,6 +252,18 @@ def test_digits_suit_the_precision_and_stay_alike_where_they_can():
     assert shown == ["0.058", "0.100", "0.026", "116.2", "0.00041"]
 
 
+@pytest.mark.parametrize(("ratio", "shown"), [(1.048, "1.05"), (0.958, "0.96")])
+def test_noisy_ratios_do_not_round_a_clear_one_to_1(dictated, ratio, shown):
+    baseline = np.ones(40)
+    noise = np.resize([-1, 1], 40)
+    methods = {"Base": baseline, "Clear": ratio + 0.09 * noise, "A": 3 + 2 * noise, "B": 4 + 2 * noise}
+    table = dictated(methods).build_table(measures="me", baseline="Base", compare="ratio")
+    cell = table.rows[0].cells[0]
+    assert cell.number == shown
+    low, high = map(float, cell.bracket)
+    assert not low <= 1 <= high
+
+
 def test_brackets_can_hold_the_sd_over_the_replications(dictated):
     [cell] = dictated({"A": ERRORS}).build_table(measures="me", brackets="sd", digits=2).rows[0].cells
     assert (cell.number, cell.bracket) == (f"{ERRORS.mean():.2f}", (f"{ERRORS.std(ddof=1):.2f}",))

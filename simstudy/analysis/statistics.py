@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.special import ndtri, stdtrit
 
-from simstudy.records import Floats
+from simstudy.records import Floats, Mask
 from simstudy.records.measure import INTERVAL_LEVEL, Quantile
 
 Z = float(ndtri((1 + INTERVAL_LEVEL) / 2))
@@ -111,9 +111,13 @@ def _without_error(value: Floats, values: Floats) -> Linearised:
     return Linearised(value, nothing, nothing, nothing, influence=np.full(values.shape, np.nan))
 
 
+def _is_rounding_noise(spread: Floats, value: Floats) -> Mask:
+    return spread < _LAST_BITS * np.abs(value)
+
+
 def _without_rounding_noise(values: Floats) -> Floats:
     """A row that varies only in its last bits, as the length of a z interval does, is made constant."""
-    is_constant = np.ptp(values, axis=1) < _LAST_BITS * np.abs(values[:, 0])
+    is_constant = _is_rounding_noise(np.ptp(values, axis=1), values[:, 0])
     return np.where(is_constant[:, None], values[:, :1], values)
 
 
@@ -189,7 +193,7 @@ def _quantile(values: Floats, share: float = 0.5) -> Linearised:
     last_rank = min(rank + Z * rank_error, used - 1)
     low = _at_rank(ordered, first_rank)
     high = _at_rank(ordered, last_rank)
-    is_tied = high - low < _LAST_BITS * np.abs(value)
+    is_tied = _is_rounding_noise(high - low, value)
     low = np.where(is_tied, value, low)
     high = np.where(is_tied, value, high)
     gap_per_rank = (high - low) / (last_rank - first_rank)

@@ -25,3 +25,11 @@ def run_r(code):
     done = subprocess.run([find_rscript(), "-"], input=code, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     return done.stdout
+
+
+def fits_of(project, source, *names, replications=3, **changes):
+    """Runs these functions of an R file as methods, and returns their fits by name."""
+    project.write("m.R", source)
+    project.study(methods={name: f"m.R:{name}" for name in names}, replications=replications, **changes)
+    project.run()
+    return dict(list(project.fits().groupby("method", observed=True)))

@@ -28,6 +28,16 @@ def plants():
 
 
 @pytest.fixture
+def X(plants):
+    return plants.drop(columns="growth")
+
+
+@pytest.fixture
+def y(plants):
+    return plants["growth"]
+
+
+@pytest.fixture
 def save(tmp_path):
     def write(content, name="data.csv"):
         path = tmp_path / name

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 
-from simstudy.records import Estimate
+from simstudy.records import Estimate, Floats
 
 INTERCEPT = "intercept"
 
@@ -32,7 +32,7 @@ class FittedModel:
         link: Its link function, such as "identity", "logit" or "log". None if that is not known.
         response: The left side of its formula, if it has one.
         has_offset: Whether its linear predictor has a part with no coefficient.
-        first_predictor: The linear predictor of the first row that it was fitted to, if that is known.
+        predictors: The linear predictor of each row that it was fitted to, if that is known.
         auxiliary: The terms that are no coefficients, such as a negative binomial model's dispersion.
         chosen: The method's key `terms`, which the worker fills in. It maps an estimand to the model's name
             for it, or to None if the model leaves it out.
@@ -46,6 +46,6 @@ class FittedModel:
     link: str | None = None
     response: str = ""
     has_offset: bool = False
-    first_predictor: float | None = None
+    predictors: Floats | None = None
     auxiliary: Collection[str] = ()
     chosen: Mapping[str, str | None] = field(default_factory=dict)

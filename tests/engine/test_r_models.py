@@ -217,3 +217,33 @@ def test_a_sparse_column_of_slopes_is_no_model(project):
     project.run()
     sparse, plain = project.fits()["coef"]
     assert sparse.tolist() == plain.tolist()
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        "lm(y ~ Z)",
+        "lm(y ~ Z, subset = abs(y - median(y)) < 2, weights = rep(0:3, 15))",
+        "glm(y ~ Z)",
+        "MASS::rlm(y ~ Z)",
+        "robustbase::lmrob(y ~ Z)",
+        "nlme::gls(y ~ x1 + x2, data, nlme::corCompSymm(form = ~ 1 | group))",
+        "nlme::lme(y ~ x1 + x2, data, ~ 1 | group)",
+        "lme4::lmer(y ~ x1 + x2 + (1 | group), data)",
+    ],
+)
+def test_each_sort_of_model_is_refused_on_scaled_columns_and_read_on_the_given_ones(project, call):
+    need("lme4", "nlme", "MASS", "robustbase")
+    source = f"""
+        fit <- function(X, y, unit) {{
+            Z <- X / unit
+            data <- data.frame(y, x1 = Z[, 1], x2 = Z[, 2], group = factor(rep(1:6, 10)))
+            {call}
+        }}
+    """
+    project.write("m.R", source)
+    methods = {"given": {"use": "m.R:fit", "unit": 1}, "scaled": {"use": "m.R:fit", "unit": 2}}
+    project.study(data={"n": 60, "beta": [1, 2]}, methods=methods, replications=8)
+    fits = project.run().replications().set_index("method")
+    assert (fits["status"]["given"] == "ok").all()
+    assert fits["message"]["scaled"].str.contains("as after scaling").all()

@@ -11,7 +11,9 @@ from simstudy.plugins.returns import BadReturn
 from simstudy.records import Estimate, Fit, Floats
 from simstudy.records.fitted import INTERCEPT, FittedModel, column_aliases
 
-_ROUNDING = 1e-6
+# Two linear predictors agree if they differ by less than these shares of their spread and of their size.
+_SHARE_OF_SPREAD = 1e-6
+_SHARE_OF_SIZE = 1e-10
 _LEFT_OUT = Estimate(0.0)
 _LINKS = {"gaussian": "identity", "binomial": "logit", "poisson": "log"}
 _LEAVES_VALUES_ALONE = re.compile(r"(\w+::)?(Q|Surv|c|cbind|drop|factor|data\.matrix|as\.\w+)\(")
@@ -44,15 +46,27 @@ def _check_scale(model: FittedModel) -> None:
 
 
 def _check_columns(model: FittedModel, predictors: Floats) -> None:
-    """A model of scaled or reordered columns has other slopes. One of only some of the rows is sound."""
-    if model.first_predictor is None:
+    """A model of scaled or reordered columns has other slopes, which do not give its linear predictors."""
+    if model.predictors is None:
         return
-    gap = np.abs(predictors - model.first_predictor).min()
-    if gap > _ROUNDING * max(np.abs(predictors).max(), 1):
+    if len(model.predictors) == len(predictors):
+        # Row by row, since swapping two dummies gives the same predictors in another order.
+        gaps = np.abs(model.predictors - predictors)
+    else:  # it was fitted to some of the rows
+        gaps = _gaps_to_nearest(model.predictors, predictors)
+    size = max(np.abs(predictors).max(), 1)
+    if gaps.max() > _SHARE_OF_SPREAD * np.ptp(predictors) + _SHARE_OF_SIZE * size:
         raise BadReturn(
-            "returned a model that was not fitted to the columns of X as they were given, as after scaling "
-            "or reordering. Return the slopes and the intercept for X itself"
+            "returned a model that was not fitted to X as it was given, as after scaling or reordering its "
+            "columns or rows. Return the slopes and the intercept for X itself"
         )
+
+
+def _gaps_to_nearest(values: Floats, candidates: Floats) -> Floats:
+    ordered = np.sort(candidates)
+    places = np.searchsorted(ordered, values)
+    neighbours = ordered.take([places - 1, places], mode="clip")
+    return np.abs(neighbours - values).min(axis=0)
 
 
 def fit_of_model(model: FittedModel, X: Floats, names: Sequence[str], family: str) -> Fit:

@@ -54,7 +54,7 @@ def read_fit(result: Any, warnings: Collection[str]) -> FittedModel:
         fitted.intercept = _intercept(model, terms)
         fitted.aliased = [terms[column] for column in aliased_columns(result)]
         fitted.auxiliary = terms[model.exog.shape[1] :]
-        fitted.first_predictor = float(model.exog[0] @ values[: model.exog.shape[1]])
+        fitted.predictors = model.exog @ values[: model.exog.shape[1]]
     return fitted
 
 

@@ -1,9 +1,9 @@
 # Reads tests and fitted models, each with its own inference. See `_models` in results.py.
 
 # The numbers of each field of an Estimate in turn, for every term. Fields that are NULL are left out.
-# `about` has what else is known of the model, as text.
-fitted_model <- function(terms, fields, about = NULL) {
-  numbers <- as.double(c(fields, recursive = TRUE, use.names = FALSE))
+# The rows' linear `predictors` follow them. `about` has what else is known of the model, as text.
+fitted_model <- function(terms, fields, about = NULL, predictors = NULL) {
+  numbers <- as.double(c(fields, list(predictors), recursive = TRUE, use.names = FALSE))
   attributes(numbers) <- list(terms = terms, fields = names(fields)[lengths(fields) > 0], about = about)
   numbers
 }
@@ -72,15 +72,15 @@ read_model <- function(fit, warnings) {
 
   converged <- has_converged(fit, warnings) && !is_separated(fit)
   link <- if (inherits(fit, c("lm", "merMod"))) stats::family(fit)$link
-  fitted_model(terms, about = as.list(c(link = link, about_formula(fit))), list(
+  about <- as.list(c(link = link, about_formula(fit)))
+  fitted_model(terms, about = about, predictors = linear_predictors(fit), list(
     value = value,
     stderr = stderr,
     lower = interval[, 1],
     upper = interval[, 2],
     p = p,
     df = if (!is.null(df)) rep_len(df, length(terms)),
-    converged = rep_len(converged, length(terms)),
-    first_predictor = rep(first_predictor(fit), length(terms))
+    converged = rep_len(converged, length(terms))
   ))
 }
 
@@ -92,9 +92,13 @@ about_formula <- function(fit) {
   c(response = as.character(unclass(formula))[2], offset = if (has_offset) "yes")
 }
 
-first_predictor <- function(fit) {
-  if (inherits(fit, "glm")) return(fit$linear.predictors[1])
-  if (inherits(fit, c("lm", "lmrob"))) fit$fitted.values[1]
+# Of the fixed effects alone. NULL for a model that is not known to keep them.
+linear_predictors <- function(fit) {
+  if (inherits(fit, "merMod")) return(lme4::getME(fit, "X") %*% nlme::fixef(fit))
+  if (inherits(fit, "lme")) return(fit$fitted[, "fixed"])
+  if (inherits(fit, "gls")) return(fit$fitted)
+  if (inherits(fit, "glm")) return(fit$linear.predictors)
+  if (inherits(fit, c("lm", "lmrob"))) fit$fitted.values
 }
 
 # The fixed effects by name, with NA for an aliased term.

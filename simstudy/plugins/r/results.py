@@ -97,12 +97,12 @@ def _models(
     numbers: Any, fields: list[str], terms: list[str], about: dict[str, str], count: int
 ) -> list[Any]:
     """What `fitted_model` in models.R made. A test has no terms, and is one `Estimate`."""
-    by_field = numbers.reshape(count, len(fields), -1).swapaxes(0, 1).reshape(len(fields), -1)
+    estimated, predictors = np.hsplit(numbers.reshape(count, -1), [len(fields) * max(len(terms), 1)])
+    by_field = estimated.reshape(count, len(fields), -1).swapaxes(0, 1).reshape(len(fields), -1)
     columns: dict[str, Any] = dict(zip(fields, by_field.tolist(), strict=True))
     if "df" in columns:  # a saturated model has none
         columns["df"] = [df if df > 0 else None for df in columns["df"]]
     converged = columns.pop("converged", None)
-    first_predictors = columns.pop("first_predictor", None)
     estimates = list(map(Estimate, *(columns.get(name, repeat(default)) for name, default in _DEFAULTS)))
     if not terms:
         return estimates
@@ -114,11 +114,11 @@ def _models(
         "has_offset": "offset" in about,
     }
     models = []
-    for start in range(0, len(estimates), len(terms)):
+    for start, own_predictors in zip(range(0, len(estimates), len(terms)), predictors, strict=True):
         own = estimates[start : start + len(terms)]
         values = columns["value"][start : start + len(terms)]
         aliased = [term for term, value in zip(terms, values, strict=True) if math.isnan(value)]
         model = FittedModel(terms, own, intercept, aliased, bool(converged[start]), **of_formula)
-        model.first_predictor = first_predictors and first_predictors[start]
+        model.predictors = own_predictors if own_predictors.size else None
         models.append(model)
     return models

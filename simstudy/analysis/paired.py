@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 import numpy as np
 
 from simstudy.analysis.reductions import Reduced
-from simstudy.analysis.scores import Expansion, contrast, ratio_of, summarise, weighted_sum, within
+from simstudy.analysis.scores import Expansion, Scores, contrast, ratio_of, summarise, weighted_sum, within
 from simstudy.analysis.statistics import Measurement, linearise
 from simstudy.records import Floats
 from simstudy.records.measure import INTERVAL_LEVEL, Better, Quantile
@@ -31,18 +31,28 @@ class Pair:
         is_contested = first.is_contested or second.is_contested
         self.has_interval = not (is_contested or shared_first.is_unbounded or shared_second.is_unbounded)
 
-    def interval_for_ties(self, combine: Callable[..., Floats]) -> tuple[float, float] | None:
-        """All that the two measures' own intervals allow, if either is a quantile that can jump only one way.
+    def has_tied_quantile(self) -> bool:
+        """Whether either measure is a quantile of tied values, such as counts.
 
-        That happens where values are tied, as sample sizes are. A symmetric interval would miss the jump.
+        It moves in whole jumps, which a symmetric interval would miss.
         """
         statistic = self._cells[0].statistic
         is_quantile = statistic == "median" or isinstance(statistic, Quantile)
         if not is_quantile or len(self._cells) > 2:
-            return None
+            return False
+        if self._cells[0].divisor or self._cells[0].pass_length > 1:  # their own intervals are symmetric
+            return False
+        return any(map(_moves_in_jumps, self._cells))
+
+    def has_divisor_that_may_jump_to_zero(self) -> bool:
+        if not self.has_tied_quantile():
+            return False
+        divisor = summarise(self._cells[1])
+        return divisor.low <= 0 <= divisor.high
+
+    def widest_interval(self, combine: Callable[..., Floats]) -> tuple[float, float]:
+        """From the least to the greatest difference or ratio of the ends of the two measures' intervals."""
         first, second = map(summarise, self._cells)
-        if not any(each.low < each.high and each.value in (each.low, each.high) for each in (first, second)):
-            return None
         with np.errstate(all="ignore"):
             corners = combine([[first.low], [first.high]], [second.low, second.high])
         return float(corners.min()), float(corners.max())
@@ -86,6 +96,14 @@ class Pair:
         return bool(lead > _CLEAR_LEAD * math.sqrt(wins + losses))
 
 
+def _moves_in_jumps(quantile: Scores) -> bool:
+    """Whether the quantile is in doubt, and most of the values within its interval repeat another."""
+    found = summarise(quantile)
+    values = quantile.values * quantile.times
+    near = values[(found.low <= values) & (values <= found.high)]
+    return found.low < found.high and 2 * len(np.unique(near)) < len(near)
+
+
 def _on_shared(own: Reduced, other: Reduced) -> Reduced:
     """`own` without the replications that `other` lacks. Two extremes may be of different scenarios."""
     is_given = {cell.scenario: cell.is_given for cell in other.cells}
@@ -111,7 +129,7 @@ def ratio(method: Reduced, baseline: Reduced) -> Measurement:
     """One method's measure over the baseline's."""
     pair = Pair(method, baseline)
     found = ratio_of(pair.first, pair.second, [*method.cells, *baseline.cells])
-    if math.isnan(found.mcse):
+    if math.isnan(found.mcse) or pair.has_divisor_that_may_jump_to_zero():
         return Measurement(found.value, used=pair.first.used)
     return _with_interval(pair, found, np.divide, no_difference=1)
 
@@ -124,9 +142,14 @@ def _with_interval(
         return Measurement(found.value, used=found.used)
     if not math.isfinite(found.value):
         return found
-    interval = pair.interval_for_ties(combine)
     is_clear = found.low > no_difference or found.high < no_difference
-    if interval is None and not is_clear:
+    interval: tuple[float, float] | None
+    if pair.has_tied_quantile():
+        # Without a clear lead, the bootstrap too often has both quantiles jump together.
+        interval = pair.bootstrap_interval(combine) or pair.widest_interval(combine)
+    elif is_clear:
+        return found
+    else:
         interval = pair.bootstrap_interval(combine)
     if interval is None:
         return found

@@ -168,3 +168,42 @@ def test_a_comparison_of_tied_medians_covers(compare, truth):
     found = [compare("median", np.where(rng.random(400) < 0.48, 72.0, 90.0), fixed) for _ in range(100)]
     assert sum(each.value != truth for each in found) > 10
     assert sum(each.low <= truth <= each.high for each in found) >= 95
+
+
+TIED = np.repeat([72.0, 90.0], [192, 208])
+
+
+def test_a_comparison_of_tied_medians_is_paired():
+    found = difference("median", TIED + 1, TIED)
+    assert (found.low, found.high) == (1, 1)
+    found = ratio("median", 2 * TIED, TIED)
+    assert (found.low, found.high) == (2, 2)
+
+
+def test_values_that_differ_by_rounding_are_tied():
+    values = np.repeat([0.1, 0.3, 0.1 + 0.2], [192, 16, 192])
+    found = difference("median", values, np.zeros(400))
+    assert (found.low, found.high) == pytest.approx((0.1, 0.3))
+
+
+def test_tied_medians_of_different_scenarios_allow_for_both_jumps():
+    elsewhere = Reduced.of(Scores(TIED, "median", scenario=1))
+    found = paired.difference(cell("median", TIED + 1), elsewhere)
+    assert (found.low, found.high) == (-17, 19)
+
+
+@pytest.mark.parametrize("levels", [(0.0, 1.0), (-1.0, 2.0)])
+def test_a_ratio_to_a_tied_median_that_may_be_zero_has_no_error(levels):
+    found = ratio("median", np.full(400, 4.0), np.repeat(levels, [192, 208]))
+    assert found.value == 4 / levels[1]
+    assert np.isnan([found.mcse, found.low, found.high]).all()
+
+
+@pytest.mark.parametrize(("means", "count"), [([3.7, 3.6], 200), ([10.6, 10.7], 50)])
+def test_a_difference_of_correlated_counts_whose_medians_are_near_a_jump_covers(means, count):
+    rng = np.random.default_rng(2)
+    laws = stats.poisson(means)
+    truth = np.subtract(*laws.median())
+    shares = stats.norm.cdf(rng.multivariate_normal([0, 0], [[1, 0.9], [0.9, 1]], (60, count)))
+    found = [difference("median", *counts.T) for counts in laws.ppf(shares)]
+    assert sum(each.low <= truth <= each.high for each in found) >= 54

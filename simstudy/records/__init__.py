@@ -83,7 +83,7 @@ class Truth:
     Attributes:
         beta: The true slopes.
         second_moment: E[xx']. It supports `@` on either side and `numpy.asarray`, and may never exist as a
-            full matrix.
+            full matrix. None if a binomial or Poisson generator gives none.
         clean: One flag for each row, true where it is not contaminated.
         intercept: The true intercept.
         family: "gaussian", "binomial" or "poisson".

@@ -334,7 +334,8 @@ def _bold(selection: Selection, glossary: Glossary, entries: list[Entry]) -> Ite
     )
     if any(entry.has_fewer for entry in entries) and not selection.spec.common:
         words += (
-            " A method that lacks replications is not the best if a rival clearly beats it in the rest."
+            " A method that lacks replications is not the best if a rival clearly beats it in those that"
+            " both have."
             " A number whose 95% interval is wholly worse than the best one's is never marked."
         )
     if set(selection.layout.over.values()) - {"mean"}:

@@ -128,6 +128,7 @@ class Generated(Origin):
         return truth | {"digest_truth": digest_array(data.beta) + null_error + abs(data.intercept)}
 
     def second_moment(self, training: Callable[[], Dataset]) -> Any:
+        # Only drawing the data tells whether another family's generator gives one.
         may_lack_one = self.family != GAUSSIAN
         return training().second_moment if may_lack_one else _MomentOnDemand(training)
 

@@ -2,6 +2,7 @@
 
 # Makes these the attached packages, in this order. Their namespaces stay loaded, so this is quick.
 use_packages <- function(wanted) {
+  # Detach from the front until what remains is the end of `wanted`.
   is_end_of_wanted <- function(packages) identical(rev(packages), rev(wanted)[seq_along(packages)])
   while (!is_end_of_wanted(.packages())) {
     detach(paste0("package:", .packages()[1]), character.only = TRUE, force = TRUE)
